@@ -11,7 +11,6 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/upstream"
@@ -91,21 +90,4 @@ func closeSource(name string, source catalog.Source) {
 	if err := source.Close(); err != nil {
 		slog.Warn("a source did not close cleanly", "source", name, "error", err)
 	}
-}
-
-func (h *hub) memoryPlan(table config.Memory) plan {
-	return plan{memory.Name, table, func() catalog.Source {
-		settings := memory.Settings(table)
-		// Without its secret the address stays as written, so that each sync fails and says so.
-		if remote, err := h.secrets.Expand(table.Remote); err == nil {
-			settings.Remote = remote
-		} else {
-			slog.Warn("cannot read the address of memory's remote", "error", err)
-		}
-		return memory.New(memory.Options{Home: h.Home, Settings: settings, Log: slog.Default()})
-	}}
-}
-
-func (h *hub) memory() *memory.Source {
-	return h.catalog.Snapshot().Shelf(memory.Name).Source.(*memory.Source)
 }
