@@ -32,6 +32,10 @@ type Listing struct {
 	Name    string
 	State   State
 	Problem string // why it failed, or what is wrong with some of its tools
+	// Next tells the owner what to do about the problem.
+	Next string
+	// Command is the command line or the address behind the source, without secrets. LogFile has what it printed.
+	Command, LogFile string
 	// Tools is the same slice for as long as the tools do not change.
 	Tools []*Tool
 	// Instructions is the source's own advice. It goes with an agent's first search hits in the source.
@@ -55,6 +59,12 @@ type Listing struct {
 	Folders      []string
 	// ConsentFlag names an argument that only the owner's approval may set.
 	ConsentFlag string
+}
+
+// A Retrier is a source that pauses between tries after it has failed.
+type Retrier interface {
+	// Retry ends the pause and tries again in the background, because the owner may have mended the cause.
+	Retry()
 }
 
 // A Reporter is a built-in source that adds a member, under its own name, to vantage_status.

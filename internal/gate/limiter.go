@@ -89,3 +89,11 @@ func faultIn(err error) *failure.Error {
 	}
 	return nil
 }
+
+// Retry ends every pause of a source, the gate's and its own, and has it try again in the background.
+func (g *Gate) Retry(shelf *catalog.Shelf) {
+	g.limiters.Delete(shelf.Listed.Name)
+	if retrier, ok := shelf.Source.(catalog.Retrier); ok {
+		retrier.Retry()
+	}
+}
