@@ -3,6 +3,7 @@ package audit
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,15 +29,6 @@ const (
 	maxText      = 200
 )
 
-// The events of a call, besides the token of a failure.
-const (
-	Asked     = "asked"     // it waits for the owner
-	Started   = "started"   // it is not a read, and is about to run
-	Succeeded = "ok"        // it ran
-	Withdrawn = "withdrawn" // the caller cancelled it before it ran
-	Cancelled = "cancelled" // or while it ran
-)
-
 // A Record is one line of the log.
 type Record struct {
 	Time     time.Time        `json:"time"`
@@ -46,12 +38,25 @@ type Record struct {
 	Category catalog.Category `json:"category,omitzero"`
 	Agent    string           `json:"agent,omitzero"`
 	Client   string           `json:"client,omitzero"`
+	Folder   string           `json:"folder,omitzero"` // where the client works
 	Script   string           `json:"script,omitzero"`
 	// By is what let the call through: policy, owner, or grant and its id.
 	By string `json:"by,omitzero"`
 	// Arguments are as the call has them. The log keeps only their names and sizes: see appendSummary.
 	Arguments    jsontext.Value `json:"arguments,omitzero"`
 	Milliseconds int64          `json:"ms,omitzero"`
+}
+
+// Who names the caller for the owner. The start of an agent's id tells two agents of one client apart.
+func (r Record) Who() string {
+	agent := r.Agent
+	if !strings.Contains(agent, ":") { // an id with a prefix may have been chosen, and differ only at its end
+		agent = fmt.Sprintf("%.5s", agent)
+	}
+	if r.Client == "" || agent == "" {
+		return r.Client + agent
+	}
+	return r.Client + " (" + agent + ")"
 }
 
 // A Log appends records to audit/audit.jsonl, and keeps a bounded number of older files.
@@ -124,7 +129,8 @@ func (l *Log) appendLine(line []byte, record *Record) []byte {
 	line = append(time.Now().UTC().AppendFormat(append(line, `{"time":"`...), time.RFC3339Nano), '"')
 	for _, member := range [...][2]string{
 		{`,"event":`, record.Event}, {`,"id":`, record.ID}, {`,"tool":`, l.clean(record.Tool)}, {`,"category":`, string(record.Category)},
-		{`,"agent":`, l.clean(record.Agent)}, {`,"client":`, l.clean(record.Client)}, {`,"script":`, record.Script}, {`,"by":`, record.By},
+		{`,"agent":`, l.clean(record.Agent)}, {`,"client":`, l.clean(record.Client)}, {`,"folder":`, l.clean(record.Folder)},
+		{`,"script":`, record.Script}, {`,"by":`, record.By},
 	} {
 		if member[1] != "" {
 			line, _ = jsontext.AppendQuote(append(line, member[0]...), member[1])

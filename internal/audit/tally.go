@@ -12,15 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/home"
-)
-
-// The events that are the owner's doing.
-const (
-	Granted    = "granted"
-	Revoked    = "revoked"
-	Configured = "configured"
 )
 
 // Counts are the calls that ended in a period.
@@ -110,13 +102,12 @@ func (f *fileTally) catchUp(file *os.File, period time.Duration) {
 			}
 			current, minute = f.counts[start], append(minute[:0], line[:stamp.Index+len(`"2006-01-02T15:04`)]...)
 		}
-		switch gjson.GetBytes(line, "event").Str {
-		case Succeeded:
+		switch KindOf(gjson.GetBytes(line, "event").Str) {
+		case Done:
 			current.Succeeded++
-		case string(failure.DeniedByPolicy), string(failure.DeniedByOwner), string(failure.ApprovalExpired):
+		case Refused:
 			current.Refused++
-		case Asked, Started, Granted, Revoked, Configured, "":
-		default:
+		case Failed:
 			current.Failed++
 		}
 	}
