@@ -12,6 +12,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/spool"
 )
 
@@ -29,6 +30,8 @@ type Calls struct {
 	// Hold keeps the hub from exiting until the func that it returns is called.
 	Hold func() (release func())
 
+	presence presence
+
 	mu sync.Mutex
 	// uncollected holds, by agent and id, the calls whose agent was told "not yet".
 	uncollected map[string]map[string]*call
@@ -40,6 +43,7 @@ type call struct {
 	done      chan struct{}
 	saved     chan struct{} // closed after done, once the call is parked
 	answer    jsontext.Value
+	withdrawn atomic.Bool // it never ran because its agent had gone, so a repeat is a new call
 }
 
 // A Job is a call to run.
@@ -67,24 +71,55 @@ func (c *Calls) Run(ctx context.Context, job Job, wait time.Duration) {
 		return
 	}
 	running := &call{id: catalog.NewID(), agent: job.Agent, done: make(chan struct{})}
+	leave := func() {}
+	if !c.presence.has(job.Agent) { // no door speaks for this agent, so the request itself counts
+		leave = c.presence.attend(running.id)
+	}
 	work, cancel := context.WithCancel(c.Life)
 	defer cancel()
 	detach := context.AfterFunc(ctx, cancel)
 	var delivered atomic.Bool
-	patience := time.AfterFunc(wait, func() {
+	patience := time.AfterFunc(wait, panics.Guard(func() {
+		identity := job.Identity() // first, so that after a panic here the answer is still delivered
 		if detach() && delivered.CompareAndSwap(false, true) {
-			running.identity = job.Identity()
+			running.identity = identity
 			c.park(running)
+			leave()
 			job.Deliver(nil, running.id)
 		}
-	})
-	running.answer = job.Work(work, running.id)
+	}, nil))
+	running.answer = c.work(work, job, running)
 	close(running.done)
 	patience.Stop()
 	if delivered.CompareAndSwap(false, true) {
 		detach()
+		leave()
 		job.Deliver(running.answer, running.id)
 	}
+}
+
+// work gives the job's answer. Once its agent has gone, a job that has not begun is withdrawn. One that
+// runs at its server is left to finish, as cutting it off could leave a write half done.
+func (c *Calls) work(ctx context.Context, job Job, running *call) (answer jsontext.Value) {
+	abandoned, abandon := context.WithCancel(context.Background())
+	var withdrawing sync.Mutex // a withdrawal ends the work before it reports that it did
+	defer c.watch(running, func() {
+		abandon()
+		withdrawing.Lock()
+		defer withdrawing.Unlock()
+		if job.Withdraw(running.id) {
+			running.withdrawn.Store(true)
+		}
+	})()
+	if err := panics.Catch(func() { answer = job.Work(context.WithValue(ctx, abandonedKey{}, abandoned), running.id) }); err != nil {
+		return failed(failure.From(err))
+	}
+	withdrawing.Lock()
+	defer withdrawing.Unlock()
+	if running.withdrawn.Load() {
+		return failed(withdrawnAsAbandoned())
+	}
+	return answer
 }
 
 func await(ctx context.Context, done <-chan struct{}, wait time.Duration) (finished bool) {
@@ -110,7 +145,7 @@ func (c *Calls) repeated(job Job) *call {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, parked := range c.uncollected[job.Agent] {
-		if parked.identity == identity {
+		if parked.identity == identity && !parked.withdrawn.Load() {
 			return parked
 		}
 	}
@@ -130,8 +165,9 @@ func (c *Calls) park(parked *call) {
 	c.uncollected[parked.agent][parked.id] = parked
 	release := c.Hold()
 	parked.saved = make(chan struct{})
-	go func() {
+	panics.Go(func() {
 		defer release()
+		defer close(parked.saved)
 		<-parked.done
 		file, err := c.Dir.Save(spool.JSON, parked.answer)
 		if err == nil {
@@ -142,9 +178,8 @@ func (c *Calls) park(parked *call) {
 		} else if len(parked.answer) > maxHeldAnswer {
 			parked.answer = nil
 		}
-		close(parked.saved)
 		time.AfterFunc(joinWindow, c.forgetter(parked.agent, parked.id))
-	}()
+	}, nil)
 }
 
 func (c *Calls) forgetter(agent, id string) func() {
@@ -158,6 +193,7 @@ func (c *Calls) forgetter(agent, id string) func() {
 }
 
 func (c *Calls) collect(ctx context.Context, parked *call, wait time.Duration) jsontext.Value {
+	defer c.presence.attend(parked.id)()
 	if !await(ctx, parked.saved, wait) {
 		return nil
 	}

@@ -74,6 +74,7 @@ func NewPool(cache string, spool *spool.Dir) *Pool {
 
 // Run runs a script. Its answer has the members result, stdout and calls. Run returns after the
 // script's calls have, and fails with a *failure.Error, or with the context's cause if that ended.
+// A cause that is a failure gains the evidence of what the script had done.
 func (p *Pool) Run(ctx context.Context, code string, limits Limits, call CallFunc) (*catalog.Result, error) {
 	if len(code) > MaxCode {
 		return nil, failure.New(failure.TooLarge, "the script is longer than %d MiB", MaxCode>>20).
@@ -106,7 +107,11 @@ func (p *Pool) Run(ctx context.Context, code string, limits Limits, call CallFun
 	case problem == nil:
 		return s.answer()
 	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
+		reason, ok := errors.AsType[*failure.Error](context.Cause(ctx))
+		if !ok {
+			return nil, context.Cause(ctx)
+		}
+		problem = &protocol.Problem{Token: reason.Token, Message: reason.Message, Hint: reason.Next}
 	case errors.Is(timed.Err(), context.DeadlineExceeded):
 		problem = &protocol.Problem{Token: failure.ScriptLimit, Message: "the script ran for longer than " + total.String(), Hint: "Split the work."}
 	case problem.Token == failure.SourceUnavailable:

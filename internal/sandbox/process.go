@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/protocol"
 	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/worker"
 )
@@ -81,7 +82,7 @@ func (p *process) receive(stdout io.Reader, complaint *head) {
 }
 
 // handle passes a frame to its script. An error means that the worker has broken the protocol.
-func (p *process) handle(frame protocol.Frame) error {
+func (p *process) handle(frame protocol.Frame) (err error) {
 	p.mu.Lock()
 	addressed := p.scripts[frame.Script]
 	if frame.Kind == protocol.End {
@@ -91,7 +92,8 @@ func (p *process) handle(frame protocol.Frame) error {
 	if addressed == nil {
 		return nil
 	}
-	return addressed.handle(frame)
+	panics.Guard(func() { err = addressed.handle(frame) }, addressed.failAfterPanic)()
+	return err
 }
 
 // register returns the number by which frames name the script.

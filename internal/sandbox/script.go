@@ -14,6 +14,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/protocol"
 	"github.com/vantage-mcp/vantage-mcp/internal/spool"
 )
@@ -40,6 +41,7 @@ type script struct {
 	calls      sync.WaitGroup
 	unanswered atomic.Int32
 	ledger     ledger
+	panicked   atomic.Pointer[failure.Error]
 
 	mu       sync.Mutex
 	inFlight map[uint32]flight
@@ -65,7 +67,7 @@ func (s *script) run(start protocol.Script) *protocol.Problem {
 	defer s.calls.Wait()
 	defer s.cancel()
 	started := make(chan struct{})
-	defer context.AfterFunc(s.ctx, func() { s.stop(started) })()
+	defer context.AfterFunc(s.ctx, panics.Guard(func() { s.stop(started) }, nil))()
 	s.send(protocol.Start, 0, start.Encode())
 	close(started)
 	select {
@@ -77,6 +79,9 @@ func (s *script) run(start protocol.Script) *protocol.Problem {
 			return &protocol.Problem{Token: failure.ScriptLimit, Message: "the process that ran the script ended: " + s.worker.reason,
 				Hint: "The machine may be out of memory. The next script gets a new process."}
 		}
+	}
+	if cause := s.panicked.Load(); cause != nil {
+		return &protocol.Problem{Token: cause.Token, Message: cause.Message, Hint: cause.Next}
 	}
 	if s.outputError != nil {
 		cause := failure.From(s.outputError)
@@ -93,6 +98,12 @@ func (s *script) stop(started <-chan struct{}) {
 	case <-s.ended:
 	case <-s.worker.ended:
 	}
+}
+
+// failAfterPanic ends the script, which would otherwise wait for a reply that never comes.
+func (s *script) failAfterPanic(err error) {
+	s.panicked.Store(failure.From(err))
+	s.cancel()
 }
 
 func (s *script) send(kind protocol.Kind, call uint32, payload []byte) {
@@ -121,10 +132,10 @@ func (s *script) handle(frame protocol.Frame) error {
 		s.result.kind = spool.JSON
 		s.collect(&s.result, frame.Payload)
 	case protocol.End:
+		defer close(s.ended)
 		if len(frame.Payload) > 0 {
 			s.problem = decodeProblem(frame.Payload)
 		}
-		close(s.ended)
 	default:
 		return fmt.Errorf("it sent a frame of kind %d", frame.Kind)
 	}
@@ -161,7 +172,7 @@ func (s *script) startCall(frame protocol.Frame) error {
 	s.inFlight[frame.Call] = flight{cancel, release}
 	s.mu.Unlock()
 	s.callCount++
-	s.calls.Go(func() {
+	s.calls.Go(panics.Guard(func() {
 		name, arguments, _ := bytes.Cut(frame.Payload, []byte("\n"))
 		result, kind, payload := s.call(ctx, string(name), arguments)
 		defer result.Release()
@@ -181,7 +192,7 @@ func (s *script) startCall(frame protocol.Frame) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.inFlight, frame.Call)
-	})
+	}, s.failAfterPanic))
 	return nil
 }
 

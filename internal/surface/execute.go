@@ -10,6 +10,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+	"github.com/vantage-mcp/vantage-mcp/internal/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/sandbox"
 	"github.com/vantage-mcp/vantage-mcp/internal/wire"
 )
@@ -35,6 +36,12 @@ func (s *Surface) execute(ctx context.Context, call *catalog.Call, in executeArg
 	caller := *call.Caller
 	caller.Script = &catalog.Script{ID: catalog.NewID(), Code: in.Code}
 	defer s.Gate.Approvals.EndScript(caller.Script.ID)
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	defer results.WhenAbandoned(ctx, func() {
+		end(failure.New(failure.ScriptLimit, "the script was ended because its agent was gone for %v", results.Grace).
+			WithNext("The calls that it made are not undone. Run what is left, and keep waiting for it with read_result."))
+	})()
 	limits := sandbox.Limits{CPU: s.Settings().Limits.ScriptCPU.Duration}
 	var read, pictures atomic.Int64
 	result, err := s.Scripts.Run(ctx, in.Code, limits, func(ctx context.Context, name string, arguments jsontext.Value) (*catalog.Result, error) {
