@@ -51,6 +51,8 @@ type entry struct {
 // A Store holds the secrets of one home.
 type Store struct {
 	dir home.Dir
+	// values holds, by revision, what was read from the keychain, so that FindKey need not ask it again.
+	values sync.Map
 	// Redactor knows every value that this store has read or seen in its file.
 	Redactor
 }
@@ -126,6 +128,7 @@ func (s *Store) valueOf(stored index, name string) (string, error) {
 		return "", fmt.Errorf("cannot read the secret %q from the keychain: %w; unlock the keychain, or set the secret again", name, err)
 	}
 	s.Learn(value)
+	s.values.Store(secret.Revision, value)
 	return value, nil
 }
 
