@@ -76,6 +76,8 @@ func (c *Caller) Reaches(source string) bool {
 type Script struct {
 	ID   string
 	Code string
+	// End stops the script, without waiting for that. Its agent gets the cause, with the calls that were made.
+	End func(cause error)
 }
 
 // A Call is one use of a tool.

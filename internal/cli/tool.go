@@ -16,6 +16,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/visible"
 )
 
@@ -115,7 +116,8 @@ func reportFailure(text string) error {
 		note("%s", visible.Indented(visible.JSON(jsontext.Value(evidence.Raw)), "  "))
 	}
 	if cause.ID != "" {
-		cause.Next = fmt.Sprintf(`It goes on. To wait for its result: vantage-mcp call read_result '{"id":%q}'`, cause.ID)
+		cause.Next = fmt.Sprintf(`It goes on, but a script or an unapproved call ends unless you wait for it within %v: vantage-mcp call read_result '{"id":%q}'`,
+			results.Grace, cause.ID)
 	}
 	if cause.Next != "" {
 		note("%s", cause.Next)

@@ -33,11 +33,11 @@ func (s *Surface) execute(ctx context.Context, call *catalog.Call, in executeArg
 		// It would escape the limits of one script, and could wait for ever for a turn.
 		return nil, failure.New(failure.InvalidArguments, "a script cannot call execute").WithNext("Put the code in a function of this script.")
 	}
-	caller := *call.Caller
-	caller.Script = &catalog.Script{ID: catalog.NewID(), Code: in.Code}
-	defer s.Gate.Approvals.EndScript(caller.Script.ID)
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
+	caller := *call.Caller
+	caller.Script = &catalog.Script{ID: catalog.NewID(), Code: in.Code, End: end}
+	defer s.Gate.Approvals.EndScript(caller.Script.ID)
 	defer results.WhenAbandoned(ctx, func() {
 		end(failure.New(failure.ScriptLimit, "the script was ended because its agent was gone for %v", results.Grace).
 			WithNext("The calls that it made are not undone. Run what is left, and keep waiting for it with read_result."))
