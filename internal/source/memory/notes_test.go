@@ -72,10 +72,34 @@ func TestReadsWhatVantStored(t *testing.T) {
 	m.equal(m.git("status", "--porcelain"), "?? config.ini\n?? models/public/verbosity.ini")
 }
 
-func TestYAMLKeepsEveryDigit(t *testing.T) {
+func TestYAMLIsReadAsTyped(t *testing.T) {
 	m := newMachine(t, Settings{})
-	m.byHand("n.yaml", "- &zip 01234\n- *zip\n- 123456789012345678901234\n- [0, 10, -7, 0.5]\n")
-	m.equal(m.get("a", "n"), `["01234","01234","123456789012345678901234",[0,10,-7,0.5]]`)
+	for text, want := range map[string]string{
+		"- &zip 01234\n- *zip\n- 123456789012345678901234":         `["01234","01234","123456789012345678901234"]`,
+		"[0, 10, -7, 0.5, 18446744073709551615, true, ~, no, '7']": `[0,10,-7,0.5,18446744073709551615,true,null,"no","7"]`,
+		"[3.10, 1.0, +4912345, 1e3, 12e45678, 0x1F, 0o17, 1_000]":  `["3.10","1.0","+4912345","1e3","12e45678","0x1F","0o17","1_000"]`,
+		"[.5, -0, .inf, .nan, 0.12345678901234567890, <<]":         `[".5","-0",".inf",".nan","0.12345678901234567890","<<"]`,
+		"[2026-03-05, 2026-3-5 10:00:00, 12:30, !!binary /w==]":    `["2026-03-05","2026-3-5 10:00:00","12:30","/w=="]`,
+		"{3.1: a, 3.10: b, 2026-03-05: c, True: d, null: e}":       `{"2026-03-05":"c","3.1":"a","3.10":"b","True":"d","null":"e"}`,
+		"a: &a {v: 3.10}\nb: {<<: *a, w: 1}":                       `{"a":{"v":"3.10"},"b":{"v":"3.10","w":1}}`,
+	} {
+		m.byHand("n.yaml", text)
+		m.equal(m.get("a", "n"), want)
+	}
+}
+
+func TestHiddenFoldersHoldNoNotes(t *testing.T) {
+	m := newMachine(t, Settings{})
+	m.found("a", "word") // from here on the folder is watched
+	for _, file := range []string{".obsidian/plugins/x/data.json", ".trash/old.md", "work/.stversions/plan.md", "work/plan.md", ".dotted.md"} {
+		m.byHand(file, "word")
+	}
+	m.equal(m.call("a", "search", nil).Get("titles").Raw, `[".dotted","work/plan"]`)
+	m.equal(m.call("a", "search", args{"query": "word"}).Get("results.#").Raw, "2")
+	m.refused(failure.InvalidArguments, "hidden", "a", "get_memory", args{"files": []string{".trash/old"}})
+	m.refused(failure.InvalidArguments, "hidden", "a", "set_memory", args{"file": ".obsidian/app.json", "content": "{}"})
+	m.call("a", "commit", args{"message": "All"})
+	m.equal(m.git("ls-files"), "models/public/.dotted.md\nmodels/public/work/plan.md")
 }
 
 func TestBadNamesAreRefused(t *testing.T) {
@@ -220,7 +244,7 @@ func TestNoFolderIsNamedLikeGitsFiles(t *testing.T) {
 	for _, folder := range []string{".gitmodules", "a/.GitAttributes", ".gitignore", "GITMOD~1", "gi7eb~10", ".git\u200cmodules"} {
 		m.refused(failure.InvalidArguments, "git's own files", "a", "set_memory", args{"file": folder + "/n", "content": "x"})
 	}
-	m.commit("a", ".github/.gitmodules", "x")
+	m.commit("a", "github/.gitmodules", "x")
 	m.clean()
 }
 

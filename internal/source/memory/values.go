@@ -28,7 +28,7 @@ func parsed(note brain.Note) any {
 		if decoder.Decode(&document) != nil || !errors.Is(decoder.Decode(&more), io.EOF) {
 			break
 		}
-		if keepDigits(&document); document.Decode(&value) == nil {
+		if keepAsTyped(&document, false); document.Decode(&value) == nil {
 			if encoded, err := catalog.Marshal(value); err == nil {
 				return encoded
 			}
@@ -37,15 +37,26 @@ func parsed(note brain.Note) any {
 	return note.Text
 }
 
-// keepDigits marks as text the whole numbers that decoding would change: it takes the postcode
-// 01234 for octal, and rounds what is beyond 64 bits.
-func keepDigits(node *yaml.Node) {
-	digits := strings.TrimPrefix(node.Value, "-")
-	plain := node.Kind == yaml.ScalarNode && node.Style == 0
-	if plain && len(digits) > 1 && strings.Trim(digits, "0123456789") == "" && (digits[0] == '0' || node.Tag == "!!float") {
-		node.Tag = "!!str"
+// keepAsTyped marks as text each key, and each value that JSON would spell differently. Decoding would
+// make 3.1 of the version 3.10, an octal number of the postcode 01234, and a time of a date.
+func keepAsTyped(node *yaml.Node, isKey bool) {
+	if node.Kind == yaml.ScalarNode {
+		switch tag := node.ShortTag(); {
+		case tag == "!!merge" && isKey:
+		case isKey || tag != "!!bool" && tag != "!!null" && !sameInJSON(node):
+			node.Tag = "!!str"
+		}
 	}
-	for _, child := range node.Content {
-		keepDigits(child)
+	for i, child := range node.Content {
+		keepAsTyped(child, node.Kind == yaml.MappingNode && i%2 == 0)
 	}
+}
+
+func sameInJSON(scalar *yaml.Node) bool {
+	var value any
+	if scalar.Decode(&value) != nil {
+		return false
+	}
+	encoded, err := catalog.Marshal(value)
+	return err == nil && string(encoded) == scalar.Value
 }

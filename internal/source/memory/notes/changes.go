@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -122,7 +121,7 @@ func (f *Folder) scan(rewatch bool) {
 		folder.Close()
 		for _, info := range entries {
 			file := prefix + info.Name()
-			if info.Mode().Type() == fs.ModeDir && strings.Count(file, "/") < maxParts && unsafeBecause(file) == "" {
+			if info.Mode().Type() == fs.ModeDir && IsNote(file+"/any.md") {
 				walk(file + "/")
 			} else if old, known := f.files[file]; info.Mode().IsRegular() && (known || IsNote(file)) {
 				found[file] = true

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -161,7 +162,12 @@ func (f *Folder) CheckSpelling(file string) error {
 			break
 		}
 		if taken {
-			if _, err := os.Lstat(f.Locate(existing)); err == nil {
+			info, err := os.Lstat(f.Locate(existing))
+			// To macOS, both encodings of an accent are the same name, and git there stores only one.
+			if given, _ := os.Lstat(f.Locate(file[:end])); os.SameFile(info, given) && slices.Contains(Spellings(existing), file[:end]) {
+				break
+			}
+			if err == nil {
 				return CaseClash(file[:end], existing)
 			}
 		}

@@ -78,8 +78,14 @@ func unsafeBecause(name string) string {
 			return leaves + "the name leads into .git"
 		}
 	}
-	if last := strings.LastIndexByte(name, '/'); last > 0 && slices.ContainsFunc(strings.Split(name[:last], "/"), meansGitFile) {
+	folders := strings.Split(name, "/")
+	folders = folders[:len(folders)-1]
+	if slices.ContainsFunc(folders, meansGitFile) {
 		return "a folder has the name of one of git's own files"
+	}
+	// Editors keep their settings, plug-ins' keys and deleted notes in such folders.
+	if slices.ContainsFunc(folders, func(folder string) bool { return folder[0] == '.' }) {
+		return "a folder whose name starts with a dot is hidden, and holds no notes"
 	}
 	if strings.Contains(name, `\`) {
 		return `the name holds a backslash; folders are separated by "/"`
@@ -133,6 +139,29 @@ func unportableBecause(name string) string {
 		}
 	}
 	return ""
+}
+
+// Spellings returns a name as it was given, and then with the accents of its parts encoded the other
+// way: as one character with their letter, as keyboards type them, or apart, as macOS often saves them.
+func Spellings(name string) []string {
+	const most = 16
+	if norm.NFC.IsNormalString(name) && norm.NFD.IsNormalString(name) {
+		return []string{name}
+	}
+	spellings := []string{""}
+	for _, part := range strings.SplitAfter(name, "/") {
+		var longer []string
+		for _, form := range []string{part, norm.NFC.String(part), norm.NFD.String(part)} {
+			for _, start := range spellings {
+				if len(longer) < most && !slices.Contains(longer, start+form) {
+					longer = append(longer, start+form)
+				}
+			}
+		}
+		spellings = longer
+	}
+	// Taking accents apart makes a name longer, possibly beyond what a file may be called.
+	return slices.DeleteFunc(spellings, func(other string) bool { return other != name && unsafeBecause(other) != "" })
 }
 
 // Fold returns one spelling for all names that Windows or macOS take for the same.
