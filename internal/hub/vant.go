@@ -63,6 +63,7 @@ func (h *hub) serveVant(v *visit, admitted func()) {
 func (h *hub) answerVant(ctx context.Context, caller catalog.Caller, call hubapi.VantCall) (jsontext.Value, error) {
 	// The prefix keeps an HTTP client from passing for an agent of another door.
 	caller.Agent = memory.VantAgentPrefix + call.Agent
+	caller.Connection.Crowd = call.Agent == ""
 	if call.List {
 		var tools []map[string]any
 		for _, entry := range h.gate.View(&caller).Tools() {

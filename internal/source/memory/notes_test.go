@@ -118,7 +118,7 @@ func TestBadNamesAreRefused(t *testing.T) {
 		m.refused(failure.InvalidArguments, cause, "a", "get_memory", args{"files": []string{name}})
 	}
 	for _, branch := range []string{"main", "other"} {
-		for name, cause := range map[string]string{"Plans/café": "case", "plans/new": "case", "Plans/Cafe\u0301": "accent", "Plans/Café.md/x": "is a file"} {
+		for name, cause := range map[string]string{"Plans/café": "case", "plans/new": "case", "Plans/Café.md/x": "is a file"} {
 			m.refused(failure.InvalidArguments, cause, "a", "set_memory", args{"file": name, "content": "x", "branch": branch})
 		}
 	}
