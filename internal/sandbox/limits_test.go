@@ -139,7 +139,7 @@ func TestCancellingStopsTheScript(t *testing.T) {
 
 func TestManyScriptsAtOnce(t *testing.T) {
 	var scripts sync.WaitGroup
-	for n := range 3 * maxRunning {
+	for n := range 48 {
 		scripts.Go(func() {
 			expectResult(t, run(t, fmt.Sprintf("(await call_tool('echo', {'n': %d}))['n']", n), Limits{}, tools), fmt.Sprint(n))
 		})

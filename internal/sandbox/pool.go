@@ -18,6 +18,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/protocol"
 	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/pyodide"
 	"github.com/vantage-mcp/vantage-mcp/internal/spool"
@@ -30,13 +31,16 @@ const (
 	// MaxCode is the size of the longest script.
 	MaxCode = 4 << 20
 
-	maxRunning = 16
-	maxQueued  = 1024
+	// maxScripts counts all that have not ended. The worker decides which of them run.
+	maxScripts = 1040
 	idleTime   = 5 * time.Minute
 )
 
 // Limits bound one script. Zero means the default.
 type Limits struct {
+	// Agent names who sent the script. One agent's scripts leave room for those of others.
+	Agent string
+
 	CPU    time.Duration // 60 s; waiting does not count
 	Total  time.Duration // one hour
 	Memory int64         // 512 MiB, on top of three times the results that the script received
@@ -52,7 +56,6 @@ type Pool struct {
 	idleTime time.Duration
 
 	admitted atomic.Int32  // scripts that run or wait for their turn
-	running  chan struct{} // holds a token for each script that runs
 	starting chan struct{} // holds a token while a worker is started, which may take a download
 
 	mu      sync.Mutex
@@ -69,7 +72,7 @@ func CacheFolder(dir home.Dir) string {
 
 // NewPool returns a pool that keeps its engine in the cache folder, and large output in the spool.
 func NewPool(cache string, spool *spool.Dir) *Pool {
-	return &Pool{cache: cache, spool: spool, idleTime: idleTime, running: make(chan struct{}, maxRunning), starting: make(chan struct{}, 1)}
+	return &Pool{cache: cache, spool: spool, idleTime: idleTime, starting: make(chan struct{}, 1)}
 }
 
 // Run runs a script. Its answer has the members result, stdout and calls. Run returns after the
@@ -81,15 +84,9 @@ func (p *Pool) Run(ctx context.Context, code string, limits Limits, call CallFun
 			WithNext("Let the script get its data from a tool.")
 	}
 	defer p.admitted.Add(-1)
-	if p.admitted.Add(1) > maxRunning+maxQueued {
-		return nil, failure.New(failure.Busy, "%d scripts are running and %d are waiting", maxRunning, maxQueued).
+	if p.admitted.Add(1) > maxScripts {
+		return nil, failure.New(failure.Busy, "%d scripts are already running or waiting", maxScripts).
 			WithNext("Try again when some have finished.")
-	}
-	select {
-	case p.running <- struct{}{}:
-		defer func() { <-p.running }()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
 	}
 	worker, err := p.acquire(ctx)
 	if err != nil {
@@ -101,7 +98,7 @@ func (p *Pool) Run(ctx context.Context, code string, limits Limits, call CallFun
 	timed, cancel := context.WithTimeout(ctx, total)
 	defer cancel()
 	s := newScript(timed, worker, p.spool, call)
-	problem := s.run(protocol.Script{Code: code, CPU: cmp.Or(limits.CPU, time.Minute), Memory: cmp.Or(limits.Memory, 512<<20)})
+	problem := s.run(protocol.Script{Agent: limits.Agent, Code: code, CPU: cmp.Or(limits.CPU, time.Minute), Memory: cmp.Or(limits.Memory, 512<<20)})
 	defer s.discardOutput()
 	switch {
 	case problem == nil:
@@ -154,7 +151,7 @@ func (p *Pool) release() {
 	defer p.mu.Unlock()
 	p.users--
 	if p.idle == nil {
-		p.idle = time.AfterFunc(p.idleTime, p.endIfIdle)
+		p.idle = time.AfterFunc(p.idleTime, panics.Guard(p.endIfIdle, nil))
 	}
 	p.idle.Reset(p.idleTime)
 }

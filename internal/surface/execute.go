@@ -42,7 +42,7 @@ func (s *Surface) execute(ctx context.Context, call *catalog.Call, in executeArg
 		end(failure.New(failure.ScriptLimit, "the script was ended because its agent was gone for %v", results.Grace).
 			WithNext("The calls that it made are not undone. Run what is left, and keep waiting for it with read_result."))
 	})()
-	limits := sandbox.Limits{CPU: s.Settings().Limits.ScriptCPU.Duration}
+	limits := sandbox.Limits{Agent: caller.Agent, CPU: s.Settings().Limits.ScriptCPU.Duration}
 	var read, pictures atomic.Int64
 	result, err := s.Scripts.Run(ctx, in.Code, limits, func(ctx context.Context, name string, arguments jsontext.Value) (*catalog.Result, error) {
 		result, err := s.Invoke(ctx, gate.Request{Caller: &caller, Name: name, Arguments: arguments})

@@ -43,22 +43,28 @@ const (
 type Script struct {
 	CPU    time.Duration
 	Memory int64
+	Agent  string // whose share of the worker it uses
 	Code   string
 }
 
 // Encode returns the script as a payload.
 func (s Script) Encode() []byte {
-	limits := binary.LittleEndian.AppendUint64(nil, uint64(s.CPU))
-	return append(binary.LittleEndian.AppendUint64(limits, uint64(s.Memory)), s.Code...)
+	var header []byte
+	for _, number := range [...]int64{int64(s.CPU), s.Memory, int64(len(s.Agent))} {
+		header = binary.LittleEndian.AppendUint64(header, uint64(number))
+	}
+	return append(append(header, s.Agent...), s.Code...)
 }
 
 // DecodeScript reverses Encode.
 func DecodeScript(payload []byte) (Script, error) {
-	if len(payload) < 16 {
-		return Script{}, errors.New("a script came without its limits")
+	const textAt = 3 * 8
+	number := func(index int) uint64 { return binary.LittleEndian.Uint64(payload[8*index:]) }
+	if len(payload) < textAt || number(2) > uint64(len(payload)-textAt) {
+		return Script{}, errors.New("a script came without its limits or its agent")
 	}
-	cpu, memory := binary.LittleEndian.Uint64(payload), binary.LittleEndian.Uint64(payload[8:])
-	return Script{CPU: time.Duration(cpu), Memory: int64(memory), Code: string(payload[16:])}, nil
+	text := string(payload[textAt:])
+	return Script{CPU: time.Duration(number(0)), Memory: int64(number(1)), Agent: text[:number(2)], Code: text[number(2):]}, nil
 }
 
 // Files is a value that is on disk, whole or in part. It mirrors catalog.Value.

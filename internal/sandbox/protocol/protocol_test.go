@@ -60,7 +60,7 @@ func FuzzReceive(f *testing.F) {
 }
 
 func FuzzScript(f *testing.F) {
-	f.Add(Script{CPU: time.Minute, Memory: 512 << 20, Code: "1 + 1"}.Encode())
+	f.Add(Script{CPU: time.Minute, Memory: 512 << 20, Agent: "a", Code: "1 + 1"}.Encode())
 	f.Add([]byte("short"))
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		if script, err := DecodeScript(payload); err == nil && !bytes.Equal(script.Encode(), payload) {

@@ -33,7 +33,16 @@ type Job struct {
 	// Replies gives one frame for each Call that was sent.
 	Replies <-chan protocol.Frame
 	// Send has finished with the payloads when it returns.
-	Send func(...protocol.Frame)
+	Send  func(...protocol.Frame)
+	Share Share
+}
+
+// A Share is a script's part of the machine, most of which others may use while it waits.
+type Share interface {
+	// Pause says that the script waits, and how many bytes it holds.
+	Pause(held int64)
+	// Resume returns when the script may run, or reports false if it was stopped first.
+	Resume(stopped <-chan struct{}) bool
 }
 
 // An Interpreter runs one script. It is used by one goroutine at a time.
@@ -52,6 +61,7 @@ type Interpreter struct {
 	interrupted    bool
 
 	received         int64 // the size of all results, as Python holds them
+	grown            int64 // how much memory it has on top of the image
 	wasRefusedMemory bool
 
 	printed      []byte // not sent yet

@@ -89,5 +89,6 @@ func (p *Interpreter) growMemory(wanted uint64) bool {
 		return true
 	}
 	_, ok := p.memory.Grow(uint32((roundUp(wanted, growthStep) - size) / wasmPage))
+	p.grown = int64(p.memory.Size()) - p.engine.bundle.image.Size()
 	return ok
 }

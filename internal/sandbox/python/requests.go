@@ -148,11 +148,13 @@ func (p *Interpreter) wait(timeout time.Duration, replies <-chan protocol.Frame)
 			expiry = time.After(timeout)
 		}
 		p.pauseClock()
+		p.script.Share.Pause(p.grown + int64(p.argumentBytes))
 		select {
 		case reply, ok = <-replies:
 		case <-expiry:
 		case <-p.script.Stopped:
 		}
+		p.script.Share.Resume(p.script.Stopped) // tick ends a script that was stopped
 		p.resumeClock()
 	}
 	p.tick()

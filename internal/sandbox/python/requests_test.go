@@ -26,7 +26,7 @@ func FuzzRequests(f *testing.F) {
 	f.Fuzz(func(t *testing.T, requests []byte) {
 		stopped, replies := make(chan struct{}), make(chan protocol.Frame, protocol.MaxCalls)
 		p, hub := &Interpreter{inFlight: map[uint32]int{}}, &strictHub{T: t, replies: replies}
-		p.script = Job{Script: protocol.Script{CPU: math.MaxInt64 / 2}, Stopped: stopped, Replies: replies, Send: hub.receive}
+		p.script = Job{Script: protocol.Script{CPU: math.MaxInt64 / 2}, Stopped: stopped, Replies: replies, Send: hub.receive, Share: wholeMachine{}}
 		defer func() {
 			if ending := recover(); ending != nil {
 				if err, _ := ending.(error); !errors.Is(err, errBadRequest) && !errors.Is(err, errEnded) {
@@ -43,6 +43,11 @@ func FuzzRequests(f *testing.F) {
 		}
 	})
 }
+
+type wholeMachine struct{}
+
+func (wholeMachine) Pause(int64)                 {}
+func (wholeMachine) Resume(<-chan struct{}) bool { return true }
 
 // A strictHub answers each call, and fails the test on a frame that breaks the protocol.
 type strictHub struct {

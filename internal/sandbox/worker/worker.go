@@ -12,6 +12,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/protocol"
 	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/python"
 )
@@ -27,7 +28,8 @@ const (
 )
 
 type worker struct {
-	out *protocol.Writer
+	out    *protocol.Writer
+	budget *budget
 
 	loaded  chan struct{} // closed once the next two are set
 	engine  *python.Engine
@@ -48,7 +50,7 @@ type script struct {
 // Serve runs the scripts that arrive on stdin. When it returns, the process should exit.
 func Serve(cache string) {
 	w := &worker{
-		out: protocol.NewWriter(os.Stdout), loaded: make(chan struct{}), scripts: map[uint32]*script{},
+		out: protocol.NewWriter(os.Stdout), budget: newBudget(), loaded: make(chan struct{}), scripts: map[uint32]*script{},
 		spares: make(chan *python.Interpreter, spareInterpreters), refill: time.NewTimer(0),
 	}
 	go func() {
@@ -57,7 +59,7 @@ func Serve(cache string) {
 		// Loading leaves garbage, and an idle process would be slow to give it back.
 		time.AfterFunc(time.Second, debug.FreeOSMemory)
 		if w.problem == nil {
-			w.keepSpares()
+			panics.Go(w.keepSpares, nil)
 		}
 	}()
 	_ = protocol.Receive(stdin(), math.MaxUint32, w.handle)
@@ -97,19 +99,36 @@ func (w *worker) run(number uint32, job python.Job) {
 		defer w.mu.Unlock()
 		delete(w.scripts, number)
 	}()
-	interpreter, problem := w.interpreter(job.Stopped)
+	share := w.budget.newShare(job.Agent)
+	defer share.release()
+	job.Share = share
+	var problem *protocol.Problem
+	if err := panics.Catch(func() { problem = w.interpret(job) }); err != nil {
+		problem = &protocol.Problem{Token: failure.ScriptError, Message: err.Error()}
+	}
 	if problem != nil {
 		payload, _ := catalog.Marshal(problem)
 		job.Send(protocol.Frame{Kind: protocol.End, Payload: payload})
-		return
 	}
+}
+
+// interpret runs the script to its last frame, or returns why it cannot start.
+func (w *worker) interpret(job python.Job) *protocol.Problem {
+	if !job.Share.Resume(job.Stopped) {
+		return python.Stopped()
+	}
+	interpreter, problem := w.interpreter(job.Stopped)
+	if problem != nil {
+		return problem
+	}
+	defer interpreter.Close()
 	w.refill.Stop()
 	interpreter.Run(job)
 	w.refill.Reset(quietTime)
 	if len(w.spares) > 0 {
 		time.Sleep(quietTime)
 	}
-	interpreter.Close()
+	return nil
 }
 
 func (w *worker) interpreter(stopped <-chan struct{}) (*python.Interpreter, *protocol.Problem) {
