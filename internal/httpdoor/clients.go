@@ -19,6 +19,7 @@ const maxClients = 1000
 
 // A client is one session or, in the stateless revision, one agent.
 type client struct {
+	agent  string
 	server *surface.Server
 	// ctx ends the client's calls and sessions.
 	ctx context.Context
@@ -30,7 +31,7 @@ type client struct {
 }
 
 func (d *Door) newClient(parent, tokenValid context.Context, agent string, hasSession bool) *client {
-	c := new(client)
+	c := &client{agent: agent}
 	c.ctx, c.end = context.WithCancel(parent)
 	connection := catalog.Connection{ID: agent, Permit: tokenValid, Crowd: agent == sharedAgent}
 	if hasSession {

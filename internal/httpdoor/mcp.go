@@ -94,6 +94,7 @@ func (h *mcpHandler) serve(w http.ResponseWriter, r *http.Request, tokenValid co
 // dispatch finds or makes the client that a request belongs to, and passes the request to the SDK.
 func (h *mcpHandler) dispatch(w http.ResponseWriter, r *http.Request, tokenValid context.Context, agent, method string) {
 	pass := func(to http.Handler, c *client) {
+		defer h.Surface.Calls.Attend(c.agent)()
 		to.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), serverKey{}, c.server.Server)))
 	}
 	hasSessions := r.Header.Get(revisionHeader) < wire.StatelessRevision

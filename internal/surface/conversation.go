@@ -231,6 +231,7 @@ func (c *conversation) ask(ctx context.Context, questions map[string]catalog.Que
 	for questions := c.questions; ; {
 		select {
 		case questions <- a:
+			defer c.peer.server.surface.Calls.Attend(c.peer.caller.Agent)() // the client has no request open while its user answers
 			questions = nil
 		case <-a.dropped:
 			questions = c.questions

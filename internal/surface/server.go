@@ -38,6 +38,9 @@ type Server struct {
 func (s *Surface) NewServer(ctx context.Context, caller catalog.Caller, kind config.Surface) *Server {
 	s.ReviewHotSet()
 	server := &Server{surface: s, caller: caller, kind: kind, life: ctx}
+	if caller.Connection.Watched {
+		context.AfterFunc(ctx, s.Calls.Attend(caller.Agent))
+	}
 	server.Server = mcp.NewServer(self(), &mcp.ServerOptions{
 		Instructions: instructions(s.Gate.View(&caller)),
 		Capabilities: &mcp.ServerCapabilities{ // all of them, since a server may be added at any time

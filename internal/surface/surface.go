@@ -225,5 +225,8 @@ func (s *Surface) notYet(caller *catalog.Caller, id string) error {
 		waiting.Next = fmt.Sprintf("Ask the user to approve it at %s, or to run `vantage-mcp approve %s` in their own terminal (with `--for %s` if more such calls follow). "+
 			"To wait for the result: %s", s.Console(), approval.ID, span, collect)
 	}
+	if !caller.Connection.Watched {
+		waiting.Next = fmt.Sprintf("Keep waiting: after %v with no request from you, a script ends and an unapproved call is withdrawn. ", results.Grace) + waiting.Next
+	}
 	return waiting
 }
