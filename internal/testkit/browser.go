@@ -154,7 +154,7 @@ func (t *Tab) AwaitText(text string) {
 }
 
 // Click waits for an element that matches the selector and shows the text, and clicks it with the mouse.
-// If the page moves or redraws it meanwhile, the stray click is swallowed, and another is made.
+// If the page moves it meanwhile, the stray click is swallowed. Then, or if the page refuses the click as too early, another is made.
 func (t *Tab) Click(selector, text string) {
 	t.T.Helper()
 	Await(t.T, "a click to reach "+selector+" "+text, func() bool {

@@ -2,6 +2,7 @@
 
 import { follow, hasKey, hub, state } from "./api.js";
 import { count, el, fill, icon } from "./dom.js";
+import { forgetPage, guardControls } from "./guard.js";
 import * as activity from "./pages/activity.js";
 import * as approvals from "./pages/approvals.js";
 import * as memory from "./pages/memory.js";
@@ -11,7 +12,7 @@ import * as sources from "./pages/sources.js";
 import * as tools from "./pages/tools.js";
 import { showSignIn } from "./signin.js";
 import { setTheme } from "./theme.js";
-import { beginVisit, toasts } from "./widgets.js";
+import { beginVisit, refill, toast, toasts } from "./widgets.js";
 
 const pages = [approvals, permissions, sources, tools, activity, memory, settings];
 const main = el("main", { tabindex: -1 });
@@ -26,6 +27,7 @@ function navigate() {
   const [id, query] = location.hash.slice(1).split("?");
   current = pages.find((page) => page.id === id) ?? approvals;
   beginVisit();
+  forgetPage();
   fill(main, current.show(new URLSearchParams(query)));
   main.focus();
   scrollTo(0, 0);
@@ -47,14 +49,14 @@ function updateFrame() {
   }
   connection.classList.toggle("offline", !online);
   fill(connection, online ? "Live" : "Not connected");
-  fill(banners,
+  refill(banners,
     !online && el("p.banner.failed", "The hub is not running. It starts with your next agent, or with ", el("code", "vantage-mcp console"), "."),
     state.problem && el("p.banner.failed", "The last good settings are in use: ", state.problem),
-    waiting > 0 && current !== approvals && el("a.banner", { href: "#approvals" }, `${count(waiting, "call")} waiting for you`, el("kbd", "1")));
+    waiting > 0 && current !== approvals && el("a.banner", { href: "#approvals", "data-key": "waiting" }, `${count(waiting, "call")} waiting for you`, el("kbd", "1")));
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog:modal")) return;
   if (event.target.matches("input, select, textarea")) {
     if (event.key === "Escape") (event.target.closest("article") ?? main).focus();
     return;
@@ -83,6 +85,7 @@ async function enter() {
   hub.addEventListener("signed-out", () => location.reload());
   addEventListener("hashchange", navigate);
   addEventListener("keydown", onKey);
+  guardControls(toast);
   navigate();
 }
 

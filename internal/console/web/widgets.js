@@ -2,6 +2,7 @@
 
 import { hub, post, state } from "./api.js";
 import { el, fill } from "./dom.js";
+import { identity } from "./guard.js";
 
 /** Ends when the owner leaves the page that is shown. */
 export let visit = new AbortController();
@@ -24,11 +25,14 @@ export function watch(select, run) {
   check();
 }
 
-/** Is fill, but leaves the focus on the control with the same data-key. */
+/** Is fill, but leaves the focus on the control that had it. If that control is gone, no other gets the focus. */
 export function refill(element, ...children) {
-  const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  const focused = element.contains(document.activeElement) && identity(document.activeElement);
+  const withThatName = () => [...element.querySelectorAll("button, summary, a, input, select")].filter((control) => identity(control) === focused);
+  const wasUnique = focused && withThatName().length === 1;
   fill(element, children);
-  if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+  const successors = wasUnique ? withThatName() : [];
+  if (successors.length === 1) successors[0].focus({ preventScroll: true });
 }
 
 /** Returns an element that is drawn anew whenever its part of the state changes. */
@@ -59,27 +63,68 @@ export function latest(load) {
   });
 }
 
-export const toasts = el(".toasts", { role: "status", "aria-live": "polite" });
+const undoOffers = el(".offers");
+const latestToast = el("div");
+export const toasts = el(".toasts", { role: "status", "aria-live": "polite" }, undoOffers, latestToast);
 
+/** Tells the owner something for a few seconds. The kind "failed" is red, and stays longer. */
 export function toast(text, kind = "") {
   const note = el(".toast." + kind, text);
-  toasts.replaceChildren(note);
-  setTimeout(() => note.remove(), kind ? 8000 : 2500);
+  fill(latestToast, note);
+  setTimeout(() => note.remove(), kind ? 8000 : 4000);
 }
 
-/** Returns action as a function that shows its failure. */
+/** Returns action as a function that shows its failure, and resolves to whether it succeeded. */
 export const attempt = (action) => async (...parameters) => {
   try {
     await action(...parameters);
+    return true;
   } catch (error) {
     if (error.name !== "AbortError") toast(error.message, "failed");
+    return false;
   }
 };
 
-/** Changes one key of the config, or with null removes it. */
+/** Changes one key of the config, or with null removes it. It resolves to whether it succeeded. */
 export const configure = attempt((path, value) => post("configure", { path, value }));
 
-export const button = (label, action, kind = "") => el("button." + kind, { type: "button", "data-key": label, onclick: attempt(action) }, label);
+/** Is a button that takes no second press while its action runs. */
+export function button(label, action, kind = "") {
+  const press = async (event) => {
+    if (control.ariaBusy === "true") return;
+    control.ariaBusy = "true";
+    await attempt(action)(event);
+    control.ariaBusy = "false";
+  };
+  const control = el("button." + kind, { type: "button", "data-key": label, onclick: press }, label);
+  return control;
+}
+
+/**
+ * Asks before something that lets agents do more, or that cannot be undone, and resolves to whether the owner agreed.
+ * The focus starts on Cancel, so that a key which was meant for something else agrees to nothing.
+ */
+export function confirmed(question, consequence, agreeLabel) {
+  const dialog = el("dialog.question", { "aria-label": question, "data-key": question }, el("h2", question), el("p.muted", consequence),
+    el(".controls", button("Cancel", () => dialog.close()), button(agreeLabel, () => dialog.close("agreed"), "primary")));
+  document.body.append(dialog);
+  dialog.showModal();
+  visit.signal.addEventListener("abort", () => dialog.close());
+  return new Promise((resolve) => dialog.addEventListener("close", () => {
+    dialog.remove();
+    resolve(dialog.returnValue === "agreed");
+  }));
+}
+
+/** Says what was removed, and offers to put it back until the owner leaves the page. If undo throws or returns false, the offer stays. */
+export function offerUndo(text, undo) {
+  const putBack = async () => {
+    if ((await undo()) !== false) offer.remove();
+  };
+  const offer = el(".toast.offer", { "data-key": text }, el("span", text), button("Undo", putBack), button("Dismiss", () => offer.remove()));
+  undoOffers.replaceChildren(...[...undoOffers.children].slice(-2), offer);
+  visit.signal.addEventListener("abort", () => offer.remove());
+}
 
 /** Shows a row of choices, of which one may be chosen. */
 export function choices(label, options, chosen, choose) {
@@ -105,8 +150,11 @@ export const heading = (title, lead, ...controls) => el("header.heading", el("di
 
 export const section = (title, lead, ...children) => el("section", el("h2", title), lead && el("p.muted", lead), children);
 
-/** Is one line of a panel: what it is about, and the controls. */
-export const row = (title, lead, ...controls) => el(".row", el(".about", el(".title", title), lead && el(".muted", lead)), el(".controls", controls));
+/** Is one line of a panel: what it is about, and the controls. Its title tells them from those of other rows. */
+export function row(title, lead, ...controls) {
+  const name = el(".title", title);
+  return el(".row", { "data-key": name.textContent }, el(".about", name, lead && el(".muted", lead)), el(".controls", controls));
+}
 
 export const empty = (text) => el("p.empty.muted", text);
 
