@@ -210,7 +210,7 @@ func TestPathsIntoTheHomeAreRefused(t *testing.T) {
 	p.WriteFile("vantage-mcp-welcome.html", "the first-time link")
 	for _, path := range []string{
 		"~/vantage-mcp-welcome.html", p.Home, p.Home + "/secrets.json", "~/.vantage-mcp/config.toml", ".vantage-mcp", "missing/../.vantage-mcp/x", "link/config.toml", "dangling",
-		"file://" + p.Home + "/%63onfig.toml", " '" + p.Home + "' ", strings.Repeat("./", 3000) + "link",
+		"file://" + p.Home + "/%63onfig.toml", " '" + p.Home + "' ", strings.Repeat("./", 3000) + "link", strings.Repeat("a\n/../", 3000) + "link",
 	} {
 		c.Fails("denied_by_policy", "app__arguments", map[string]any{"files": []any{map[string]string{"path": path}}})
 	}

@@ -17,8 +17,9 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/wire"
 )
 
-// Decoding takes fifty times the size of many small values, so past this many the tool alone checks them.
-const maxCheckedValues = 500_000
+// MaxValues is how many values the arguments of one call may hold. To check them they are decoded,
+// which takes fifty times the size of many small ones.
+const MaxValues = 1_000_000
 
 const unexpectedProperty = `unexpected additional properties ["`
 
@@ -29,7 +30,6 @@ type checker struct {
 
 	schemaOnce sync.Once
 	schema     *jsonschema.Resolved
-	shape      *shape
 	problem    atomic.Pointer[string]
 }
 
@@ -42,7 +42,6 @@ func (e *Entry) compiled() *jsonschema.Resolved {
 			compiler.mistake("%v", err)
 			c.schema, _ = new(jsonschema.Schema).Resolve(nil)
 		}
-		c.shape = shapeOf(c.schema.Schema())
 		if compiler.problem != "" {
 			c.problem.Store(new("its schema does not compile (" + compiler.problem + "), so only the server checks that part"))
 		}
@@ -72,24 +71,22 @@ func (e *Entry) CheckArguments(arguments jsontext.Value) (jsontext.Value, error)
 		arguments = jsontext.Value("{}")
 	case jsontext.KindBeginObject:
 	default:
-		return nil, e.invalid("", "the arguments must be a JSON object")
-	}
-	schema := e.compiled()
-	if e.checker.shape.surelyFits(arguments) {
-		return arguments, nil
+		return nil, e.Invalid("", "the arguments must be a JSON object")
 	}
 	// A door's limit reaches neither a script's arguments nor those that were sent as a string.
 	if err := wire.CheckDepth(arguments); err != nil {
 		return nil, err
 	}
-	// Every way refuses a name given twice, of which the owner and the server might each see another.
-	if bytes.Count(arguments, []byte(","))+bytes.Count(arguments, []byte(":")) > maxCheckedValues && arguments.IsValid(jsontext.AllowInvalidUTF8(true)) {
-		return arguments, nil
+	if hasTooManyValues(arguments) {
+		return nil, failure.New(failure.TooLarge, "the arguments of %s hold more than %d values, which is too many to check", e.Public, MaxValues).
+			WithNext("It did not run. Send the data in several smaller calls.")
 	}
+	// Decoding refuses a name given twice, of which the owner and the server might each see another.
 	var values map[string]any
 	if err := json.Unmarshal(arguments, &values, jsontext.AllowInvalidUTF8(true)); err != nil {
-		return nil, e.invalid("", strings.TrimPrefix(err.Error(), "jsontext: "))
+		return nil, e.Invalid("", strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
+	schema := e.compiled()
 	for dropped := map[string]bool(nil); ; {
 		err := schema.Validate(values)
 		if err == nil && dropped != nil {
@@ -100,7 +97,7 @@ func (e *Entry) CheckArguments(arguments jsontext.Value) (jsontext.Value, error)
 		}
 		path, cause := explain(err)
 		if len(path) != 1 {
-			return nil, e.invalid(strings.Join(path, "."), cause)
+			return nil, e.Invalid(strings.Join(path, "."), cause)
 		}
 		field := path[0]
 		switch value, given := values[field]; {
@@ -112,9 +109,29 @@ func (e *Entry) CheckArguments(arguments jsontext.Value) (jsontext.Value, error)
 		case e.Shelf.Listed.Builtin && holdsJSON(value) && strings.HasPrefix(cause, "type:"):
 			return e.CheckArguments(SetMember(arguments, field, jsontext.Value(value.(string))))
 		default:
-			return nil, e.invalid(field, cause)
+			return nil, e.Invalid(field, cause)
 		}
 	}
+}
+
+// hasTooManyValues counts each object, list, text, number, boolean and null, without decoding any.
+func hasTooManyValues(arguments jsontext.Value) bool {
+	if len(arguments) <= MaxValues {
+		return false
+	}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(arguments), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	for values := 0; values <= MaxValues; {
+		within, read := decoder.StackIndex(decoder.StackDepth())
+		isName := within == jsontext.KindBeginObject && read%2 == 0
+		token, err := decoder.ReadToken()
+		if err != nil { // the end, or a mistake that decoding will name
+			return false
+		}
+		if !isName && token.Kind() != jsontext.KindEndArray {
+			values++
+		}
+	}
+	return true
 }
 
 func holdsJSON(value any) bool {
@@ -146,7 +163,8 @@ func explain(err error) (path []string, cause string) {
 	return path, cause
 }
 
-func (e *Entry) invalid(field, cause string) error {
+// Invalid returns the invalid_arguments failure for a field, or for the arguments as a whole if field is empty.
+func (e *Entry) Invalid(field, cause string) error {
 	// The cause may quote a huge value, and then says what was wanted at its end.
 	if len(cause) > 2*maxSummary {
 		cause = Shorten(cause, maxSummary) + strings.ToValidUTF8(cause[len(cause)-maxSummary:], "")

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -87,6 +88,34 @@ func TestArgumentsNestNoDeeperThanARequest(t *testing.T) {
 			if _, err := entry.CheckArguments([]byte(`{"a":` + value + "}")); failure.Is(err, failure.TooLarge) != refused || !refused && err != nil {
 				t.Errorf("%d levels, as %.3s: %v", levels, value, err)
 			}
+		}
+	}
+}
+
+func TestRepeatsInASchemaAreNotCheckedAgain(t *testing.T) {
+	entry := entryWith(`{"type":[` + strings.Repeat(`"null",`, 1000) + `"object"],"required":[` + strings.Repeat(`"b","a",`, 1000) + `"b"]}`)
+	if schema := entry.compiled().Schema(); !slices.Equal(schema.Types, []string{"null", "object"}) || !slices.Equal(schema.Required, []string{"b", "a"}) {
+		t.Errorf("each value is checked against %d types and %d names", len(schema.Types), len(schema.Required))
+	}
+}
+
+func TestLargeArgumentsAreCheckedInFullOrRefused(t *testing.T) {
+	entry := entryWith(`{"additionalProperties":false,"properties":{"text":{"type":"string"},"rows":{"items":{"type":["number","object"]}}}}`)
+	text := `{"text":"` + strings.Repeat("1,a:", MaxValues) + `"`
+	rows := func(n int, last string) string { return `{"rows":[` + strings.Repeat("1,", n-1) + last + "]}" }
+	for name, c := range map[string]struct {
+		arguments string
+		want      failure.Token
+	}{
+		"a long text":             {text + "}", ""},
+		"a slip after a text":     {text + `,"apend":true}`, failure.InvalidArguments},
+		"a name twice":            {text + `,"text":""}`, failure.InvalidArguments},
+		"as many as are allowed":  {rows(MaxValues-3, `{"a":1}`), ""},
+		"a slip in the last":      {rows(MaxValues-2, `"x"`), failure.InvalidArguments},
+		"one more than the limit": {rows(MaxValues-1, "1"), failure.TooLarge},
+	} {
+		if _, err := entry.CheckArguments(jsontext.Value(c.arguments)); (err == nil) != (c.want == "") || err != nil && !failure.Is(err, c.want) {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }

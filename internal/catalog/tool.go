@@ -3,11 +3,14 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 )
 
 // A Category says what kind of effect a call has. Policy is set per category.
@@ -42,6 +45,12 @@ type Tool struct {
 	// Run does the work, after the gate has let the call through. It returns promptly once the
 	// context ends. Its errors should be *failure.Error.
 	Run func(context.Context, *Call) (*Result, error)
+}
+
+// Call is Run, in which a panic fails this call and no other.
+func (t *Tool) Call(ctx context.Context, call *Call) (result *Result, err error) {
+	panicked := panics.Catch(func() { result, err = t.Run(ctx, call) })
+	return result, cmp.Or(panicked, err)
 }
 
 // ErrStale is what Run returns, having done nothing, when the source turns out to define the tool

@@ -42,6 +42,11 @@ func showStatus(status surface.Status) error {
 	rows := [][]string{{"SOURCE", "STATE", "TOOLS", ""}}
 	for _, source := range status.Sources {
 		rows = append(rows, []string{source.Name, string(source.State), strconv.Itoa(source.Tools), source.Error})
+		for _, detail := range [][2]string{{"command: ", source.Command}, {"log: ", source.Log}, {"next: ", source.Next}} {
+			if detail[1] != "" {
+				rows = append(rows, []string{"", "", "", detail[0] + detail[1]})
+			}
+		}
 		for _, warning := range source.Warnings {
 			rows = append(rows, []string{"", "", "", warning})
 		}

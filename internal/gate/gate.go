@@ -4,6 +4,7 @@ package gate
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 )
 
 const byPolicy = "policy"
@@ -75,7 +77,7 @@ func (g *Gate) pass(ctx context.Context, request Request, find func() (View, *ca
 	if request.ID == "" {
 		request.ID = catalog.NewID()
 	}
-	record := audit.Record{ID: request.ID, Tool: request.Name, Agent: request.Caller.Agent, Client: request.Caller.Client}
+	record := audit.Record{ID: request.ID, Tool: request.Name, Agent: request.Caller.Agent, Client: request.Caller.Client, Folder: request.Caller.Folder}
 	if script := request.Caller.Script; script != nil {
 		record.Script = script.ID
 	}
@@ -148,7 +150,8 @@ func (p *passage) prepare(ctx context.Context, entry *catalog.Entry) (*catalog.C
 	}
 	call := &catalog.Call{Caller: p.Caller, Arguments: arguments, Category: entry.Category, Progress: p.Progress}
 	if entry.Prepare != nil {
-		if err = entry.Prepare(ctx, call); err == nil && !bytes.Equal(call.Arguments, arguments) {
+		panicked := panics.Catch(func() { err = entry.Prepare(ctx, call) })
+		if err = cmp.Or(panicked, err); err == nil && !bytes.Equal(call.Arguments, arguments) {
 			err = p.keepOutOfHome(entry, call.Arguments)
 		}
 	}
@@ -235,7 +238,7 @@ func (p *passage) run(ctx context.Context, entry *catalog.Entry, call *catalog.C
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	started := time.Now()
-	result, err = entry.Run(limited, call)
+	result, err = entry.Call(limited, call)
 	p.record.Milliseconds = time.Since(started).Milliseconds()
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
 		err = failure.New(failure.OutcomeUnknown, "%s did not answer within %v, and the call was cancelled", entry.Public, timeout).

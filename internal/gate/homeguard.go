@@ -73,7 +73,7 @@ func (h *homeGuard) isInside(text string, starts []start) bool {
 }
 
 func (h *homeGuard) isPathInside(path string, starts []start) bool {
-	if len(path) > maxPath && !strings.Contains(path, "\n") {
+	if len(path) > maxPath {
 		path = filepath.Clean(path)
 	}
 	if path == "" || len(path) > maxPath {

@@ -157,13 +157,25 @@ func readMessage(w http.ResponseWriter, r *http.Request) (wire.Message, error) {
 	body := bytes.TrimSpace(bytes.TrimPrefix(buffer.Bytes(), []byte("\uFEFF")))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	if bytes.HasPrefix(body, []byte("[")) {
-		return wire.Message{}, wire.CheckDepth(body)
+		return wire.Message{}, checkBatch(body)
 	}
 	message, err := wire.ParseRequest(body, nil)
 	if err == nil && message.Method == "tools/call" {
 		r.Body = io.NopCloser(bytes.NewReader(setArgumentsAside(r.Header, body, message.Params)))
 	}
 	return message, err
+}
+
+// checkBatch refuses the whole batch for one message that would be refused alone, since the SDK takes all or none.
+func checkBatch(body []byte) error {
+	scanner := wire.Scan(body, wire.MaxDepth)
+	return scanner.Array(func() error {
+		element, err := scanner.Raw(wire.MaxMessage)
+		if err == nil {
+			_, err = wire.ParseRequest(element, nil)
+		}
+		return err
+	})
 }
 
 func refuse(w http.ResponseWriter, message wire.Message, err error) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"sync"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
@@ -108,16 +109,21 @@ func (e *Express) meta(raw jsontext.Value) (meta mcp.Meta, ok bool) {
 			if meta == nil {
 				meta = mcp.Meta{}
 			}
-			meta[name] = gjson.ParseBytes(value).Value()
+			var decoded any
+			if jsonv2.Unmarshal(value, &decoded) != nil {
+				return nil, false
+			}
+			meta[name] = decoded
 		}
 	}
 	if revision == nil {
-		return meta, true
+		return meta, client == nil && capabilities == nil
 	}
 	if string(revision) != e.introduction[0] || string(client) != e.introduction[1] || string(capabilities) != e.introduction[2] {
 		var info *mcp.Implementation
 		var abilities map[string]any
-		if string(revision) != `"`+wire.StatelessRevision+`"` || json.Unmarshal(client, &info) != nil || json.Unmarshal(capabilities, &abilities) != nil || info == nil || abilities == nil {
+		if string(revision) != `"`+wire.StatelessRevision+`"` || jsonv2.Unmarshal(client, &info) != nil || info == nil ||
+			jsonv2.Unmarshal(capabilities, &abilities) != nil || abilities == nil || jsonv2.Unmarshal(capabilities, new(mcp.ClientCapabilities)) != nil {
 			return nil, false
 		}
 		e.introduction = [...]string{string(revision), string(client), string(capabilities)}

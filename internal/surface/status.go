@@ -36,6 +36,10 @@ type SourceStatus struct {
 	Tools    int           `json:"tools"`
 	Error    string        `json:"error,omitzero"`
 	Warnings []string      `json:"warnings,omitzero"`
+	// These tell the owner how to mend a source that has failed.
+	Next    string `json:"next,omitzero"`
+	Command string `json:"command,omitzero"`
+	Log     string `json:"log,omitzero"`
 }
 
 // PendingCall is one of the caller's calls that waits for the owner, or whose result it has not collected.
@@ -60,6 +64,9 @@ func (s *Surface) status(ctx context.Context, call *catalog.Call, _ struct{}) (a
 	for _, shelf := range view.Sources() {
 		listing, visible := shelf.ListingFor(call.Caller), view.Filter(shelf.Entries)
 		source := SourceStatus{Name: listing.Name, State: listing.State, Tools: len(visible), Error: cmp.Or(listing.Problem, s.Gate.Paused(shelf))}
+		if listing.State == catalog.Failed || listing.State == catalog.NeedsLogin {
+			source.Next, source.Command, source.Log = listing.Next, listing.Command, listing.LogFile
+		}
 		for _, entry := range visible {
 			if warning := entry.Warning(); warning != "" && len(source.Warnings) < maxWarnings {
 				source.Warnings = append(source.Warnings, entry.Public+": "+warning)

@@ -20,7 +20,6 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/sandbox"
 	"github.com/vantage-mcp/vantage-mcp/internal/usage"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
 )
 
 // Options is what a surface stands on.
@@ -62,54 +61,6 @@ func New(options Options) *Surface {
 	return s
 }
 
-// maxWraps bounds how often the same arguments are read.
-const maxWraps = 8
-
-type callArguments struct {
-	Name      string         `json:"name"`
-	Arguments jsontext.Value `json:"arguments,omitzero"`
-}
-
-// callTool is never run: see unwrap.
-func callTool() *catalog.Tool {
-	return catalog.NewTool[callArguments]("call_tool", "",
-		"Run a tool found by search_tools. A write may wait for the owner. On awaiting_approval or still_running the call goes on: "+
-			`collect it with name "read_result", arguments {"id": ...}, which also reads a large, stored result.`, nil)
-}
-
-// unwrap turns a call of call_tool into the call that it stands for.
-func (s *Surface) unwrap(request gate.Request) (gate.Request, error) {
-	for wraps := 0; request.Name == "call_tool"; wraps++ {
-		if wraps == maxWraps {
-			return request, failure.New(failure.InvalidArguments, "call_tool is wrapped in itself %d times", wraps).WithNext("Give it the name of the tool to run.")
-		}
-		var name, arguments jsontext.Value
-		others := false
-		for key, value := range wire.Members(request.Arguments) {
-			switch key {
-			case "name":
-				name = value
-			case "arguments", "params": // as scripts call them
-				others = others || arguments != nil
-				arguments = value
-			case "confirmed": // it means nothing here, but agents of other gateways send it
-			default:
-				others = true
-			}
-		}
-		// The usual shape is not decoded twice. The schema explains any other, or mends it.
-		if name.Kind() == jsontext.KindString && !others && (arguments.Kind() == jsontext.KindBeginObject || arguments == nil) {
-			request.Name, request.Arguments = wire.Key(name), arguments
-			continue
-		}
-		var err error
-		if request.Arguments, err = s.own["call_tool"].CheckArguments(request.Arguments); err != nil {
-			return request, err
-		}
-	}
-	return request, nil
-}
-
 // Invoke runs any tool for a program: it waits for as long as that takes, and gives the whole result.
 func (s *Surface) Invoke(ctx context.Context, request gate.Request) (*catalog.Result, error) {
 	request, err := s.unwrap(request)
@@ -129,7 +80,7 @@ func (s *Surface) Invoke(ctx context.Context, request gate.Request) (*catalog.Re
 	if err != nil {
 		return nil, err
 	}
-	return entry.Run(ctx, &catalog.Call{Caller: request.Caller, Arguments: arguments, Progress: request.Progress})
+	return entry.Call(ctx, &catalog.Call{Caller: request.Caller, Arguments: arguments, Progress: request.Progress})
 }
 
 // isBlocked lets the owner switch off one of the surface's own tools, such as execute, by its exact name.

@@ -15,6 +15,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
+	"github.com/vantage-mcp/vantage-mcp/internal/wire"
 )
 
 const (
@@ -43,8 +44,8 @@ func (s *server) serveCall(w http.ResponseWriter, r *http.Request) {
 			Arguments jsontext.Value `json:"arguments"`
 		} `json:"params"`
 	}
-	if err == nil {
-		err = json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), &request, hubapi.Lenient())
+	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); err == nil {
+		err = json.Unmarshal(body, &request, hubapi.Lenient())
 	}
 	if err == nil && request == nil {
 		err = errors.New("the body is null, not an object")
@@ -58,7 +59,9 @@ func (s *server) serveCall(w http.ResponseWriter, r *http.Request) {
 	case "tools/list":
 		result, err = s.hub.ask(r.Context(), hubapi.VantCall{List: true})
 	case "tools/call":
-		result, err = s.call(r.Context(), hubapi.VantCall{Agent: r.Header.Get("X-Agent-Id"), Name: request.Params.Name, Arguments: request.Params.Arguments})
+		if err = wire.CheckCall(body); err == nil {
+			result, err = s.call(r.Context(), hubapi.VantCall{Agent: r.Header.Get("X-Agent-Id"), Name: request.Params.Name, Arguments: request.Params.Arguments})
+		}
 	default:
 		err = failure.New(failure.InvalidArguments, "Unknown method: %.200s", request.Method)
 	}

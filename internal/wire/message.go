@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -96,13 +97,41 @@ func ScanMessage(s *Scanner, body func(*Scanner) ([]byte, error)) (m Message, er
 	return m, err
 }
 
-// ParseRequest reads what [Reader.Next] returned from a client, and refuses what is past the limits.
+// ParseRequest reads what [Reader.Next] returned from a client, and refuses what is past the limits or ambiguous.
 func ParseRequest(line []byte, long io.Reader) (Message, error) {
 	if long == nil {
-		return Parse(line, MaxDepth)
+		m, err := Parse(line, MaxDepth)
+		if err == nil && m.Method == "tools/call" {
+			err = CheckCall(line)
+		}
+		return m, err
 	}
 	m, _ := ScanMessage(ScanStream(long, MaxDepth), func(s *Scanner) ([]byte, error) { return nil, s.Skip() })
 	return m, tooLarge("is larger than %d MiB", MaxMessage>>20)
+}
+
+// CheckCall refuses a tools/call request that gives its params, or a part of them, twice. Parsers differ
+// on which of the two counts, so a client or proxy that has checked the call may have seen another.
+func CheckCall(request []byte) error {
+	parts, err := distinctMembers(request, "method", "params")
+	if err == nil {
+		_, err = distinctMembers(parts["params"], "name", "arguments", "_meta")
+	}
+	return err
+}
+
+// distinctMembers returns the members that have one of the names, and refuses any of them that is given twice.
+func distinctMembers(object []byte, names ...string) (map[string]jsontext.Value, error) {
+	found := map[string]jsontext.Value{}
+	for name, value := range Members(object) {
+		if found[name] != nil {
+			return nil, failure.New(failure.InvalidArguments, "the request gives %q twice", name).WithNext("It did not run. Give each name once.")
+		}
+		if slices.Contains(names, name) {
+			found[name] = value
+		}
+	}
+	return found, nil
 }
 
 // CheckDepth refuses a JSON value that nests deeper than a request may.
