@@ -67,7 +67,9 @@ func StartGitea(t testing.TB) *Gitea {
 	}
 	command := func(arguments ...string) *exec.Cmd {
 		c := exec.Command(program, append([]string{"--config", settings, "--work-path", folder}, arguments...)...)
-		c.Dir, c.Env = folder, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + folder, "GITEA_WORK_DIR=" + folder}
+		// The git that was installed with Gitea comes first, as serving SHA-256 takes 2.42 or later.
+		path := filepath.Dir(program) + string(filepath.ListSeparator) + os.Getenv("PATH")
+		c.Dir, c.Env = folder, []string{"PATH=" + path, "HOME=" + folder, "GITEA_WORK_DIR=" + folder}
 		return c
 	}
 	run := func(arguments ...string) string {
@@ -133,8 +135,15 @@ func passConnections(listener net.Listener, socket string) {
 // NewRepository makes an empty private repository, and returns a URL for git that holds the credentials.
 func (g *Gitea) NewRepository(t testing.TB, name string) string {
 	t.Helper()
+	return g.NewRepositoryOf(t, name, "sha1")
+}
+
+// NewRepositoryOf is NewRepository for an object format: sha1 or sha256.
+func (g *Gitea) NewRepositoryOf(t testing.TB, name, format string) string {
+	t.Helper()
+	request := fmt.Sprintf(`{"name":%q,"private":true,"object_format_name":%q}`, name, format)
 	signedIn := strings.Replace(g.URL, "://", "://"+g.User+":"+g.Token+"@", 1)
-	response, err := http.Post(signedIn+"/api/v1/user/repos", "application/json", strings.NewReader(fmt.Sprintf(`{"name":%q,"private":true}`, name)))
+	response, err := http.Post(signedIn+"/api/v1/user/repos", "application/json", strings.NewReader(request))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -34,7 +34,8 @@ type agent struct {
 	// that it found no such note.
 	read    map[readKey]gitrepo.ID
 	unsaved []byte
-	lines   int // in its file
+	lines   int          // in its file
+	shared  *sharedReads // nil unless several clients may be calling under this agent's id
 }
 
 type readKey struct{ branch, file string }
@@ -52,6 +53,9 @@ func (b *Brain) agent(caller *catalog.Caller) *agent {
 			clear(b.agents)
 		}
 		a = loadAgent(filepath.Join(b.options.StateFolder, Digest(caller.Agent)+".v1"))
+		if caller.Connection.Crowd {
+			a.shared = newSharedReads()
+		}
 		b.agents[caller.Agent] = a
 	}
 	a.author = caller.Client

@@ -112,6 +112,7 @@ func (v *view) forgetTopLevel(a *agent, present []note) {
 		}
 	}
 	a.setRead(v.branch, everyNote, gitrepo.ID{})
+	a.shared.add(readKey{v.branch, everyNote}, gitrepo.ID{})
 }
 
 // markRead makes notes the base of the agent's next writes. A later merge needs their text, so
@@ -123,6 +124,7 @@ func (v *view) markRead(ctx context.Context, a *agent, seen ...note) {
 			unstored = append(unstored, n)
 		}
 		a.setRead(v.branch, n.file, n.id)
+		a.shared.add(readKey{v.branch, n.file}, n.id)
 	}
 	if len(unstored) == 0 {
 		return

@@ -242,11 +242,13 @@ func candidates(name string) ([]string, error) {
 		return nil, err
 	}
 	var files []string
-	for _, extension := range notes.Extensions {
-		files = append(files, name+extension)
-	}
-	if notes.IsNote(name) {
-		files = append(files, name)
+	for _, name := range notes.Spellings(name) {
+		for _, extension := range notes.Extensions {
+			files = append(files, name+extension)
+		}
+		if notes.IsNote(name) {
+			files = append(files, name)
+		}
 	}
 	return files, nil
 }
@@ -263,8 +265,8 @@ func find(name string, at func(file string) (note, error)) (note, error) {
 		}
 	}
 	fresh := files[0]
-	if last := files[len(files)-1]; strings.HasSuffix(last, ".md") {
-		fresh = last
+	if given := notes.Name(fresh); strings.HasSuffix(given, ".md") && notes.IsNote(given) {
+		fresh = given
 	}
 	return note{file: fresh}, notes.CheckPortable(notes.Name(fresh))
 }

@@ -40,12 +40,17 @@ type edit struct {
 	// what the agent sent, so that its next write keeps the others' lines as well.
 	known  *note
 	merged bool
+	// followsRead means that the agent derived the text from the version base.
+	followsRead bool
+	base        gitrepo.ID
 }
 
 // A clash is a write that cannot be merged with the note as it is now.
 type clash struct {
 	view    *view
 	current note
+	// doubtful means that the write is fine if its client has read the current text, which the hub cannot know.
+	doubtful bool
 }
 
 func (c *clash) Error() string { return c.current.file + " changed" }
@@ -53,19 +58,32 @@ func (c *clash) Error() string { return c.current.file + " changed" }
 // Set replaces a note. If the note changed since the caller read it, the two are merged.
 func (b *Brain) Set(ctx context.Context, caller *catalog.Caller, target Target, content string) (Written, error) {
 	return b.write(ctx, caller, target, "Update", func(v *view, a *agent) (edit, error) {
-		old, err := find(target.Name, v.note)
+		old, err := v.findPlace(target.Name)
 		if err != nil {
 			return edit{}, err
 		}
 		// As in Vant, a bare name means a Markdown note, which then hides one of another kind.
-		if name := strings.TrimPrefix(target.Name, notes.Prefix); old.file != name && path.Ext(old.file) != ".md" {
+		if name := strings.TrimPrefix(target.Name, notes.Prefix); notes.Fold(old.file) != notes.Fold(name) && path.Ext(old.file) != ".md" {
 			if _, looked := a.base(v.branch, old.file); looked {
 				return v.replaceHidden(a, old, content)
 			}
-			old = note{file: name + ".md"}
+			old = note{file: notes.Name(old.file) + ".md"}
 		}
 		return v.merge(a, old, newNote(old.file, []byte(content)))
 	})
+}
+
+// findPlace is find for a write. A new note goes into the folder that exists, however its accents are encoded.
+func (v *view) findPlace(name string) (note, error) {
+	n, err := find(name, v.note)
+	if spellings := notes.Spellings(n.file); err == nil && !n.exists() && len(spellings) > 1 {
+		for _, file := range spellings {
+			if v.checkPlace(note{file: file}) == nil {
+				return note{file: file}, nil
+			}
+		}
+	}
+	return n, err
 }
 
 // replaceHidden plans the Markdown note that takes over from one of another kind that the agent read.
@@ -85,23 +103,32 @@ func (v *view) merge(a *agent, current, sent note) (edit, error) {
 			WithNext("Put the right letters in their place, use append, or ask the owner to save the file as UTF-8.")
 	}
 	baseID, looked := a.base(v.branch, current.file)
-	plan := edit{old: current, new: sent}
-	if looked {
-		plan.known = &sent
+	if !looked {
+		return edit{old: current, new: sent}, nil
 	}
-	if !looked || baseID == current.id || sent.id == current.id {
+	plan, err := v.mergeFrom(baseID, current, sent)
+	if err == nil && a.shared != nil {
+		err = a.shared.check(v, plan)
+	}
+	return plan, err
+}
+
+// mergeFrom plans a write whose text was derived from the version baseID.
+func (v *view) mergeFrom(baseID gitrepo.ID, current, sent note) (edit, error) {
+	plan := edit{old: current, new: sent, known: &sent, followsRead: true, base: baseID}
+	if baseID == current.id || sent.id == current.id {
 		return plan, nil
 	}
 	base, err := v.repo.Blob(baseID)
 	if errors.Is(err, gitrepo.ErrMissing) || !current.exists() || !sent.exists() {
-		return edit{}, &clash{v, current}
+		return edit{}, &clash{view: v, current: current}
 	}
 	if err != nil {
 		return edit{}, err
 	}
 	merged, clashed := textmerge.Merge(notes.Text(base), textmerge.Side{Text: current.text()}, textmerge.Side{Text: sent.text()})
 	if clashed {
-		return edit{}, &clash{v, current}
+		return edit{}, &clash{view: v, current: current}
 	}
 	plan.new = newNote(current.file, []byte(merged))
 	plan.merged = plan.new.id != sent.id
@@ -111,17 +138,28 @@ func (v *view) merge(a *agent, current, sent note) (edit, error) {
 // Append adds text to a note, starting on a new line.
 func (b *Brain) Append(ctx context.Context, caller *catalog.Caller, target Target, content string) (Written, error) {
 	return b.write(ctx, caller, target, "Update", func(v *view, a *agent) (edit, error) {
-		old, err := find(target.Name, v.note)
-		text := old.text()
-		if text != "" && !strings.HasSuffix(text, "\n") && !strings.HasPrefix(strings.TrimPrefix(content, "\r"), "\n") {
-			text += "\n"
+		old, err := v.findPlace(target.Name)
+		if err != nil {
+			return edit{}, err
 		}
-		plan := edit{old: old, new: newNote(old.file, []byte(text+content))}
-		if base, looked := a.base(v.branch, old.file); looked && base == old.id {
+		plan := edit{old: old, new: appended(old, content)}
+		// The agent now has in mind what it read and its addition, without what others wrote in between.
+		if baseID, looked := a.base(v.branch, old.file); looked && baseID == old.id {
 			plan.known = &plan.new
+		} else if base, err := v.repo.Blob(baseID); looked && err == nil {
+			known := appended(note{file: old.file, content: base}, content)
+			plan.known = &known
 		}
-		return plan, err
+		return plan, nil
 	})
+}
+
+func appended(n note, content string) note {
+	text := n.text()
+	if text != "" && !strings.HasSuffix(text, "\n") && !strings.HasPrefix(strings.TrimPrefix(content, "\r"), "\n") {
+		text += "\n"
+	}
+	return newNote(n.file, []byte(text+content))
 }
 
 // Delete removes a note, unless it changed since the caller read it.
@@ -170,6 +208,9 @@ func (b *Brain) write(ctx context.Context, caller *catalog.Caller, target Target
 		if c, ok := errors.AsType[*clash](err); ok {
 			return c.refusal(ctx, a)
 		}
+		if err == nil && planned.followsRead {
+			a.shared.follow(readKey{written.Branch, planned.known.file}, planned.base)
+		}
 		if err == nil && planned.known != nil {
 			a.setRead(written.Branch, planned.known.file, planned.known.id)
 		}
@@ -183,6 +224,10 @@ func (c *clash) refusal(ctx context.Context, a *agent) error {
 	c.view.markRead(ctx, a, c.current)
 	name := notes.Name(c.current.file)
 	evidence := map[string]any{"file": name, "branch": c.view.branch, "current": c.current.text()}
+	if c.doubtful {
+		return failure.New(failure.Conflict, "Conflict: this would undo a recent change to %s that you may not have seen, and nothing was written", name).
+			WithEvidence(evidence).WithNext("Make your change again on the text in evidence.current, or repeat the call if it is what you mean. A client that sends its own X-Agent-Id has its writes merged instead.")
+	}
 	if !c.current.exists() {
 		return failure.New(failure.Conflict, "Conflict: %s was deleted after you read it, and nothing was written", name).
 			WithEvidence(evidence).WithNext("Write it again if it should exist.")
@@ -201,7 +246,7 @@ func (v *view) store(ctx context.Context, a *agent, plan edit, verb string, comm
 	if err := v.checkPlace(plan.old); err != nil {
 		return written, err
 	}
-	if plan.merged {
+	if plan.known != nil && plan.known.id != plan.new.id {
 		v.tx.AddBlob(plan.known.content)
 	}
 	var revision, replaced gitrepo.ID
