@@ -16,7 +16,7 @@ func TestTwentyForwardersShareOneHubAndOutliveIt(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProduct(t)
 	fake := p.Fake("app")
-	p.WriteFile(".vantage-mcp/config.toml", "[policy]\npreset = 'trusted'\n"+fake.Table)
+	p.WriteFile(".vantage-mcp/config.toml", "[policy]\npreset = 'trusted'\n"+fake.Table+shared)
 	clients := make([]*testkit.Client, 20)
 	for i := range clients {
 		clients[i] = p.Stdio()
@@ -136,11 +136,12 @@ func TestLongHomePath(t *testing.T) {
 func TestConfigIsReloadedAndABrokenOneRefused(t *testing.T) {
 	t.Parallel()
 	p, fake, c := withFake(t, "surface = 'direct'")
+	starts := len(fake.Starts())
 	wantText(t, strings.Join(c.ToolNames(), " "), "app__write")
 	p.WriteFile(".vantage-mcp/config.toml", "surface = 'direct'\n[policy]\npreset = 'read-only'\n"+fake.Table)
 	c.AwaitOther("method", "notifications/tools/list_changed")
 	wantNoText(t, strings.Join(c.ToolNames(), " "), "app__write")
-	wantEqual(t, "starts of the unchanged server", len(fake.Starts()), 1)
+	wantEqual(t, "starts of the unchanged server", len(fake.Starts()), starts)
 
 	p.Configure("[policy]\npreset = 'trusted'\nwrties = 'deny'\n")
 	wantText(t, c.Must("vantage_status", nil).Get("config_error").Str, "line 3", "wrties")

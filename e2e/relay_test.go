@@ -205,7 +205,7 @@ func TestSubscriptionsReachTheirClientAlone(t *testing.T) {
 	inEveryPairing(t, func(t *testing.T, client, server string) {
 		p := racing(t)
 		l := newLibrary(t, p, "one", server)
-		p.Configure("%s", l.table("one"))
+		p.Configure("%s", l.table("one")+shared)
 		first, second, bystander := p.Stdio().Greet(client, "test"), p.Stdio().Greet(client, "test"), p.Connect()
 		awaitUpdate := func(c *testkit.Client) {
 			t.Helper()
@@ -421,7 +421,7 @@ func TestAnUnlistedResourceIsFoundPastABrokenServer(t *testing.T) {
 			return next(ctx, method, request)
 		}
 	})
-	p.Configure("%s%s", broken.table("broken"), sound.table("sound"))
+	p.Configure("%s%s", broken.table("broken")+shared, sound.table("sound")+shared)
 	c := p.Connect()
 	wantText(t, c.Request("resources/list", nil).Raw, "note://broken", "note://sound")
 	broken.down.Store(true)

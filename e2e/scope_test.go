@@ -78,7 +78,7 @@ func TestQuestionsReachTheirClientAlone(t *testing.T) {
 	inEveryPairing(t, func(t *testing.T, client, server string) {
 		p := racing(t)
 		l := newLibrary(t, p, "one", server)
-		p.Configure("policy.preset = 'trusted'\n%sscope = 'connection'\n%s", l.table("own"), l.table("shared"))
+		p.Configure("policy.preset = 'trusted'\n%s%s", l.table("own"), l.table("shared")+shared)
 		a, b := newAskable(p.Stdio(), client, `{"elicitation":{}}`), newAskable(p.Stdio(), client, `{"elicitation":{}}`)
 		const tool = "own__interview"
 		callA, callB := a.begin(tool, "{}", ""), b.begin(tool, "{}", "")

@@ -238,8 +238,9 @@ func TestAServerThatHangsIsReplaced(t *testing.T) {
 	t.Parallel()
 	p, fake, c := withFake(t, "")
 	p.Configure("[limits]\ncall_timeout = '2s'\n%s", fake.Table)
-	p.Output("kill", "-STOP", fmt.Sprint(fake.Starts()[0]))
+	stuck := fake.Latest()
+	p.Output("kill", "-STOP", fmt.Sprint(stuck))
 	c.Fails("outcome_unknown", "app__echo", `{"text":"x"}`)
-	testkit.Await(t, "the stuck process to end", func() bool { return !testkit.Alive(fake.Starts()[0]) })
+	testkit.Await(t, "the stuck process to end", func() bool { return !testkit.Alive(stuck) })
 	testkit.Await(t, "another to answer", func() bool { return c.Call("app__echo", `{"text":"x"}`).Text() == "x" })
 }

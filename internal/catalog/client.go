@@ -25,6 +25,18 @@ type Connection struct {
 	Crowd bool
 }
 
+// ClientKey tells apart the clients that each get their own process of a server. The command line counts as one
+// client for each folder, and clients that give no id as one for each name.
+func (c *Caller) ClientKey() string {
+	switch {
+	case c.Connection.ID == "":
+		return c.Agent + " in " + c.Folder
+	case c.Connection.Crowd:
+		return c.Connection.ID + " named " + c.Client
+	}
+	return c.Connection.ID
+}
+
 // A Peer is the MCP client behind a request, as a server may address it.
 type Peer interface {
 	// Stateless reports whether it speaks revision 2026-07-28 or later.

@@ -17,7 +17,7 @@ type Server struct {
 	OAuth   OAuth             `toml:"oauth"`
 
 	Scope Scope `toml:"scope"`
-	// These, and a Cwd of ClientFolder, need PerConnection.
+	// These, and a Cwd of ClientFolder, do not go with Shared.
 	ClientEnv []string `toml:"client_env"`
 	Roots     bool     `toml:"roots"`
 
@@ -27,13 +27,16 @@ type Server struct {
 	StartTimeout Duration   `toml:"start_timeout"`
 }
 
-// A Scope says who shares a server's process or session. Empty means Shared.
+// A Scope says who shares a server's process or session. Empty means PerConnection.
 type Scope string
 
 const (
 	Shared        Scope = "shared"
 	PerConnection Scope = "connection"
 )
+
+// IsShared reports whether all agents use one process or session of the server.
+func (s Server) IsShared() bool { return s.Scope == Shared }
 
 // ClientFolder, as a server's cwd, stands for the working folder of each client.
 const ClientFolder = "client"
@@ -65,7 +68,7 @@ func (s Server) check() (key []string, err error) {
 
 // checkAccess covers the keys that say who reaches a server, and as whom.
 func (s Server) checkAccess() (key string, err error) {
-	unshared := errors.New(`needs scope = "connection", as a shared server serves all clients at once`)
+	unshared := errors.New(`does not go with scope = "shared", as a shared server serves all clients at once`)
 	switch oauth := s.OAuth; {
 	case s.URL == "" && (oauth.ClientID != "" || oauth.Scopes != nil || oauth.CallbackPort != 0):
 		return "oauth", errors.New("goes with a url")
@@ -75,7 +78,7 @@ func (s Server) checkAccess() (key string, err error) {
 		return "client_env", errors.New("goes with a command")
 	case slices.ContainsFunc(s.ClientEnv, isMalformedVariable):
 		return "client_env", errors.New(`takes the names of variables, as in ["DISPLAY"]; "NAME=OTHER" for the client's OTHER as NAME; or "*" for all`)
-	case s.Scope == PerConnection:
+	case !s.IsShared():
 	case s.Cwd == ClientFolder:
 		return "cwd", fmt.Errorf(`%q %w; for a folder of that name, write "./client"`, ClientFolder, unshared)
 	case len(s.ClientEnv) > 0:

@@ -190,7 +190,7 @@ func checkWithoutConsent(entry *catalog.Entry, arguments jsontext.Value) (jsonte
 // confirm returns the tool to run once a grant or the owner has allowed the call.
 func (p *passage) confirm(ctx context.Context, entry *catalog.Entry, call *catalog.Call) (*catalog.Entry, error) {
 	// Asking the owner is pointless while the source takes no calls.
-	if err := p.limiter(entry.Shelf).refusal(); err != nil {
+	if err := p.limiter(entry.Shelf).refusal(p.Caller); err != nil {
 		return nil, err
 	}
 	by, err := p.Approvals.await(ctx, *p.record, entry, call, p.settings().Limits.ApprovalTTL.Duration)
@@ -222,7 +222,7 @@ func (p *passage) run(ctx context.Context, entry *catalog.Entry, call *catalog.C
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	done, err := p.limiter(entry.Shelf).admit()
+	done, err := p.limiter(entry.Shelf).admit(p.Caller)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,9 @@ package gate
 
 import (
 	"errors"
+	"maps"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,15 +16,24 @@ import (
 
 const (
 	maxCallsPerSource = 4096
+	maxBreakers       = 4096
 	faultsToOpen      = 5
 	breakerPause      = 15 * time.Second
 )
 
 // A limiter bounds the calls that run in one source, and pauses a source that keeps failing.
 type limiter struct {
-	source    catalog.Source
-	breaker   *gobreaker.TwoStepCircuitBreaker[struct{}]
-	running   atomic.Int32
+	name    string
+	source  catalog.Source
+	running atomic.Int32
+
+	mu sync.Mutex
+	// breakers has one for each client with its own process, so that one agent's crashes pause no other.
+	breakers map[string]*breaker
+}
+
+type breaker struct {
+	*gobreaker.TwoStepCircuitBreaker[struct{}]
 	lastFault atomic.Pointer[failure.Error]
 }
 
@@ -31,45 +43,70 @@ func (g *Gate) limiter(shelf *catalog.Shelf) *limiter {
 	if known, ok := g.limiters.Load(name); ok && known.(*limiter).source == shelf.Source {
 		return known.(*limiter)
 	}
-	fresh := &limiter{source: shelf.Source, breaker: gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
-		Name:        name,
-		MaxRequests: faultsToOpen, // so that one slow trial call does not keep the others out
-		Timeout:     breakerPause,
-		ReadyToTrip: func(counts gobreaker.Counts) bool { return counts.ConsecutiveFailures >= faultsToOpen },
-		IsExcluded:  func(err error) bool { return err != nil && faultIn(err) == nil },
-	})}
+	fresh := &limiter{name: name, source: shelf.Source, breakers: map[string]*breaker{}}
 	g.limiters.Store(name, fresh)
 	return fresh
 }
 
-// Paused says why a source takes no calls for now, or nothing.
-func (g *Gate) Paused(shelf *catalog.Shelf) string {
-	if l := g.limiter(shelf); l.refusal() != nil {
-		return "its calls are paused after repeated faults, the last being: " + l.lastFault.Load().Message
+func (l *limiter) breakerOf(caller *catalog.Caller) *breaker {
+	var key string
+	if _, ok := l.source.(catalog.Personal); ok {
+		key = caller.ClientKey()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.breakers[key] == nil {
+		if len(l.breakers) >= maxBreakers { // most belong to clients that have left
+			clear(l.breakers)
+		}
+		l.breakers[key] = &breaker{TwoStepCircuitBreaker: gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
+			MaxRequests: faultsToOpen, // so that one slow trial call does not keep the others out
+			Timeout:     breakerPause,
+			ReadyToTrip: func(counts gobreaker.Counts) bool { return counts.ConsecutiveFailures >= faultsToOpen },
+			IsExcluded:  func(err error) bool { return err != nil && faultIn(err) == nil },
+		})}
+	}
+	return l.breakers[key]
+}
+
+// Paused says why a source takes no calls for now from the caller or, if that is nil, from anyone. It is empty otherwise.
+func (g *Gate) Paused(shelf *catalog.Shelf, caller *catalog.Caller) string {
+	l := g.limiter(shelf)
+	l.mu.Lock()
+	breakers := slices.Collect(maps.Values(l.breakers))
+	l.mu.Unlock()
+	if caller != nil {
+		breakers = []*breaker{l.breakerOf(caller)}
+	}
+	for _, b := range breakers {
+		if b.State() == gobreaker.StateOpen {
+			return "its calls are paused after repeated faults, the last being: " + b.lastFault.Load().Message
+		}
 	}
 	return ""
 }
 
-func (l *limiter) refusal() error {
-	if l.breaker.State() == gobreaker.StateOpen {
+func (l *limiter) refusal(caller *catalog.Caller) error {
+	if l.breakerOf(caller).State() == gobreaker.StateOpen {
 		return l.paused()
 	}
 	return nil
 }
 
 func (l *limiter) paused() error {
-	return failure.New(failure.SourceUnavailable, "Circuit open: %s failed %d times in a row, so its calls are paused", l.breaker.Name(), faultsToOpen).
+	return failure.New(failure.SourceUnavailable, "Circuit open: %s failed %d times in a row, so its calls are paused", l.name, faultsToOpen).
 		WithNext("Try again in %v. vantage_status shows the cause.", breakerPause)
 }
 
 // admit returns the func to call with the call's error, or the reason why it may not run.
-func (l *limiter) admit() (done func(error), err error) {
+func (l *limiter) admit(caller *catalog.Caller) (done func(error), err error) {
 	if l.running.Add(1) > maxCallsPerSource {
 		l.running.Add(-1)
-		return nil, failure.New(failure.Busy, "%s already has %d calls running", l.breaker.Name(), maxCallsPerSource).
+		return nil, failure.New(failure.Busy, "%s already has %d calls running", l.name, maxCallsPerSource).
 			WithNext("Wait for some to finish.")
 	}
-	count, err := l.breaker.Allow()
+	b := l.breakerOf(caller)
+	count, err := b.Allow()
 	if err != nil {
 		l.running.Add(-1)
 		return nil, l.paused()
@@ -77,7 +114,7 @@ func (l *limiter) admit() (done func(error), err error) {
 	return func(err error) {
 		l.running.Add(-1)
 		if cause := faultIn(err); cause != nil {
-			l.lastFault.Store(cause)
+			b.lastFault.Store(cause)
 		}
 		count(err)
 	}, nil

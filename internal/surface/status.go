@@ -63,7 +63,7 @@ func (s *Surface) status(ctx context.Context, call *catalog.Call, _ struct{}) (a
 	}
 	for _, shelf := range view.Sources() {
 		listing, visible := shelf.ListingFor(call.Caller), view.Filter(shelf.Entries)
-		source := SourceStatus{Name: listing.Name, State: listing.State, Tools: len(visible), Error: cmp.Or(listing.Problem, s.Gate.Paused(shelf))}
+		source := SourceStatus{Name: listing.Name, State: listing.State, Tools: len(visible), Error: cmp.Or(listing.Problem, s.Gate.Paused(shelf, call.Caller))}
 		if listing.State == catalog.Failed || listing.State == catalog.NeedsLogin {
 			source.Next, source.Command, source.Log = listing.Next, listing.Command, listing.LogFile
 		}

@@ -149,6 +149,12 @@ func (f Fake) Starts() (pids []int) {
 	return pids
 }
 
+// Latest returns the process id of its latest run.
+func (f Fake) Latest() int {
+	pids := f.Starts()
+	return pids[len(pids)-1]
+}
+
 // Alive reports whether a process runs. A zombie does not.
 func Alive(pid int) bool {
 	state, err := exec.Command("ps", "-o", "stat=", "-p", fmt.Sprint(pid)).Output()

@@ -27,6 +27,16 @@ func (s *Server) call(ctx context.Context, tool *catalog.Tool, call *catalog.Cal
 			return nil, err
 		}
 	}
+	if s.settings.IsShared() && s.settings.URL == "" && call.Category != catalog.Reads {
+		if _, err := s.connect(ctx); err != nil { // the start must not use up the turn
+			return nil, err
+		}
+		done, err := s.awaitTurn(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer done()
+	}
 	params := slices.Concat([]byte(`{"name":`), wire.Quote(tool.Name), []byte(`,"arguments":`), call.Arguments, []byte("}"))
 	options.stillAllowed = call.StillAllowed
 	return s.send(ctx, tool, "tools/call", params, options)
@@ -39,10 +49,8 @@ func (s *Server) send(ctx context.Context, tool *catalog.Tool, method string, pa
 	if tool != nil {
 		what = tool.Name
 	}
-	if s.client != nil {
-		s.calls.Add(1)
-		defer s.calls.Add(-1)
-	}
+	s.calls.Add(1)
+	defer s.calls.Add(-1)
 	for retried, rounds, sent := false, 0, params; rounds < maxRounds; {
 		live, err := s.connect(ctx)
 		if err != nil {
@@ -79,6 +87,7 @@ func (s *Server) send(ctx context.Context, tool *catalog.Tool, method string, pa
 			result.Release()
 			return nil, err
 		}
+		s.adviseSharing(result)
 		return result, nil
 	}
 	return nil, failure.New(failure.ToolFailed, "the server %s still wants more input for %s after %d rounds", s.name, what, maxRounds)
@@ -181,7 +190,7 @@ func (s *Server) retireIfHung(live *session) {
 func (s *Server) explain(ctx context.Context, live *session, what string, err error) error {
 	if ctx.Err() != nil {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			go s.retireIfHung(live)
+			go live.guard(func() { s.retireIfHung(live) })()
 		}
 		return context.Cause(ctx)
 	}
@@ -196,7 +205,11 @@ func (s *Server) explain(ctx context.Context, live *session, what string, err er
 		if refusal.Data != nil {
 			evidence["data"] = jsontext.Value(refusal.Data)
 		}
-		return refusedError{failure.New(token, "the server %s refused %s: %s", s.name, what, cause).WithEvidence(evidence), refusal}
+		problem := failure.New(token, "the server %s refused %s: %s", s.name, what, cause).WithEvidence(evidence)
+		if advice := s.sharingAdvice(cause); advice != "" {
+			problem.Next = "Tell the user: " + advice
+		}
+		return refusedError{problem, refusal}
 	}
 	if limit, ok := errors.AsType[*failure.Error](err); ok {
 		return failure.New(limit.Token, "%s of the server %s ran, but %s", what, s.name, cause).WithNext("%s", limit.Next)
@@ -204,7 +217,7 @@ func (s *Server) explain(ctx context.Context, live *session, what string, err er
 	problem := failure.New(failure.OutcomeUnknown, "the server %s gave no answer to %s: %s", s.name, what, cause).
 		WithNext("The call may or may not have taken effect. Check before you repeat it.")
 	if errors.Is(err, errNotTaken) {
-		problem = s.unavailable(cause, 0)
+		problem = s.unavailable(s.describe(err), 0)
 	}
 	// One crash is one fault, however many calls it takes with it.
 	problem.SourceFault = !errors.Is(err, errRefused) && !errors.Is(err, oauth.ErrLoginNeeded) && (live.usable() || live.blamed.CompareAndSwap(false, true))

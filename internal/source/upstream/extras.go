@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/home"
@@ -38,7 +37,7 @@ func (s *Server) Extras(*catalog.Caller) *catalog.Extras {
 // RefreshExtras implements catalog.Relay. It starts the server only if they were never listed.
 func (s *Server) RefreshExtras(ctx context.Context, _ *catalog.Caller) {
 	s.mu.Lock()
-	live, unknown := s.session, s.extras == nil && s.problem == ""
+	live, unknown := s.session, s.extras == nil && s.problem.cause == ""
 	s.mu.Unlock()
 	if live == nil && unknown {
 		live, _ = s.connect(ctx)
@@ -46,17 +45,13 @@ func (s *Server) RefreshExtras(ctx context.Context, _ *catalog.Caller) {
 	if live == nil {
 		return
 	}
-	if offers := live.offers(); offers.Resources != nil && !offers.Resources.ListChanged || offers.Prompts != nil && !offers.Prompts.ListChanged {
+	if live.offers("resources") && !live.offers("resources.listChanged") || live.offers("prompts") && !live.offers("prompts.listChanged") {
 		live.extrasStale.Store(true) // it would not say
 	}
 	select {
 	case <-s.listExtras(live):
 	case <-ctx.Done():
 	}
-}
-
-func (s *session) offers() *mcp.ServerCapabilities {
-	return cmp.Or(s.sdk.InitializeResult().Capabilities, &mcp.ServerCapabilities{})
 }
 
 // listExtras lists until the lists are not stale, one run at a time. It goes on if nobody waits.
@@ -68,7 +63,7 @@ func (s *Server) listExtras(live *session) (done <-chan struct{}) {
 	}
 	finished := make(chan struct{})
 	live.listing = finished
-	go func() {
+	go live.guard(func() {
 		defer close(finished)
 		for again := false; ; again = true {
 			live.mu.Lock()
@@ -85,16 +80,16 @@ func (s *Server) listExtras(live *session) (done <-chan struct{}) {
 			}
 			s.fetchExtras(live)
 		}
-	}()
+	})()
 	return finished
 }
 
 func (s *Server) fetchExtras(live *session) {
 	ctx, cancel := context.WithTimeout(s.open, defaultStartTimeout)
 	defer cancel()
-	offers, known := live.offers(), s.Extras(nil)
+	known := s.Extras(nil)
 	// Completion had no capability before 2025-03-26.
-	next := &catalog.Extras{Readable: offers.Resources != nil, Completes: offers.Completions != nil || live.sdk.InitializeResult().ProtocolVersion < "2025-03-26"}
+	next := &catalog.Extras{Readable: live.offers("resources"), Completes: live.offers("completions") || live.greeting.revision < "2025-03-26"}
 	list := func(offered bool, method, member string, before []jsontext.Value) []jsontext.Value {
 		if !offered {
 			return nil
@@ -107,7 +102,7 @@ func (s *Server) fetchExtras(live *session) {
 		return before
 	}
 	before := cmp.Or(known, &catalog.Extras{})
-	next.Prompts = list(offers.Prompts != nil, "prompts/list", "prompts", before.Prompts)
+	next.Prompts = list(live.offers("prompts"), "prompts/list", "prompts", before.Prompts)
 	next.Resources = list(next.Readable, "resources/list", "resources", before.Resources)
 	next.Templates = list(next.Readable, "resources/templates/list", "resourceTemplates", before.Templates)
 	if !live.usable() || known != nil && isSame(next, known) {

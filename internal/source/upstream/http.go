@@ -114,21 +114,21 @@ func (e *endpoint) send(ctx context.Context, message wire.Message, mirrored http
 			return err
 		}
 		if message.Method == "notifications/initialized" && e.inbox.Load() == nil {
-			go e.listen()
+			go e.session.guard(e.listen)()
 		}
 		return response.Body.Close()
 	}
 	exchange, cancel := context.WithCancel(e.life)
 	// The stream gets a moment to end by itself after the answer, so that its connection can be used again.
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(100*time.Millisecond, cancel) })
-	go func() {
+	go e.session.guard(func() {
 		defer cancel()
 		defer stop()
 		err := e.exchange(exchange, message, header)
 		if err != nil || e.inbox.Load() == nil {
 			e.session.fail(message.ID, cmp.Or(err, errors.New("it ended the response without an answer"))) // does nothing if the answer came
 		}
-	}()
+	})()
 	return nil
 }
 

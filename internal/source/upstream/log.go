@@ -3,6 +3,8 @@ package upstream
 import (
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,7 +19,8 @@ import (
 const (
 	maxLogLine     = 8 << 10
 	linesPerSecond = 200
-	linesKept      = 8
+	linesKept      = 200
+	linesShown     = 6
 )
 
 // A serverLog takes what a server says besides MCP, without secrets and within bounds.
@@ -42,7 +45,7 @@ func (l *serverLog) add(line string) (logged bool) {
 	fmt.Fprintln(l.file, time.Now().Format(time.DateTime), line)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.last = append(l.last[max(0, len(l.last)+1-linesKept):], catalog.Shorten(strings.TrimSpace(line), 120))
+	l.last = append(l.last[max(0, len(l.last)+1-linesKept):], catalog.Shorten(strings.TrimSpace(line), 300))
 	return true
 }
 
@@ -61,10 +64,46 @@ func (l *serverLog) copyLines(from io.Reader) {
 	}
 }
 
-func (l *serverLog) lastLines() string {
+// summary returns the few lines that most likely say why the server ended.
+func (l *serverLog) summary() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return strings.Join(l.last, " | ")
+	return summarize(l.last)
+}
+
+var (
+	// stackLine matches the frames and the punctuation of a stack trace of Node, Python, Java, Go or Rust.
+	stackLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(at |File "|Traceback |goroutine \d|created by |node:|throw |raise |Node\.js v|\.\.\. \d+ |\d+: \S+$|\S+\.go:\d+|[\w./*()]+\(.*\)$|[^\pL]*$)`)
+	})
+	errorLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)(error|exception|fatal|panic)\w*\b[: \]]|cannot|can't|could not|not found|no such|denied|failed|missing|required|invalid`)
+	})
+)
+
+// summarize leaves out stack traces. Node names the cause before its trace, and Python after it, so the
+// lines that sound like an error are preferred wherever they stand, and the last line is always kept.
+func summarize(lines []string) string {
+	lines = slices.Compact(slices.DeleteFunc(slices.Clone(lines), stackLine().MatchString))
+	shown := make([]bool, len(lines))
+	left := linesShown
+	for _, wanted := range []func(int) bool{
+		func(i int) bool { return i == len(lines)-1 || errorLine().MatchString(lines[i]) },
+		func(int) bool { return true },
+	} {
+		for i := len(lines) - 1; i >= 0 && left > 0; i-- {
+			if !shown[i] && wanted(i) {
+				shown[i], left = true, left-1
+			}
+		}
+	}
+	var kept []string
+	for i, line := range lines {
+		if shown[i] {
+			kept = append(kept, line)
+		}
+	}
+	return strings.Join(kept, " | ")
 }
 
 func (l *serverLog) close() { l.file.Close() }

@@ -63,9 +63,6 @@ func (s *Server) checkLogin() {
 		_, err = s.tokens.Token(s.open, address, "")
 	}
 	if errors.Is(err, oauth.ErrLoginNeeded) {
-		s.mu.Lock()
-		s.failed(err)
-		s.mu.Unlock()
-		s.Catalog.Changed()
+		s.update(func() { s.failed(err) })
 	}
 }

@@ -161,7 +161,7 @@ func (s *Server) asLogMessage(params jsontext.Value) jsontext.Value {
 
 // raiseLogLevel makes a server with sessions as talkative as its most curious client wants. Each client's own level filters.
 func (s *session) raiseLogLevel(ctx context.Context, level string) {
-	if s.offers().Logging == nil {
+	if !s.offers("logging") {
 		return
 	}
 	s.leveling.Lock()

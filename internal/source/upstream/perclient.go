@@ -1,7 +1,9 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -16,22 +18,28 @@ import (
 )
 
 const (
-	maxInstances = 64
+	// maxUnwatched bounds the instances of clients that can leave without a word; past it, the idlest one ends.
+	maxUnwatched = 64
+	maxInstances = 1024
 	// An instance whose client may have left without a word ends after this long unused.
 	abandonedAfter = 30 * time.Minute
 )
 
-// A perClient is a server with scope = "connection": it runs a Server, an instance, for each client that uses it.
+// A perClient is a server that is not shared: it runs a Server, an instance, for each client that uses it.
 type perClient struct {
 	// lister runs just long enough to learn the tools, so that a client that never calls them costs no
 	// process. It never runs if the server needs a client's folder or variables.
 	lister *Server
 
-	closings     atomic.Int32
-	sessionsOnly atomic.Bool // it has been found not to speak the stateless revision
+	size         atomic.Int32 // of instances, for those who cannot take the lock
+	sessionsOnly atomic.Bool  // it has been found not to speak the stateless revision
 
 	mu        sync.Mutex
 	instances map[string]*Server
+	// firstClosing is where a new instance's count of closings starts. It is above that of every instance that
+	// has ended, so that a grant for one of their sessions never holds again.
+	firstClosing int
+	compared     map[[sha256.Size]byte]bool // the lists for which the lister has run again
 }
 
 // A client is whom an instance serves.
@@ -42,7 +50,7 @@ type client struct {
 }
 
 func newPerClient(name string, settings config.Server, options Options) *perClient {
-	p := &perClient{lister: newServer(name, settings, options), instances: map[string]*Server{}}
+	p := &perClient{lister: newServer(name, settings, options), instances: map[string]*Server{}, compared: map[[sha256.Size]byte]bool{}}
 	p.lister.group = p
 	if !p.needsClient() {
 		p.lister.begin()
@@ -60,14 +68,10 @@ func (p *perClient) variablesOf(caller *catalog.Caller) map[string]string {
 }
 
 func (p *perClient) keyOf(caller *catalog.Caller) string {
-	if caller.Connection.ID != "" {
-		return caller.Connection.ID
+	if len(p.lister.settings.ClientEnv) == 0 {
+		return caller.ClientKey()
 	}
-	key := fmt.Sprintf("%q %q", caller.Agent, p.variablesOf(caller))
-	if p.lister.settings.Cwd == config.ClientFolder {
-		key += caller.Folder
-	}
-	return key
+	return caller.ClientKey() + fmt.Sprintf("%q", p.variablesOf(caller))
 }
 
 // current returns the caller's instance, or else the lister.
@@ -92,13 +96,14 @@ func (p *perClient) instance(caller *catalog.Caller) (*Server, error) {
 		return nil, catalog.ErrStale
 	case life != nil && life.Err() != nil:
 		return nil, failure.New(failure.SourceUnavailable, "the client has left, and its own process of %s with it", p.lister.name)
-	case len(p.instances) >= maxInstances && !p.evict():
-		return nil, failure.New(failure.Busy, "the server %s already runs for %d clients", p.lister.name, maxInstances).
+	case !p.makeRoom(caller):
+		return nil, failure.New(failure.Busy, "the server %s already runs for %d clients", p.lister.name, len(p.instances)).
 			WithNext(`Tell the user, who can close a client or give the server scope = "shared".`)
 	default:
 		instance = p.newInstance(caller)
 		p.instances[key] = instance
-		p.lister.Work.Go(func() { p.accompany(key, instance) })
+		p.size.Add(1)
+		p.lister.Work.Go(instance.guard(func() { p.accompany(key, instance) }))
 	}
 	instance.client.latest.Store(caller)
 	instance.client.lastUsed.Store(new(time.Now()))
@@ -113,6 +118,7 @@ func (p *perClient) newInstance(caller *catalog.Caller) *Server {
 	s := newServer(lister.name, settings, lister.Options)
 	s.group, s.logFile, s.tokens, s.fixed.Identity = p, lister.logFile, lister.tokens, lister.fixed.Identity
 	s.client, s.clientVariables = &client{Connection: caller.Connection}, p.variablesOf(caller)
+	s.closings = p.firstClosing
 	s.client.lastUsed.Store(new(time.Now()))
 	for name, value := range s.clientVariables {
 		s.Secrets.LearnIfNamedSecret(name, value)
@@ -143,13 +149,24 @@ func (p *perClient) accompany(key string, instance *Server) {
 			over = true
 		}
 	}
-	p.mu.Lock()
-	if p.instances[key] == instance {
-		delete(p.instances, key)
+	if instance.Listing().State == catalog.Failed && !p.needsClient() {
+		p.lister.startUnasked(checkOnly) // so that the owner still sees the failure, if it lasts
 	}
-	p.mu.Unlock()
-	instance.Close()
-	instance.Catalog.Changed()
+	defer instance.Catalog.Changed()
+	defer instance.Close()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.instances[key] == instance {
+		p.remove(key)
+	}
+}
+
+// remove ends an instance. The caller holds the lock.
+func (p *perClient) remove(key string) {
+	p.instances[key].close()
+	p.firstClosing = max(p.firstClosing, p.instances[key].Listing().Closings) + 1
+	delete(p.instances, key)
+	p.size.Add(-1)
 }
 
 // unusedFor is 0 while the instance's client is known to be there.
@@ -163,21 +180,27 @@ func (s *Server) unusedFor() time.Duration {
 	return time.Since(*s.client.lastUsed.Load())
 }
 
-// evict ends the instance that has been unused for longest. The caller holds the lock.
-func (p *perClient) evict() bool {
+// makeRoom reports whether there may be one more instance, after ending the one that has been unused for
+// longest if need be. The caller holds the lock.
+func (p *perClient) makeRoom(caller *catalog.Caller) bool {
 	var oldest string
 	var longest time.Duration
+	unwatched := 0
 	for key, instance := range p.instances {
+		if !instance.client.Watched {
+			unwatched++
+		}
 		if unused := instance.unusedFor(); unused > longest {
 			oldest, longest = key, unused
 		}
 	}
-	if longest == 0 {
-		return false
+	if len(p.instances) < maxInstances && (caller.Connection.Watched || unwatched < maxUnwatched) {
+		return true
 	}
-	p.instances[oldest].close()
-	delete(p.instances, oldest)
-	return true
+	if longest > 0 {
+		p.remove(oldest)
+	}
+	return longest > 0
 }
 
 func (p *perClient) all() []*Server {
@@ -186,19 +209,48 @@ func (p *perClient) all() []*Server {
 	return slices.Collect(maps.Values(p.instances))
 }
 
+// Listing is the owner's view: the lister's tools, with the state of the clients' own processes.
 func (p *perClient) Listing() catalog.Listing {
 	listing := p.lister.Listing()
-	if listing.Closings = int(p.closings.Load()); p.needsClient() {
+	if p.needsClient() {
 		listing.State = catalog.Idle
 	}
-	if slices.ContainsFunc(p.all(), func(instance *Server) bool { return instance.Listing().State == catalog.Running }) {
-		listing.State = catalog.Running
+	var running, failed catalog.Listing
+	for _, instance := range p.all() {
+		switch own := instance.Listing(); own.State {
+		case catalog.Running:
+			running = own
+		case catalog.Failed, catalog.NeedsLogin:
+			failed = own
+		}
+	}
+	if state := cmp.Or(running.State, failed.State); state != "" {
+		listing.State, listing.Problem, listing.Next = state, cmp.Or(failed.Problem, running.Problem), failed.Next
 	}
 	return listing
 }
 
 func (p *perClient) ListingFor(caller *catalog.Caller) catalog.Listing {
-	return p.current(caller).Listing()
+	server := p.current(caller)
+	if server != p.lister {
+		return server.Listing()
+	}
+	listing := server.Listing()
+	// The command line is where the owner looks, so it shows what the console does. An agent is not told what
+	// another's process said.
+	if caller.Connection.ID == "" && listing.State != catalog.Loading {
+		listing = p.Listing()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	listing.Closings = p.firstClosing
+	return listing
+}
+
+func (p *perClient) Retry() {
+	for _, server := range append(p.all(), p.lister) {
+		server.Retry()
+	}
 }
 
 func (p *perClient) Ready(ctx context.Context) error {
@@ -226,7 +278,7 @@ func (p *perClient) ReadyFor(ctx context.Context, caller *catalog.Caller) error 
 func (p *perClient) LoadFor(caller *catalog.Caller) {
 	if p.needsClient() && p.current(caller) == p.lister {
 		if instance, err := p.instance(caller); err == nil {
-			go instance.startUnasked()
+			instance.startUnasked(keepRunning)
 		}
 	}
 }

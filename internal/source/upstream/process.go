@@ -57,24 +57,24 @@ func (s *Server) launch(live *session) (link, error) {
 
 	log := s.openLog()
 	read, logged := make(chan struct{}), make(chan struct{})
-	go func() {
+	go live.guard(func() {
 		defer close(read)
 		readMessages(rawio.Wrap(fromServer), live, log)
-	}()
-	go func() {
+	})()
+	go live.guard(func() {
 		defer close(logged)
 		log.copyLines(complaints)
-	}()
+	})()
 	go func() {
 		defer close(p.exited)
 		command.Wait() //nolint:errcheck // watch reads the state
 	}()
-	go func() {
+	go live.guard(func() {
 		p.watch(live, command, log, read, logged)
 		<-read
 		<-logged
 		log.close()
-	}()
+	})()
 	return p, nil
 }
 
@@ -84,7 +84,7 @@ func closeAll(files ...io.Closer) {
 	}
 }
 
-// watch ends the session when the process exits or closes its output, with what it said last.
+// watch ends the session when the process exits or closes its output, with what it said about that.
 func (p *process) watch(live *session, command *exec.Cmd, log *serverLog, read, logged <-chan struct{}) {
 	select {
 	case <-read:
@@ -105,8 +105,8 @@ func (p *process) watch(live *session, command *exec.Cmd, log *serverLog, read, 
 		cause = "its process ended (" + command.ProcessState.String() + ")"
 	default:
 	}
-	if last := log.lastLines(); last != "" {
-		cause += " after saying: " + last
+	if said := log.summary(); said != "" {
+		cause += " after saying: " + said
 	}
 	live.end(errors.New(cause))
 }

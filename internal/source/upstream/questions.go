@@ -45,7 +45,7 @@ func (s *Server) capabilities(caller *catalog.Caller) jsontext.Value {
 
 func (s *Server) ask(ctx context.Context, peer catalog.Peer, questions map[string]catalog.Question) (map[string]jsontext.Value, error) {
 	if s.client == nil {
-		return nil, errors.New(`only a server with scope = "connection" may ask its client`)
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "no one client stands behind this session"}
 	}
 	if peer == nil {
 		return nil, errors.New("there is no one client that can be asked")
@@ -59,33 +59,36 @@ func (s *Server) ask(ctx context.Context, peer catalog.Peer, questions map[strin
 	return peer.Ask(ctx, s.name, questions)
 }
 
-// relayQuestion has the client answer one request of the server's. It never blocks.
-func (s *session) relayQuestion(request wire.Message) {
+// answer responds to one request of the server's: to a ping by itself, and otherwise by asking the client. It never blocks.
+func (s *session) answer(request wire.Message) {
 	ctx, withdraw := context.WithCancel(s.life)
 	s.questions.Store(string(request.ID), withdraw)
 	peer := s.addressee()
 	if request.Method == listRoots {
 		signal(s.rootsAsked)
 	}
-	go func() {
+	go s.guard(func() {
 		defer s.asking.Add(-1)
 		defer s.questions.Delete(string(request.ID))
 		defer withdraw()
 		key := catalog.NewID()
-		answers, err := s.server.ask(ctx, peer, map[string]catalog.Question{key: {Method: request.Method, Params: request.Params}})
+		answers, err := map[string]jsontext.Value{key: jsontext.Value("{}")}, error(nil)
+		if request.Method != "ping" {
+			answers, err = s.server.ask(ctx, peer, map[string]catalog.Question{key: {Method: request.Method, Params: request.Params}})
+		}
 		response := wire.Message{ID: request.ID, Result: answers[key]}
 		if err != nil {
 			refusal, _ := errors.AsType[*jsonrpc.Error](err)
 			response.Error, _ = json.Marshal(cmp.Or(refusal, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}))
 		}
-		if ctx.Err() == nil {
+		if <-s.linked; ctx.Err() == nil {
 			s.link.send(ctx, response, nil) //nolint:errcheck // the call that waits for it meets the same trouble
 		}
 		if request.Method == listRoots {
 			s.rootsMissed.Store(err != nil && peer != nil && peer.Stateless())
 			signal(s.rootsGiven)
 		}
-	}()
+	})()
 }
 
 // awaitRoots holds back a session's first call. A server asks for roots as it starts, and expects to
@@ -115,11 +118,8 @@ func (s *session) awaitRootsExchange() {
 }
 
 func (s *Server) rootsChanged() {
-	s.mu.Lock()
-	live := s.session
-	s.mu.Unlock()
-	if live != nil && live.hasRoots {
-		go live.announceRoots()
+	if live := s.currentSession(); live != nil && live.hasRoots {
+		go live.guard(live.announceRoots)()
 	}
 }
 

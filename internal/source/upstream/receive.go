@@ -3,7 +3,6 @@ package upstream
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,8 +11,6 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/results"
@@ -77,6 +74,7 @@ func (s *session) receiveLong(stream io.Reader) error {
 	return err
 }
 
+// route gives an answer to the request that waits for it, and anything else to its handler.
 func (s *session) route(message wire.Message, result *catalog.Result, err error) error {
 	if message.Method == "" && message.ID != nil {
 		if errors.Is(err, wire.ErrSyntax) {
@@ -88,34 +86,24 @@ func (s *session) route(message wire.Message, result *catalog.Result, err error)
 		if err != nil {
 			result.Release()
 			s.fail(message.ID, err)
-			return nil
+		} else if !s.settle(numberOf(message.ID), outcome{result: result}) {
+			return errors.New("it answers no request that waits")
 		}
-		if id := numberOf(message.ID); id > firstID {
-			if !s.settle(id, outcome{result: result}) {
-				return errors.New("it answers no request that waits")
-			}
-			return nil
-		}
-		// The SDK does not tell a transport the revision, which HTTP needs before the handshake is over.
-		if agreed := gjson.GetBytes(message.Result, "protocolVersion").Str; agreed != "" {
-			s.revision.Store(&agreed)
-		}
+		return nil
 	}
 	result.Release()
 	switch {
 	case err != nil:
 		return err
-	case message.Method != "" && message.ID == nil:
-		s.notice(message)
-	case message.IsRequest() && s.asking.Add(1) > maxAsking:
-		s.asking.Add(-1)
-		return errors.New("it asks too much at once")
-	case s.server.client != nil && capabilityFor(message.Method) != "":
-		s.relayQuestion(message)
-	case message.ID != nil:
-		s.passToSDK(message)
 	case message.Method == "":
 		return errors.New("it has no id")
+	case message.ID == nil:
+		s.notice(message)
+	case s.asking.Add(1) > maxAsking:
+		s.asking.Add(-1)
+		return errors.New("it asks too much at once")
+	default:
+		s.answer(message)
 	}
 	return nil
 }
@@ -126,22 +114,5 @@ func numberOf(id jsontext.Value) int64 {
 	return number
 }
 
-// fail ends one request, the SDK's or a raw one.
-func (s *session) fail(rawID jsontext.Value, cause error) {
-	if id := numberOf(rawID); id > firstID {
-		s.settle(id, outcome{err: cause})
-		return
-	}
-	response := wire.Message{ID: rawID}.Fail(cause)
-	if refusal, ok := errors.AsType[*jsonrpc.Error](cause); ok {
-		response.Error, _ = json.Marshal(refusal)
-	}
-	s.passToSDK(response)
-}
-
-func (s *session) passToSDK(message wire.Message) {
-	select {
-	case s.toSDK <- message:
-	case <-s.done:
-	}
-}
+// fail ends one request, unless it has its outcome already.
+func (s *session) fail(id jsontext.Value, cause error) { s.settle(numberOf(id), outcome{err: cause}) }

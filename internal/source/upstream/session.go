@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/wire"
 )
 
-// firstID keeps the ids of raw requests apart from the SDK's, which count from 1.
+// firstID is so high that the id of an answer with broken JSON can be told from an id in its data.
 const firstID = 1_000_000
 
 var (
@@ -40,16 +40,16 @@ type link interface {
 
 // A session is one run of a server.
 type session struct {
-	server  *Server
-	link    link
-	sdk     *mcp.ClientSession
+	server *Server
+	link   link
+	linked chan struct{} // closed once link is set, which a process may speak before
+	greeting
 	meta    jsontext.Value // what each request carries since 2026; nil before
 	started time.Time
 	// capabilities is what the server was told of its client.
 	capabilities jsontext.Value
 	hasRoots     bool
 
-	toSDK               chan wire.Message
 	toolsChanged        chan struct{}
 	extrasChanged       chan struct{}
 	taking              context.Context // ends when it takes no more requests
@@ -111,7 +111,7 @@ type requestOptions struct {
 func newSession(server *Server) *session {
 	s := &session{
 		server: server, started: time.Now(), waiting: map[int64]*waiter{}, lastID: firstID, subscribed: map[string]unsubscriber{},
-		toSDK: make(chan wire.Message, 16), toolsChanged: make(chan struct{}, 1), extrasChanged: make(chan struct{}, 1),
+		linked: make(chan struct{}), toolsChanged: make(chan struct{}, 1), extrasChanged: make(chan struct{}, 1),
 		rootsAsked: make(chan struct{}, 1), rootsGiven: make(chan struct{}, 1), closed: make(chan struct{}),
 	}
 	s.life, s.endLife = context.WithCancel(context.Background())
@@ -120,6 +120,9 @@ func newSession(server *Server) *session {
 	s.extrasStale.Store(true)
 	return s
 }
+
+// guard returns a func that runs work, and ends the session if that panics.
+func (s *session) guard(work func()) func() { return panics.Guard(work, s.end) }
 
 // request sends params, an object without _meta, and returns the result as it came.
 func (s *session) request(ctx context.Context, method string, params jsontext.Value, options requestOptions) (*catalog.Result, error) {
@@ -156,8 +159,8 @@ func (s *session) request(ctx context.Context, method string, params jsontext.Va
 	if options.caller != nil { // first, so that there is no moment in which its logs could be another's
 		s.noteCancelled(options.caller)
 	}
-	if s.settle(id, outcome{err: context.Cause(ctx)}) {
-		go s.cancel(rawID)
+	if s.settle(id, outcome{err: context.Cause(ctx)}) && method != "initialize" { // which may not be cancelled
+		go s.guard(func() { s.cancel(rawID) })()
 	}
 	given := <-w.outcome
 	return given.result, given.err
@@ -235,6 +238,13 @@ func (s *session) cause() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return cmp.Or(s.ending, s.retired)
+}
+
+// endedBy is nil until the session has ended.
+func (s *session) endedBy() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ending
 }
 
 func (s *session) usable() bool { return s.cause() == nil }

@@ -59,8 +59,13 @@ func (e *endpoint) openStream(ctx context.Context) error {
 		return errNoStream
 	}
 	opened := make(chan error, 1)
-	go e.followStream(response, opened)
-	return <-opened
+	go e.session.guard(func() { e.followStream(response, opened) })()
+	select {
+	case err := <-opened:
+		return err
+	case <-e.life.Done():
+		return errNoStream
+	}
 }
 
 func (e *endpoint) followStream(response *http.Response, opened chan<- error) {

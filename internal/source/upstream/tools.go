@@ -91,10 +91,10 @@ func (s *session) list(ctx context.Context, method, member string) (items []json
 func (s *Server) refresh(ctx context.Context, live *session) error {
 	tools, err := live.list(ctx, "tools/list", "tools")
 	// A server that never said that it has tools may refuse.
-	if _, refused := errors.AsType[*jsonrpc.Error](err); err != nil && (!refused || live.offers().Tools != nil) {
+	if _, refused := errors.AsType[*jsonrpc.Error](err); err != nil && (!refused || live.offers("tools")) {
 		return fmt.Errorf("listing its tools: %w", err)
 	}
-	list := toolList{Listed: time.Now(), Instructions: s.Secrets.Redact(live.sdk.InitializeResult().Instructions), Tools: tools}
+	list := toolList{Listed: time.Now(), Instructions: s.Secrets.Redact(live.instructions), Tools: tools}
 	s.publish(list)
 	if s.client == nil { // an instance's may be its client's own
 		toolCache(s.Home, s.name).Store(s.fixed.Identity, list)

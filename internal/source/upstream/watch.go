@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/wire"
@@ -38,7 +39,7 @@ func (s *Server) Watch(ctx context.Context, caller *catalog.Caller, uri string, 
 			delete(s.watches, uri)
 		}
 		if live := s.session; live != nil {
-			go s.settleSubscription(live, uri, caller) //nolint:errcheck // what it still sends is dropped
+			go live.guard(func() { s.settleSubscription(live, uri, caller) })() //nolint:errcheck // what it still sends is dropped
 		}
 	}
 	live, err := s.connect(ctx)
@@ -84,12 +85,13 @@ func (s *session) subscribe(ctx context.Context, uri string, caller *catalog.Cal
 			s.request(ctx, "resources/unsubscribe", params, requestOptions{caller: caller}) //nolint:errcheck // what it still sends is dropped
 		}, err
 	}
-	if resources := s.offers().Resources; resources == nil || !resources.Subscribe {
+	if !s.offers("resources.subscribe") {
 		return nil, fmt.Errorf("%w: %w that it offers no subscriptions", errNotTaken, errRefused)
 	}
 	listening, stop := context.WithCancel(s.taking)
 	begun := make(chan error, 1)
-	go s.listen(listening, fmt.Appendf(nil, `{"notifications":{"resourceSubscriptions":[%s]}}`, wire.Quote(uri)), begun)
+	params := fmt.Appendf(nil, `{"notifications":{"resourceSubscriptions":[%s]}}`, wire.Quote(uri))
+	go s.guard(func() { s.listen(listening, params, begun) })()
 	select {
 	case err = <-begun:
 	case <-ctx.Done():
@@ -101,7 +103,7 @@ func (s *session) subscribe(ctx context.Context, uri string, caller *catalog.Cal
 	return func(context.Context, *catalog.Caller) { stop() }, err
 }
 
-// listen keeps a stream of the stateless revision open, and tells once how its beginning went.
+// listen keeps a stream of the stateless revision open, and tells begun, which may be nil, how its beginning went.
 func (s *session) listen(ctx context.Context, params jsontext.Value, begun chan<- error) {
 	tell := func(err error) {
 		select {
@@ -112,6 +114,9 @@ func (s *session) listen(ctx context.Context, params jsontext.Value, begun chan<
 	for ctx.Err() == nil {
 		_, err := s.request(ctx, "subscriptions/listen", params, requestOptions{acknowledged: func() { tell(nil) }})
 		tell(err)
+		if _, refused := errors.AsType[*jsonrpc.Error](err); refused {
+			return
+		}
 		happens(ctx.Done(), 2*time.Second)
 	}
 }

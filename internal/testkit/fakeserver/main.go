@@ -28,6 +28,7 @@ var (
 	stubborn  = flag.Bool("stubborn", false, "go on after the end of input")
 	endless   = flag.Bool("endless", false, "never end the list of tools")
 	singly    = flag.Bool("singly", false, "write each answer by itself, as the SDKs do, not all that are ready at once")
+	stall     = flag.String("stall", "", "hang at this step: before any input, or before the headers, in the greeting, between pages or in an answer")
 	guidance  = flag.String("instructions", "", "the server's instructions")
 )
 
@@ -42,6 +43,9 @@ func main() {
 		fmt.Println("Starting...\n{not json\n[1, 2\n42")
 	}
 	note(fmt.Appendf(nil, `{"started":%d}`+"\n", os.Getpid()))
+	if *stall == "input" {
+		time.Sleep(10 * time.Minute)
+	}
 	in := bufio.NewReaderSize(os.Stdin, 1<<16)
 	for {
 		line, err := in.ReadBytes('\n')
@@ -85,10 +89,21 @@ func write(parts ...string) {
 
 func answer(id, result string) { write(`{"jsonrpc":"2.0","id":`, id, `,"result":`, result, "}\n") }
 
+// hang writes the start of a message, and then ignores all input and even its end.
+func hang(start string) {
+	write(start)
+	out.Flush()
+	time.Sleep(10 * time.Minute)
+}
+
 func serve(message gjson.Result) {
 	id, params := message.Get("id").Raw, message.Get("params")
 	switch method := message.Get("method").Str; {
 	case id == "" || method == "":
+	case *stall == "headers", *stall == "pages" && params.Get("cursor").Exists():
+		hang("")
+	case *stall == "greeting", *stall == "answer" && method == "tools/call":
+		hang(`{"jsonrpc":"2.0","id":` + id + `,"result":{"a":"b`)
 	case method == "tools/call":
 		call(id, params)
 	case method == "initialize":
