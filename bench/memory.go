@@ -16,7 +16,10 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
-var brainSizes = flag.String("notes", "100,10000,100000", "the sizes of brain for the memory section")
+var (
+	brainSizes   = flag.String("notes", "100,10000,100000", "the sizes of brain for the memory section")
+	olderProgram = flag.String("older", "", "for the memory section: also time an earlier build, this `program`")
+)
 
 // An agent calls memory tools.
 type agent func(tool string, arguments object) gjson.Result
@@ -65,28 +68,38 @@ func measureBrain(r *run, notes int, smallest agent) agent {
 	git(twin, "clone", "-q", brain, ".")
 	time.Sleep(time.Second) // git reads again each file that is as young as its index
 	git(twin, "status")
-	faster := func(measure string, ours []time.Duration, other string, theirs time.Duration, target string) {
-		for i, through := range []string{", --stdio", ", --server"} {
-			row(at(measure+through), short(ours[i]), other+": "+short(theirs), fmt.Sprintf("%.1fx faster", float64(theirs)/float64(ours[i])), target)
-		}
-	}
 	anyNote := func() string { return fmt.Sprint("note-", rand.IntN(notes)) }
 
 	write := func(call agent, commit bool) func() {
 		return func() { call("vant_set_memory", object{"file": anyNote(), "content": text.note(), "commit": commit}) }
 	}
+	read := func(call agent, among int) func() {
+		return func() { call("vant_get_memory", object{"files": []string{fmt.Sprint("note-", rand.IntN(among))}}) }
+	}
+	search := func(call agent) func() { return func() { call("vant_search", object{"query": text.words(3)}) } }
 	times := medians(10, 10, write(stdio, true), write(http, true), func() {
 		file := filepath.Join("models", "public", anyNote()+".md")
 		r.check(os.WriteFile(filepath.Join(twin, file), []byte(text.note()), 0o666))
 		git(twin, "add", file)
 		git(twin, "commit", "-qm", "Update")
 	})
-	faster("write and commit", times, "git add and commit", times[2], map[int]string{100: "2x faster", 10_000: "4x faster"}[notes])
+	compare(at("write and commit, --stdio"), times[0], "git add and commit", times[2], "1.25x")
+	compare(at("write and commit, --server"), times[1], "git add and commit", times[2], "1.25x")
 	row(at("write without commit, --stdio"), short(medians(1, 100, write(stdio, false))[0]), "", "", "")
-
-	read := func(call agent, among int) func() {
-		return func() { call("vant_get_memory", object{"files": []string{fmt.Sprint("note-", rand.IntN(among))}}) }
+	if *olderProgram != "" {
+		copied := r.TempDir()
+		git(copied, "clone", "-q", brain, ".")
+		older := stdioAgent(testkit.NewProductOf(r, *olderProgram), copied)
+		search(older)() // builds its index
+		beside := func(measure string, ours, theirs func()) {
+			times := medians(10, 30, ours, theirs)
+			compare(at(measure+", --stdio"), times[0], "the older build", times[1], "1.5x")
+		}
+		beside("write without commit", write(stdio, false), write(older, false))
+		beside("read", read(stdio, notes), read(older, notes))
+		beside("search", search(stdio), search(older))
 	}
+
 	if smallest == nil {
 		smallest = stdio
 	}
@@ -99,15 +112,16 @@ func measureBrain(r *run, notes int, smallest agent) agent {
 	command := p.Command(filepath.Join(testkit.ToolsDir(), "memory-peer", "node_modules", ".bin", "mcp-server-memory"))
 	command.Env, command.Stderr = append(command.Env, "MEMORY_FILE_PATH="+file), new(strings.Builder)
 	peer := testkit.Start(r, command).Greet("2025-11-25", "bench")
-	search := func(call agent) func() { return func() { call("vant_search", object{"query": text.words(3)}) } }
 	times = medians(5, 10, search(stdio), search(http), func() { peer.Must("search_nodes", object{"query": text.words(3)}) })
-	faster("search", times, "server-memory", times[2], map[int]string{10_000: "10x faster"}[notes])
+	for i, measure := range []string{"search, --stdio", "search, --server"} {
+		row(at(measure), short(times[i]), "server-memory: "+short(times[2]), fmt.Sprintf("%.1fx faster", float64(times[2])/float64(times[i])), map[int]string{10_000: "10x faster"}[notes])
+	}
 	peer.Close()
 
 	row(at("three agents' lines kept, --stdio"), linesKept("shared-a", stdioAgent(p, brain), stdioAgent(p, brain), stdioAgent(p, brain)), "", "", "150 of 150")
 	row(at("three agents' lines kept, --server"), linesKept("shared-b", serverAgent(server.As("a")), serverAgent(server.As("b")), serverAgent(server.As("c"))), "", "", "150 of 150")
 	counts := strings.Fields(git(brain, "count-objects", "-v"))
-	row(at("loose objects after 600 writes"), fmt.Sprintf("%s (%s KiB)", counts[1], counts[3]), fmt.Sprintf("%s packed (%s KiB)", counts[5], counts[9]), "", "stays packed")
+	row(at("loose objects after all writes"), fmt.Sprintf("%s (%s KiB)", counts[1], counts[3]), fmt.Sprintf("%s packed (%s KiB)", counts[5], counts[9]), "", "stays packed")
 	return stdio
 }
 
