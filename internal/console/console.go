@@ -88,7 +88,8 @@ func (c *Console) routes() http.Handler {
 		"GET /api/notes":          c.withBrain(listNotes),
 		"GET /api/note":           c.withBrain(showNote),
 		"GET /api/note/diff":      c.withBrain(showNoteDiff),
-		"POST /api/note/restore":  c.withBrain(restoreNote),
+		"GET /api/note/branches":  c.withBrain(listBranches),
+		"POST /api/note/restore":  c.withBrain(c.restoreNote),
 	} {
 		mux.HandleFunc(pattern, c.asOwner(serve))
 	}

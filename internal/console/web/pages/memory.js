@@ -3,7 +3,7 @@
 import { get, post } from "../api.js";
 import { code, difference } from "../code.js";
 import { count, el, fill, moment } from "../dom.js";
-import { button, empty, heading, latest, lazy, poll, refill, searchBox, toast } from "../widgets.js";
+import { button, empty, heading, latest, lazy, poll, refill, row, searchBox, toast } from "../widgets.js";
 
 export const id = "memory";
 export const title = "Memory";
@@ -13,34 +13,63 @@ const pageSize = 100;
 
 export function show() {
   const summary = el("span");
+  const picker = el("span");
   const list = el(".panel.notes");
   const reader = el(".reader");
+  let branch = ""; // the checked-out one
   let chosen = "";
   let limit = pageSize;
+  let versions = pageSize;
   const shown = {};
   const isNew = (part, data) => shown[part] !== (shown[part] = JSON.stringify(data));
+  const open = (name) => {
+    [chosen, versions] = [name, pageSize];
+    load();
+  };
+  const noteRow = ({ file, snippet, deleted }) =>
+    el("button.row", { "aria-pressed": file === chosen, "data-key": "note " + file, onclick: () => open(file) },
+      file ? el("span.name", file) : "Latest changes", snippet && el("span.muted", snippet), deleted && el("span.muted", "Deleted"));
 
+  const loadBranches = async (signal) => {
+    const branches = (await get("note/branches", {}, signal)) ?? [];
+    if (!branches.includes(branch)) branch = "";
+    if (!isNew("branches", branches)) return;
+    const switchTo = (event) => {
+      branch = event.target.value;
+      open("");
+    };
+    refill(picker, branches.length > 1 && el("select", { "aria-label": "Branch", onchange: switchTo }, branches.map((name) =>
+      name.startsWith("* ") ? el("option", { value: "", selected: !branch }, name.slice(2), " (checked out)") : el("option", { value: name, selected: name === branch }, name))));
+  };
   const loadList = async (signal) => {
-    const asked = query.value;
-    const notes = await get("notes", { query: asked, limit }, signal);
-    if (asked !== query.value || !isNew("list", [notes, chosen])) return;
+    const [asked, on] = [query.value.trim(), branch];
+    const notes = await get("notes", { branch, query: asked, limit }, signal);
+    if (asked !== query.value.trim() || on !== branch || !isNew("list", [notes, chosen, asked, limit])) return;
     fill(summary, notes ? describe(notes) : "Agents have not remembered anything yet.");
-    const entries = asked ? notes?.matches : notes?.titles.map((file) => ({ file }));
-    refill(list, [{ file: "" }, ...(entries ?? [])].map(({ file, snippet }) =>
-      el("button.row", { "aria-pressed": file === chosen, "data-key": "note " + file, onclick: () => load((chosen = file)) },
-        file ? el("span.name", file) : "Latest changes", snippet && el("span.muted", snippet))),
-      !asked && notes?.notes > limit && el(".row", button("Show more", () => load((limit *= 2)))));
+    const deleted = (notes?.deleted ?? []).filter((file) => file.toLowerCase().includes(asked.toLowerCase()));
+    const present = (asked ? notes?.matches : [""].concat(notes?.titles ?? []).map((file) => ({ file }))) ?? [];
+    const entries = [...present, ...deleted.slice(0, limit).map((file) => ({ file, deleted: true }))];
+    refill(list, entries.length ? entries.map(noteRow) : empty("No note matches."),
+      (deleted.length > limit || (!asked && notes?.notes > limit)) && el(".row", button("Show more", () => load((limit *= 2)))));
   };
   const loadNote = async (signal) => {
-    const name = chosen;
-    const note = (await get("note", { name }, signal)) ?? { revisions: [] };
-    if (name === chosen && isNew("note", [name, note])) fill(reader, showNote(name, note, load));
+    const place = { branch, name: chosen };
+    const wanted = versions;
+    // The one revision more tells whether there are earlier ones, and is what the last that is shown is compared with.
+    const note = (await get("note", { ...place, limit: wanted + 1 }, signal)) ?? { revisions: [] };
+    const hidden = !chosen && query.value.trim() !== ""; // the latest changes would pass for the results of the search
+    if (place.name !== chosen || place.branch !== branch || !isNew("note", [place, note, wanted, hidden])) return;
+    refill(reader, !hidden && [showNote(place, note, wanted, load),
+      note.revisions.length > wanted && el("div", button("Show earlier versions", () => load((versions *= 2))))]);
   };
-  const loadBoth = (signal) => Promise.all([loadList(signal), loadNote(signal)]);
-  const load = latest(loadBoth);
+  const loadAll = async (signal) => {
+    await loadBranches(signal);
+    await Promise.all([loadList(signal), loadNote(signal)]);
+  };
+  const load = latest(loadAll);
   const query = searchBox("Search notes", load);
-  poll(loadBoth, 3000);
-  return [heading(title, summary), el(".filters", query), el(".shelves", list, reader)];
+  poll(loadAll, 3000);
+  return [heading(title, summary), el(".filters", query, picker), el(".shelves", list, reader)];
 }
 
 const describe = ({ notes, branch, sync, lock }) => [
@@ -51,24 +80,35 @@ const describe = ({ notes, branch, sync, lock }) => [
   sync.conflicts && el("span.problem", " · both sides kept in ", sync.conflicts.join(", ")),
 ];
 
-const showNote = (name, { text, revisions }, reload) => [
-  name && [el("h2.name", name), text === undefined ? empty("This note has been deleted.") : code(text), el("h2", "History")],
-  el(".panel", revisions.length ? revisions.map((revision, i) => {
+function showNote(place, { text, revisions }, wanted, reload) {
+  const { name } = place;
+  const revisionRow = (revision, i) => {
     const about = [el("span.title", revision.message.split("\n")[0], !revision.committed && el("span.badge", "Not committed")),
       el("span.muted", moment(revision.time), " · ", revision.author, !name && [" · ", revision.files.slice(0, 5).join(", ")])];
-    return name ? lazy(about, () => showRevision(name, revision, revisions[i + 1], reload)) : el(".row", el(".about", about));
-  }) : empty("No changes yet.")),
-];
-
-async function showRevision(name, { revision, deleted }, earlier, reload) {
-  const { diff } = await get("note/diff", earlier ? { name, from: earlier.revision, to: revision } : { name, from: revision });
+    const shown = name ? lazy(about, () => showRevision(place, revision, revisions[i + 1], reload)) : el(".row", el(".about", about));
+    shown.dataset.key = revision.revision;
+    return shown;
+  };
+  const content = text === undefined
+    ? el(".panel", row("This note has been deleted.", "Its earlier versions are kept.", button("Restore this note", () => restore(place, "", reload), "primary")))
+    : code(text);
   return [
-    !earlier && el("p.muted", "The earliest version here. From it to the note as it is now:"),
-    diff ? difference(diff.replace(/^[^]*?^(?=@@)/m, "")) : el("p.muted", "No change to the text."),
-    !deleted && button("Restore this version", async () => {
-      await post("note/restore", { name, revision });
-      toast("Restored. What it replaced stays in history.");
-      reload();
-    }),
+    name && [el("h2.name", name), content, el("h2", "History")],
+    el(".panel", revisions.length ? revisions.slice(0, wanted).map(revisionRow) : empty("No changes yet.")),
   ];
+}
+
+async function showRevision(place, { revision, deleted }, earlier, reload) {
+  const { diff } = await get("note/diff", earlier ? { ...place, from: earlier.revision, to: revision } : { ...place, from: revision });
+  return [
+    !earlier && el("p.muted", "The earliest version. From it to the note as it is now:"),
+    diff ? difference(diff.replace(/^[^]*?^(?=@@)/m, "")) : el("p.muted", "No change to the text."),
+    !deleted && button("Restore this version", () => restore(place, revision, reload)),
+  ];
+}
+
+async function restore({ branch, name }, revision, reload) {
+  await post("note/restore?" + new URLSearchParams({ branch }), { name, revision });
+  toast("Restored. What it replaced stays in history.");
+  reload();
 }
