@@ -1,7 +1,9 @@
 package config
 
 import (
+	"bytes"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -11,6 +13,9 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/tomledit"
 )
 
+// noSettings is written in place of a blank file, which a hub would take for one that an editor is still saving.
+const noSettings = "# Every setting has its default.\n"
+
 // A Draft is the text of the config file while it is edited. It finds keys in whatever letter case the
 // owner wrote them. After a change has failed, later ones do nothing, and Err reports it.
 type Draft struct {
@@ -18,7 +23,18 @@ type Draft struct {
 	err  error
 }
 
-// Edit changes the config file under a lock. Nothing is written unless the file is valid both before and after.
+// NewDraft returns the settings in the config file, and a draft of it. Only Edit saves a draft.
+func NewDraft(dir home.Dir) (*Config, *Draft, error) {
+	text, err := Read(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	current, err := Parse(dir, text)
+	return current, &Draft{text: text}, err
+}
+
+// Edit changes the config file under a lock. Nothing is written unless the file is valid both before and after,
+// and its settings are different for the change.
 func Edit(dir home.Dir, change func(current *Config, draft *Draft) error) error {
 	if err := dir.Create(); err != nil {
 		return err
@@ -28,20 +44,22 @@ func Edit(dir home.Dir, change func(current *Config, draft *Draft) error) error 
 		return err
 	}
 	defer lock.Close()
-	text, err := Read(dir)
+	current, draft, err := NewDraft(dir)
 	if err != nil {
 		return err
 	}
-	current, err := Parse(dir, text)
-	if err != nil {
-		return err
-	}
-	draft := &Draft{text: text}
+	text := draft.text
 	if err := change(current, draft); err != nil {
 		return err
 	}
 	if err := draft.Err(); err != nil {
 		return err
+	}
+	if draft.Prefer(text); bytes.Equal(draft.text, text) {
+		return nil
+	}
+	if len(bytes.TrimSpace(draft.text)) == 0 {
+		draft.text = []byte(noSettings)
 	}
 	path := dir.Path(FileName)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -52,11 +70,29 @@ func Edit(dir home.Dir, change func(current *Config, draft *Draft) error) error 
 
 // Err reports a change that failed, or else what is wrong with the settings as they now stand.
 func (d *Draft) Err() error {
-	if d.err != nil {
-		return d.err
-	}
-	_, err := Default().decode(d.text)
+	_, err := d.Settings()
 	return err
+}
+
+// Settings returns the settings as they now stand, or what Err reports.
+func (d *Draft) Settings() (*Config, error) {
+	if d.err != nil {
+		return nil, d.err
+	}
+	settings := Default()
+	_, err := settings.decode(d.text)
+	return settings, err
+}
+
+// Text is the file as it now stands.
+func (d *Draft) Text() []byte { return d.text }
+
+// Prefer takes another text in place of the draft's own, if both have the same settings.
+func (d *Draft) Prefer(text []byte) {
+	own, ownErr := d.Settings()
+	if other, err := (&Draft{text: text}).Settings(); err == nil && ownErr == nil && reflect.DeepEqual(own, other) {
+		d.text = text
+	}
 }
 
 // Set gives a key a value.

@@ -7,6 +7,7 @@ package owner
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
@@ -24,6 +25,7 @@ type Desk struct {
 	Reload func() error
 
 	accepting sync.Mutex // one invitation at a time
+	lastEdit  atomic.Pointer[edit]
 }
 
 // A Seat is the desk, for someone who has proved to be the owner.

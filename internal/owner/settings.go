@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -24,25 +25,62 @@ func (s Setting) isEditable() bool {
 	return len(s.Path) > 1 && s.Path[0] == "policy"
 }
 
-// Configure changes one setting, and returns once the hub has applied it. The rest of the file stays as it is.
-func (s *Seat) Configure(setting Setting) error {
-	if !setting.isEditable() {
-		return fmt.Errorf("%q cannot be changed here; edit %s", setting.Path, config.FileName)
+func (s Setting) applyTo(draft *config.Draft) error {
+	switch {
+	case !s.isEditable():
+		return fmt.Errorf("%q cannot be changed here; edit %s", s.Path, config.FileName)
+	case s.Value == nil:
+		draft.Remove(s.Path)
+	default:
+		draft.Set(s.Path, s.Value)
 	}
-	change := tomledit.Dotted(setting.Path)
+	return nil
+}
+
+func (s Setting) String() string {
+	if s.Value == nil {
+		return tomledit.Dotted(s.Path) + " removed"
+	}
+	return fmt.Sprint(tomledit.Dotted(s.Path), " = ", s.Value)
+}
+
+// An edit is the text of the config before and after a change.
+type edit struct{ before, after []byte }
+
+// Configure changes one setting, and returns once the hub has applied it. The rest of the file stays as it is.
+// A change that takes back the one before it gives the file back as it was, with each comment in its old place.
+func (s *Seat) Configure(setting Setting) error {
+	var made edit
 	err := config.Edit(s.desk.Passphrase.Home, func(_ *config.Config, draft *config.Draft) error {
-		if setting.Value == nil {
-			draft.Remove(setting.Path)
-			change += " removed"
-		} else {
-			draft.Set(setting.Path, setting.Value)
-			change += fmt.Sprint(" = ", setting.Value)
+		made.before = draft.Text()
+		if err := setting.applyTo(draft); err != nil {
+			return err
 		}
+		if last := s.desk.lastEdit.Load(); last != nil && bytes.Equal(last.after, made.before) {
+			draft.Prefer(last.before)
+		}
+		draft.Prefer(made.before)
+		made.after = draft.Text()
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	s.desk.Audit.Note(audit.Record{Event: audit.Configured, Tool: change, By: "owner"})
+	if !bytes.Equal(made.before, made.after) {
+		s.desk.lastEdit.Store(&made)
+		s.desk.Audit.Note(audit.Record{Event: audit.Configured, Tool: setting.String(), By: "owner"})
+	}
 	return s.desk.Reload()
+}
+
+// Preview returns the settings that Configure would lead to. It changes nothing.
+func (s *Seat) Preview(setting Setting) (*config.Config, error) {
+	_, draft, err := config.NewDraft(s.desk.Passphrase.Home)
+	if err == nil {
+		err = setting.applyTo(draft)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return draft.Settings()
 }

@@ -1,4 +1,5 @@
 // Package tomledit changes single keys and tables of a TOML file, and leaves every other byte as it was.
+// No comment is lost, not even one on a line that is removed.
 package tomledit
 
 import (
@@ -69,28 +70,26 @@ func Set(text []byte, path []string, value any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var encoded bytes.Buffer
-	if err := toml.NewEncoder(&encoded).SetTablesInline(true).Encode(map[string]any{"v": value}); err != nil {
+	literal, err := encode(value)
+	if err != nil {
 		return nil, err
 	}
-	literal := bytes.TrimSpace(bytes.TrimPrefix(encoded.Bytes(), []byte("v =")))
-
 	parent := path[:len(path)-1]
 	var sibling *Statement // the last statement that the new key can follow
 	for _, s := range statements {
 		switch {
 		case !s.IsTable && slices.Equal(s.Path, path):
-			return checked(slices.Concat(text[:s.value[0]], literal, text[s.value[1]:]), path)
+			if text, err = s.replaceValue(text, value, literal); err != nil {
+				return nil, err
+			}
+			return checked(text, path)
 		case s.IsTable && slices.Equal(s.Path, parent):
 			s.table, sibling = len(parent), &s
 		case !s.IsTable && s.table <= len(parent) && hasPrefix(s.Path, parent):
 			sibling = &s
 		}
 	}
-	newline := "\n"
-	if bytes.Contains(text, []byte("\r\n")) {
-		newline = "\r\n"
-	}
+	newline := newlineOf(text)
 	top := len(text) - len(bytes.TrimPrefix(text, []byte("\uFEFF")))
 	at, header, key := top, "", path
 	if sibling != nil {
@@ -108,22 +107,28 @@ func Set(text []byte, path []string, value any) ([]byte, error) {
 	return checked(slices.Concat(text[:at], added, text[at:]), path)
 }
 
-// Remove drops the key or table at path and all below it. Comments on lines of their own stay.
+func encode(value any) ([]byte, error) {
+	var encoded bytes.Buffer
+	err := toml.NewEncoder(&encoded).SetTablesInline(true).Encode(map[string]any{"v": value})
+	return bytes.TrimSpace(bytes.TrimPrefix(encoded.Bytes(), []byte("v ="))), err
+}
+
+// Remove drops the key or table at path and all below it. Their comments stay, each on a line of its own.
 func Remove(text []byte, path []string) ([]byte, error) {
 	statements, err := Statements(text)
 	if err != nil {
 		return nil, err
 	}
-	return remove(text, path, statements)
+	return remove(text, path, statements, Statement.comments)
 }
 
-// Cut is Remove for a table that goes elsewhere, so the comments between its keys go along. Table returns what it drops.
+// Cut is Remove for a table that goes elsewhere, so its comments go along. Table returns what it drops.
 func Cut(text []byte, path []string) ([]byte, error) {
 	statements, err := withGaps(text, path)
 	if err != nil {
 		return nil, err
 	}
-	return remove(text, path, statements)
+	return remove(text, path, statements, func(Statement, []byte) []byte { return nil })
 }
 
 // withGaps widens the statements below a path by the lines between them. A comment above a header may be another's, and is left out.
@@ -138,7 +143,8 @@ func withGaps(text []byte, path []string) ([]Statement, error) {
 	return statements, err
 }
 
-func remove(text []byte, path []string, statements []Statement) ([]byte, error) {
+// remove puts what leftOf returns in the place of each statement below a path.
+func remove(text []byte, path []string, statements []Statement, leftOf func(Statement, []byte) []byte) ([]byte, error) {
 	var kept []byte
 	from := 0
 	for _, s := range statements {
@@ -148,15 +154,16 @@ func remove(text []byte, path []string, statements []Statement) ([]byte, error) 
 		if !hasPrefix(s.Path, path) {
 			continue
 		}
-		follows := s.start == from
+		follows, left := s.start == from, leftOf(s, text)
 		kept, from = append(kept, text[from:s.start]...), s.end
 		// The blank line that Set puts before a table goes with it.
 		for _, blank := range []string{"\n", "\r\n"} {
-			if s.IsTable && !follows && bytes.HasSuffix(kept, []byte("\n"+blank)) {
+			if s.IsTable && !follows && left == nil && bytes.HasSuffix(kept, []byte("\n"+blank)) {
 				kept = kept[:len(kept)-len(blank)]
 				break
 			}
 		}
+		kept = append(kept, left...)
 	}
 	return checked(append(kept, text[from:]...), path)
 }

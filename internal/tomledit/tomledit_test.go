@@ -3,6 +3,7 @@ package tomledit
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -18,7 +19,13 @@ func TestSetAndRemove(t *testing.T) {
 	}{
 		{"", "a.b", 1, "[a]\nb = 1\n"},
 		{"# top\n[t]\nx = 1", "k", true, "k = true\n# top\n[t]\nx = 1"},
-		{"[a]\r\nb  =  [ # why\r\n 1 ] # kept\r\n", "a.b", "x", "[a]\r\nb  =  'x' # kept\r\n"},
+		{"[a]\r\nb  =  [ # why\r\n 1 ] # kept\r\n", "a.b", "x", "[a]\r\n# why\r\nb  =  'x' # kept\r\n"},
+		{"[a]\nb = '#' # why\nc = 1\n", "a.b", nil, "[a]\n# why\nc = 1\n"},
+		{"x = 1\n\n[a] # one\nb = [ # two\n# three\n{c = 1}, # four\n] # five", "a", nil, "x = 1\n\n# one\n# two\n# three\n# four\n# five\n"},
+		{"k = [\n  \"a\", # of a\n  \"b\", # of b\n  \"c\",\n]\n", "k", []string{"b"}, "k = [\n  # of a\n  \"b\", # of b\n]\n"},
+		{"k = [\n\t\"a\" # of a\n] # end\n", "k", []any{"a", "b"}, "k = [\n\t\"a\", # of a\n\t'b',\n] # end\n"},
+		{"k = [\"a\", # of a\n     \"b\"]\n", "k", []any{"a", "b", "c"}, "k = [\"a\", # of a\n     \"b\",\n     'c',\n]\n"},
+		{"k = ['a', 'b'] # why\n", "k", []string{"b"}, "k = ['b'] # why\n"},
 		{"\uFEFF[a] # note\r\n\r\n[z]\r\n", "a.b", 1, "\uFEFF[a] # note\r\nb = 1\r\n\r\n[z]\r\n"},
 		{"a.x = 1\n[z]\n", "a.b", 2, "a.x = 1\na.b = 2\n[z]\n"},
 		{"[a.sub]\nx = 1\n", "a.b", 2, "[a.sub]\nx = 1\n\n[a]\nb = 2\n"},
@@ -60,6 +67,30 @@ func FuzzAnEditChangesNothingElse(f *testing.F) {
 		restored, err := Remove(edited, []string{"fresh", name})
 		if err != nil || !bytes.Equal(bytes.TrimRight(restored, "\r\n"), bytes.TrimRight(text, "\r\n")) {
 			t.Fatalf("%q came back as %q: %v", text, restored, err)
+		}
+	})
+}
+
+func FuzzAListKeepsItsComments(f *testing.F) {
+	f.Add("[\n 'a', # x\n # y ]\n \"b\" # z,\n , '#c']", "b d")
+	f.Add("[ # x\r\n'a','b',\r\n]", "")
+	f.Add("{ a = [1, # x\n2] }", "a")
+	f.Fuzz(func(t *testing.T, value, words string) {
+		text, wanted := []byte("k = "+value+" # end\nlast = 1\n"), strings.Fields(words)
+		before, err := Statements(text)
+		if _, invalid := checked(text, nil); invalid != nil || err != nil || len(before) != 2 || !utf8.ValidString(words) {
+			return
+		}
+		edited, err := Set(text, []string{"k"}, wanted)
+		var after struct{ K []string }
+		if err != nil || toml.Unmarshal(edited, &after) != nil || !slices.Equal(after.K, wanted) {
+			t.Fatalf("%q with %q became %q: %v", text, wanted, edited, err)
+		}
+		// Without the key, only the comments and the last line are left.
+		was, _ := Remove(text, []string{"k"})
+		now, _ := Remove(edited, []string{"k"})
+		if !bytes.Contains(was, []byte("# end")) || !slices.Equal(strings.Fields(string(was)), strings.Fields(string(now))) {
+			t.Fatalf("%q became %q, whose comments are %q and not %q", text, edited, now, was)
 		}
 	})
 }
