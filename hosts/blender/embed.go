@@ -24,7 +24,17 @@ var Installer string
 
 // Extract writes the add-on into parent, skipping files that are there already, and returns its folder.
 func Extract(parent string) (string, error) {
-	err := fs.WalkDir(addOn, Module, func(name string, entry fs.DirEntry, err error) error {
+	return filepath.Join(parent, Module), forEachDifferent(parent, home.WriteFile)
+}
+
+// IsCurrent reports whether an installed add-on has the files of this one.
+func IsCurrent(folder string) bool {
+	return forEachDifferent(filepath.Dir(folder), func(string, []byte) error { return fs.ErrInvalid }) == nil
+}
+
+// forEachDifferent calls found for each of the add-on's files that is missing or different below parent, until that fails.
+func forEachDifferent(parent string, found func(path string, want []byte) error) error {
+	return fs.WalkDir(addOn, Module, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -36,7 +46,6 @@ func Extract(parent string) (string, error) {
 		if have, err := os.ReadFile(path); err == nil && bytes.Equal(have, want) {
 			return nil
 		}
-		return home.WriteFile(path, want)
+		return found(path, want)
 	})
-	return filepath.Join(parent, Module), err
 }

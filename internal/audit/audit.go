@@ -98,6 +98,15 @@ func (l *Log) Write(record Record) error {
 	return l.flush()
 }
 
+// WriteCommand is Write for a change that a command made. Such commands take no passphrase, so the record
+// can neither pass for a call nor say that it was the owner's.
+func (l *Log) WriteCommand(change Record) error {
+	if !slices.Contains([]string{Configured, Installed, Uninstalled}, change.Event) {
+		return fmt.Errorf("a command cannot record the event %q", change.Event)
+	}
+	return l.Write(Record{Event: change.Event, Tool: change.Tool, Client: "command line"})
+}
+
 // Flush writes the records that wait.
 func (l *Log) Flush() error {
 	l.mu.Lock()

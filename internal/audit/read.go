@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,12 +16,12 @@ import (
 )
 
 // Newest yields the records of a home's log, the newest first. It reads only as far as it is asked to.
-func Newest(dir home.Dir) iter.Seq[Record] { return Matching(context.Background(), dir, "") }
+func Newest(dir home.Dir) iter.Seq[Record] { return Matching(context.Background(), dir, nil) }
 
-// Matching is Newest for the records that hold each word of the query, in any letter case, until ctx ends.
-func Matching(ctx context.Context, dir home.Dir, query string) iter.Seq[Record] {
+// Matching is Newest for the records that hold each of some words in lower case, in any letter case, until ctx ends.
+func Matching(ctx context.Context, dir home.Dir, wanted []string) iter.Seq[Record] {
 	var words [][]byte
-	for word := range strings.FieldsSeq(strings.ToLower(query)) {
+	for _, word := range wanted {
 		quoted, _ := jsontext.AppendQuote(nil, word)
 		words = append(words, quoted[1:len(quoted)-1])
 	}

@@ -1,7 +1,8 @@
 package cli
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
+	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
 )
 
 func (a *app) logCommand() *cobra.Command {
@@ -35,7 +37,7 @@ func (a *app) logCommand() *cobra.Command {
 		var rows [][]string
 		for _, r := range slices.Backward(records) {
 			if !*asJSON {
-				rows = append(rows, []string{r.Time.Local().Format(time.DateTime), r.Event, r.Tool, cmp.Or(r.Client, r.Agent), r.By, string(r.Arguments)})
+				rows = append(rows, []string{r.Time.Local().Format(time.DateTime), r.Event, r.Tool, r.Who(), r.By, string(r.Arguments)})
 			} else if err := sayJSON(r); err != nil {
 				return err
 			}
@@ -44,4 +46,17 @@ func (a *app) logCommand() *cobra.Command {
 		return nil
 	}
 	return command
+}
+
+// record adds a change that a command has made to the audit log. While a hub runs, only the hub may write that.
+func (a *app) record(ctx context.Context, event, what string) {
+	change := audit.Record{Event: event, Tool: what}
+	running, err := a.askIfRunning(ctx, hubapi.DoorRecord, change, nil)
+	if !running {
+		log := audit.Open(a.home, secrets.New(a.home).Redact)
+		err = errors.Join(a.home.Create(), log.WriteCommand(change), log.Close())
+	}
+	if err != nil {
+		note("The change was made, but it is not in the audit log: %v", err)
+	}
 }

@@ -47,8 +47,9 @@ type Options struct {
 // A Console serves the page and its routes.
 type Console struct {
 	Options
-	handler func() http.Handler
-	tally   audit.Tally
+	handler    func() http.Handler
+	tally      audit.Tally
+	lastPolicy atomic.Pointer[policyView]
 	// watchers counts the open consoles that are signed in; watched is set whenever one arrives.
 	watchers atomic.Int32
 	watched  atomic.Bool
@@ -73,14 +74,18 @@ func (c *Console) routes() http.Handler {
 		"GET /api/approvals/{id}": c.showApproval,
 		"POST /api/decide":        withBody(decide),
 		"POST /api/revoke":        withBody(revoke),
-		"POST /api/configure":     withBody(configure),
+		"POST /api/configure":     withBody(c.configure),
+		"POST /api/preview":       withBody(c.preview),
+		"POST /api/retry":         withBody(c.retrySource),
 		"GET /api/changes":        c.showChanges,
-		"POST /api/changes":       withBody(acceptChanges),
+		"POST /api/changes":       withBody(c.acceptChanges),
 		"POST /api/token":         withBody(showToken),
 		"GET /api/targets":        c.showTargets,
 		"POST /api/targets":       withBody(c.changeTarget),
+		"GET /api/add-on":         c.showAddOn,
 		"GET /api/tools":          c.searchTools,
 		"GET /api/tool":           c.showTool,
+		"GET /api/hosts":          c.showHosts,
 		"GET /api/picture":        c.showPicture,
 		"POST /api/picture":       c.takePicture,
 		"GET /api/activity":       c.showActivity,

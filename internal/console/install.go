@@ -13,6 +13,8 @@ type targetView struct {
 	IsClient bool   `json:"is_client"`
 	CanAllow bool   `json:"can_allow"`
 	Found    bool   `json:"found"`
+	// Asks is set while the client asks before each call too.
+	Asks bool `json:"asks"`
 	// Entries has one for each of a client's files. Only Blender itself knows whether it has the add-on.
 	Entries []install.EntryState `json:"entries"`
 }
@@ -28,6 +30,7 @@ func (c *Console) showTargets(r request) (any, error) {
 	var views []targetView
 	for _, target := range install.Targets() {
 		view := targetView{Name: target.Name, Title: target.Title, IsClient: target.IsClient, CanAllow: target.CanAllow, Found: target.Found(setup)}
+		view.Asks = target.CanAllow && target.Asks()
 		for _, entry := range entries {
 			if entry.Client == target.Name {
 				view.Entries = append(view.Entries, entry)
@@ -36,6 +39,11 @@ func (c *Console) showTargets(r request) (any, error) {
 		views = append(views, view)
 	}
 	return views, nil
+}
+
+// showAddOn is apart from showTargets, as it waits for Blender to start.
+func (c *Console) showAddOn(r request) (any, error) {
+	return install.InspectAddOn(r.Context(), c.setup())
 }
 
 type installForm struct {

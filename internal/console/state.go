@@ -2,14 +2,12 @@ package console
 
 import (
 	"bytes"
-	"hash/crc32"
 	"net/http"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/buildinfo"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 	"github.com/vantage-mcp/vantage-mcp/internal/owner"
 )
 
@@ -18,7 +16,6 @@ const (
 	recheckEvery = 2 * time.Second
 	// betweenStates keeps a burst of changes from costing a state each.
 	betweenStates = 10 * time.Millisecond
-	maxWarnings   = 20
 )
 
 // state is what every page needs, and is small. A page asks for what is large.
@@ -34,54 +31,21 @@ type state struct {
 	// Behind counts, by the id of a waiting call, those of its script that follow it.
 	Behind map[string]int `json:"behind"`
 
-	Preset     config.Preset              `json:"preset"`
-	Categories []categoryView             `json:"categories"`
-	Rules      map[string]config.Decision `json:"rules"`
-	Blocked    []string                   `json:"blocked"`
+	Policy *policyView `json:"policy"`
 
 	Surface     config.Surface `json:"surface"`
 	HotSet      bool           `json:"hot_set"`
 	Hot         []string       `json:"hot"`
-	Pinned      []pinView      `json:"pinned"`
 	Notify      bool           `json:"notify"`
 	OpenConsole bool           `json:"open_console"`
 	Elicitation bool           `json:"elicitation"`
 }
 
-type sourceView struct {
-	Name    string        `json:"name"`
-	State   catalog.State `json:"state"`
-	Builtin bool          `json:"builtin"`
-	Tools   int           `json:"tools"`
-	Hidden  int           `json:"hidden"`
-	Changed int           `json:"changed"`
-	// Digest differs whenever the changed tools do, so that the page shows what the owner marks as seen.
-	Digest   uint32   `json:"digest"`
-	Error    string   `json:"error"`
-	Warnings []string `json:"warnings"`
-}
-
-type categoryView struct {
-	Name     catalog.Category `json:"name"`
-	Decision config.Decision  `json:"decision"`
-	ByPreset config.Decision  `json:"by_preset"`
-	// IsSet means that the owner's own decision stands in for the preset's.
-	IsSet bool `json:"is_set"`
-	Tools int  `json:"tools"`
-}
-
-type pinView struct {
-	Name string `json:"name"`
-	// Problem is why it is not listed.
-	Problem string `json:"problem"`
-}
-
 func (c *Console) state() state {
 	settings, snapshot, view := c.Surface.Settings(), c.Surface.Catalog.Snapshot(), c.Surface.Gate.View(caller())
-	policy := &settings.Policy
 	s := state{
 		Version: buildinfo.Version(), URL: c.Surface.Console(), Config: c.Home.Path(config.FileName), Problem: c.Surface.Problem(),
-		Behind: map[string]int{}, Grants: c.grants(snapshot), Preset: policy.Preset, Rules: policy.Tools, Blocked: policy.Blocked,
+		Behind: map[string]int{}, Grants: c.grants(snapshot), Policy: c.policy(),
 		Surface: settings.Surface, HotSet: settings.HotSet,
 		Notify: settings.Approvals.Notify, OpenConsole: settings.Approvals.OpenConsole, Elicitation: settings.Approvals.Elicitation,
 	}
@@ -94,29 +58,8 @@ func (c *Console) state() state {
 	if picture := c.Surface.LatestPicture(); picture != nil {
 		s.Picture = picture.Taken
 	}
-	tools := map[catalog.Category]int{}
 	for _, shelf := range snapshot.Shelves {
-		s.Sources = append(s.Sources, c.viewSource(shelf, policy))
-		for _, entry := range shelf.Entries {
-			tools[entry.Category]++
-		}
-	}
-	for _, category := range catalog.Categories {
-		byPreset := gate.DecideCategory(&config.Policy{Preset: policy.Preset}, category)
-		s.Categories = append(s.Categories, categoryView{
-			category, gate.DecideCategory(policy, category), byPreset, policy.Of(category) != "", tools[category],
-		})
-	}
-	for _, name := range settings.Pinned {
-		pin := pinView{Name: name}
-		entry, err := view.Resolve(name)
-		if err == nil {
-			_, err = entry.PortableSchema()
-		}
-		if err != nil {
-			pin.Problem = err.Error()
-		}
-		s.Pinned = append(s.Pinned, pin)
+		s.Sources = append(s.Sources, c.viewSource(shelf, &settings.Policy))
 	}
 	for _, name := range c.Surface.Usage.HotSet() {
 		if entry, err := view.Resolve(name); err == nil && settings.HotSet {
@@ -124,27 +67,6 @@ func (c *Console) state() state {
 		}
 	}
 	return s
-}
-
-func (c *Console) viewSource(shelf *catalog.Shelf, policy *config.Policy) sourceView {
-	listing := shelf.Listing()
-	source := sourceView{
-		Name: listing.Name, State: listing.State, Builtin: listing.Builtin, Error: c.Desk.Secrets.Redact(listing.Problem),
-		Tools: len(shelf.Entries),
-	}
-	for _, change := range c.Desk.Definitions.Changes(shelf) {
-		source.Changed++
-		source.Digest = crc32.Update(source.Digest, crc32.IEEETable, []byte(change.Now))
-	}
-	for _, entry := range shelf.Entries {
-		if gate.Decide(policy, entry, entry.Category) == config.Deny {
-			source.Hidden++
-		}
-		if warning := entry.Warning(); warning != "" && len(source.Warnings) < maxWarnings {
-			source.Warnings = append(source.Warnings, entry.Public+": "+warning)
-		}
-	}
-	return source
 }
 
 func (c *Console) showState(request) (any, error) { return c.state(), nil }
@@ -177,10 +99,6 @@ func (c *Console) streamState(r request) (any, error) {
 			return answered{}, nil
 		}
 	}
-}
-
-func configure(seat *owner.Seat, setting owner.Setting) (any, error) {
-	return nil, seat.Configure(setting)
 }
 
 func showToken(seat *owner.Seat, form struct {

@@ -1,8 +1,8 @@
 package console
 
 import (
-	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
@@ -25,14 +25,20 @@ func (c *Console) searchTools(r request) (any, error) {
 		Summary   string           `json:"summary"`
 		Category  catalog.Category `json:"category"`
 		Decision  config.Decision  `json:"decision"`
+		// Block is why no rule can allow it, if that is so.
+		Block string `json:"block"`
+		// Pins are the names under which it is pinned.
+		Pins []string `json:"pins"`
 	}
 	source, category := r.FormValue("source"), catalog.Category(r.FormValue("category"))
-	found, total := c.Surface.Catalog.Snapshot().Search(catalog.Shorten(r.FormValue("query"), 1000), r.limit(), nil, func(entry *catalog.Entry) bool {
+	snapshot, settings := c.Surface.Catalog.Snapshot(), c.Surface.Settings()
+	found, total := snapshot.Search(catalog.Shorten(r.FormValue("query"), 1000), r.limit(), nil, func(entry *catalog.Entry) bool {
 		return (source == "" || entry.Shelf.Listed.Name == source) && (category == "" || entry.Category == category)
 	})
-	policy, tools := &c.Surface.Settings().Policy, make([]toolView, len(found))
+	policy, tools := &settings.Policy, make([]toolView, len(found))
 	for i, entry := range found {
-		tools[i] = toolView{entry.Public, entry.Qualified, entry.Summary(), entry.Category, gate.Decide(policy, entry, entry.Category)}
+		pins := slices.DeleteFunc(slices.Clone(settings.Pinned), func(name string) bool { return !slices.Contains(snapshot.Find(name), entry) })
+		tools[i] = toolView{entry.Public, entry.Qualified, entry.Summary(), entry.Category, gate.Decide(policy, entry, entry.Category), blockOn(policy, entry), pins}
 	}
 	return map[string]any{"tools": tools, "total": total}, nil
 }
@@ -43,20 +49,4 @@ func (c *Console) showTool(r request) (any, error) {
 		return nil, fmt.Errorf("there is no longer a tool named %q", r.FormValue("name"))
 	}
 	return map[string]string{"description": entry.Description, "signature": entry.Signature(), "schema": visible.JSON(entry.InputSchema)}, nil
-}
-
-func (c *Console) showPicture(r request) (any, error) {
-	picture := c.Surface.LatestPicture()
-	if picture == nil {
-		return nil, errors.New("no picture has been taken")
-	}
-	r.response.Header().Set("Content-Type", picture.MIMEType)
-	r.response.Write(picture.Data) //nolint:errcheck // the browser has left
-	return answered{}, nil
-}
-
-func (c *Console) takePicture(r request) (any, error) {
-	result, err := c.Surface.Invoke(r.Context(), gate.Request{Caller: caller(), Name: "vantage_snapshot"})
-	result.Release()
-	return nil, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
@@ -146,6 +147,8 @@ func (h *hub) answer(ctx context.Context, v *visit) (any, error) {
 		return h.vitals(), nil
 	case hubapi.DoorSync:
 		return nil, h.audit.Flush()
+	case hubapi.DoorRecord:
+		return withBody(v, func(change audit.Record) (any, error) { return nil, h.audit.WriteCommand(change) })
 	case hubapi.DoorAddress:
 		return h.door.URL(), nil
 	case hubapi.DoorStop:

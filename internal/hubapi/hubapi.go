@@ -33,6 +33,7 @@ const (
 	DoorRevoke    Door = "revoke"    // owner.Revocation
 	DoorProve     Door = "prove"     // the name of a source, for its number of tools once it is ready
 	DoorSync      Door = "sync"      // returns once the config is reloaded and the audit log flushed
+	DoorRecord    Door = "record"    // an audit.Record of what a command changed
 	DoorAddress   Door = "address"   // for the URL of the HTTP door
 	DoorStop      Door = "stop"
 )

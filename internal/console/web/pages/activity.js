@@ -1,7 +1,7 @@
 // The audit log, and plots of the calls and of the context that was saved.
 
-import { get } from "../api.js";
-import { bytes, el, moment } from "../dom.js";
+import { ask, get } from "../api.js";
+import { bytes, count, el, moment } from "../dom.js";
 import { plot } from "../plot.js";
 import { badge, button, choices, empty, heading, latest, poll, refill, searchBox, section } from "../widgets.js";
 
@@ -11,28 +11,58 @@ export const icon = "M3 12h4l3-7.5 4 15 3-7.5h4";
 
 const refreshEvery = 2000;
 const pageSize = 50;
-
-const outcomes = {
-  ok: ["Done", "good"], asked: ["Asked you", "waiting"], started: ["Started", "waiting"], withdrawn: ["Withdrawn", ""],
-  denied_by_owner: ["You denied it", "refused"], denied_by_policy: ["Denied by policy", "refused"], approval_expired: ["Expired", "refused"],
-  granted: ["Granted", ""], revoked: ["Revoked", ""], configured: ["Setting", ""],
-};
+const maxRows = 5000;
 
 export function show() {
-  const list = el(".panel");
-  let limit = pageSize;
-  const draw = drawer(list, (records) => [showRecords(records), records.length === limit && el(".row", button("Show more", () => load((limit *= 2))))]);
-  const load = latest(async (signal) => draw(await get("activity", { query: query.value, limit }, signal)));
-  const query = searchBox("Filter by tool, client, outcome or path", () => load((limit = pageSize)));
-  poll(async () => query.value || draw(await get("activity", { limit }), () => !query.value), refreshEvery); // a filter may read the whole log
   const [range, plots] = showPlots();
-  return [heading(title, null, range), plots, section("Audit log", null, el(".filters", query), list)];
+  return [heading(title, null, range), plots, showLog()];
+}
+
+function showLog() {
+  const list = el(".panel");
+  const total = el("span.muted.total", { role: "status" });
+  const scope = el("div");
+  let limit = pageSize;
+  let changesOnly = false;
+  let newest; // the log's newest record when the list was loaded
+  let restsUntil = 0;
+
+  const draw = drawer(list, ([records, hasMore, isFiltered]) => [
+    records.length ? records.map((record) => showRecord(record, filterBy)) : empty(isFiltered ? "No record matches." : "Nothing is recorded."),
+    hasMore && el(".row", limit < maxRows ? button("Show more", () => load((limit = Math.min(2 * limit, maxRows)))) : el("span.muted", "Narrow the filter to see older records.")),
+  ]);
+  const load = latest(async (signal) => {
+    const began = performance.now();
+    restsUntil = Infinity;
+    try {
+      const response = await ask("activity?" + new URLSearchParams({ query: query.value, changes: changesOnly, limit, count: true }), undefined, signal);
+      const [records, counted] = [await response.json(), response.headers.get("X-Total-Count")];
+      refill(total, counted.endsWith("+") && "More than ", count(parseInt(counted), "record"));
+      draw([records, parseInt(counted) > records.length, changesOnly || query.value.trim() !== ""]);
+    } finally {
+      // A filter may read the whole log, so a slow one is repeated less often.
+      if (!signal.aborted) restsUntil = performance.now() + 4 * (performance.now() - began);
+    }
+  });
+  const search = () => load((limit = pageSize));
+  const query = searchBox("Filter by agent, tool, outcome or path", search);
+  const filterBy = (words) => search((query.value = words));
+  const chooseScope = (chosen) => {
+    changesOnly = chosen === "changes";
+    refill(scope, choices("Records", { all: "Everything", changes: "Changes only" }, chosen, (next) => search(chooseScope(next))));
+  };
+  chooseScope("all");
+  poll(async () => {
+    const now = JSON.stringify(await get("activity", { limit: 1 }));
+    if (now !== newest && performance.now() >= restsUntil && (await load())) newest = now;
+  }, refreshEvery);
+  return section("Audit log", null, el(".filters", query, scope, total), list);
 }
 
 /** Is the last few records, for another page. */
 export function recent() {
   const list = el(".panel");
-  const draw = drawer(list, showRecords);
+  const draw = drawer(list, (records) => (records.length ? records.map((record) => showRecord(record)) : empty("Nothing is recorded.")));
   poll(async () => draw(await get("activity", { limit: 6 })), refreshEvery);
   return list;
 }
@@ -40,23 +70,20 @@ export function recent() {
 /** Returns a function that draws only what is different, so that a selection survives. */
 function drawer(element, render) {
   let last;
-  return (data, isWanted = () => true) => {
+  return (data) => {
     const now = JSON.stringify(data);
-    if (now === last || !isWanted()) return;
+    if (now === last) return;
     last = now;
     refill(element, render(data));
   };
 }
 
-const showRecords = (records) => (records.length ? records.map(showRecord) : empty("Nothing is recorded."));
-
-function showRecord(record) {
-  const [outcome, kind] = outcomes[record.event] ?? [record.event.replaceAll("_", " "), "failed"];
-  const by = record.by?.startsWith("owner") ? record.category && "approved by you" + record.by.slice("owner".length) : record.by?.startsWith("grant") && "by a grant";
-  const named = Object.entries(record.arguments ?? {}).map(([name, value]) => `${name}: ${value}`).join(", ");
-  const facts = [record.client ?? record.agent, record.script && "in a script", by, record.ms && `${record.ms.toLocaleString()} ms`, named];
-  return el(".row.record", el("span.muted", moment(record.time)),
-    el(".about", el(".title", el("span.name", record.tool), badge(record.category)), el(".muted", facts.filter(Boolean).join(" · "))),
+/** With filterBy, the agent's name is a button that shows only its records. */
+function showRecord({ time, tool, category, who, facts, ms, kind, outcome }, filterBy) {
+  const agent = who && filterBy ? button(who, () => filterBy(who), "agent") : who;
+  const parts = [agent, ...facts, ms > 0 && `${ms.toLocaleString()} ms`].filter(Boolean);
+  return el(".row.record", { "data-key": time }, el("span.muted", moment(time)),
+    el(".about", el(".title", el("span.name", tool), badge(category)), el(".muted", parts.map((part, i) => [i > 0 && " · ", part]))),
     el("span.outcome." + kind, outcome));
 }
 
@@ -83,9 +110,9 @@ function showPlots() {
   let data = { calls: {}, saved: {} };
   const draw = drawer(plots, ([starts]) => {
     const labels = starts.map((start) => start.toLocaleString([], days === "1" ? { hour: "numeric" } : { month: "short", day: "numeric" }).replace(/\s/g, " "));
-    const calls = (name, kind, member) => ({ name, kind, values: sumInto(starts, data.calls, (counts) => counts[member]) });
+    const calls = (kind, member = kind) => ({ name: kind, kind, values: sumInto(starts, data.calls, (counts) => counts[member]) });
     return [
-      plot("Calls", labels, [calls("done", "good", "ok"), calls("refused", "refused", "refused"), calls("failed", "failed", "failed")], (n) => n.toLocaleString()),
+      plot("Calls", labels, [calls("done", "ok"), calls("refused"), calls("failed")], (n) => n.toLocaleString()),
       plot("Kept out of agents' context", labels, [{ name: "saved", kind: "saved", values: sumInto(starts, data.saved, Number) }], bytes,
         "Unlisted schemas, stored results, and what scripts read"),
     ];

@@ -1,9 +1,10 @@
 // What agents may do without asking: the preset, categories, rules and grants, and the tools that have changed.
 
-import { get, post, state } from "../api.js";
+import { get, post } from "../api.js";
 import { difference } from "../code.js";
 import { count, el, moment } from "../dom.js";
-import { badge, button, categories, choices, configure, decisions, empty, heading, lazy, live, row, section } from "../widgets.js";
+import { changePolicy, decisionChoices, noEffect, removeRule, resetCategory, setCategory, setRule, unblock } from "../policy.js";
+import { attempt, badge, button, categories, confirmed, decisions, empty, heading, live, refill, row, section } from "../widgets.js";
 
 export const id = "permissions";
 export const title = "Permissions";
@@ -17,44 +18,77 @@ const presets = {
 
 const spans = { script: "For one script", session: "Until the source closes", hour: "For an hour", always: "Always" };
 
-export const show = () => [
-  heading(title, "Changes apply at once. Agents do not see the tools that you deny."),
-  live((state) => state.sources.filter((source) => source.changed).map(({ name, changed, digest }) => ({ name, changed, digest })), showChanged),
-  section("Preset", null, live((state) => state.preset, showPresets)),
-  section("Categories", null, live((state) => state.categories, (all) => el(".panel", all.map(showCategory)))),
-  section("Rules for tools", "A rule outranks the category. Of several that match, the most specific wins.",
-    el(".panel", live((state) => [state.rules, state.blocked], showRules), ruleForm())),
-  section("Grants", "What you allowed when you approved a call. A grant lapses when its tool changes.",
-    live((state) => state.grants, (grants) => el(".panel", grants.length ? grants.map(showGrant) : empty("You have given no grants.")))),
-];
+/** Whether the owner has opened or closed each list of differences, so that it stays so when it is drawn anew. */
+const isOpen = new Map();
 
-const showDifferences = async (query) => (await get("changes", query)).map((change) =>
-  el(".change", el("p", el("span.name", change.tool), change.is_new ? " is new" : " has changed"), difference(change.difference)));
-
-const showChanged = (sources) => sources.length > 0 && section("Changed tools", "A server can change what a tool says and does at any time.",
-  el(".panel.attention", sources.map(({ name, changed }) => [
-    row(el("span.name", name), `${count(changed, "tool")} changed or new since you last looked`, button("Mark as seen", () => post("changes", name))),
-    lazy("The differences", () => showDifferences({ source: name }), changed <= 3),
-  ])));
-
-const showPresets = (chosen) => el(".presets", { role: "group", "aria-label": "Preset" }, Object.entries(presets).map(([preset, [name, meaning]]) =>
-  el("button", { value: preset, "data-key": preset, "aria-pressed": preset === chosen, onclick: () => configure(["policy", "preset"], preset) },
-    el("strong", name), el("span.muted", meaning))));
-
-function showCategory({ name, decision, by_preset: byPreset, is_set: isSet, tools }) {
-  const set = (value) => configure(["policy", name], value);
-  return row([badge(name), el("span.muted", categories[name][1], " · ", count(tools, "tool"))], null,
-    isSet && button(`Back to preset (${decisions[byPreset]})`, () => set(null), "quiet"),
-    choices(categories[name][0], decisions, decision, (value) => set(value === byPreset ? null : value)));
+export function show() {
+  isOpen.clear();
+  return [
+    heading(title, "Changes apply at once. Agents do not see the tools that you deny."),
+    live((state) => state.sources.filter((source) => source.changed).map(({ name, changed, digest }) => ({ name, changed, digest })), showChanged),
+    section("Preset", null, live((state) => state.policy, (policy) => [showPresets(policy.preset), showExceptions(policy)])),
+    section("Categories", null, live((state) => state.policy.categories, (all) => el(".panel", all.map(showCategory)))),
+    section("Rules for tools", "A rule outranks the category. Of several that match, the most specific wins.",
+      el(".panel", live(({ policy }) => [policy.rules, policy.blocked], showRules), ruleForm())),
+    section("Grants", "What you allowed when you approved a call. A grant lapses when its tool changes.",
+      live((state) => state.grants, (grants) => el(".panel", grants.length ? grants.map(showGrant) : empty("You have given no grants.")))),
+  ];
 }
 
+/** Is a disclosure that loads the differences each time that it opens, so that they are never old. */
+function differences(summary, query, openAtFirst) {
+  const key = JSON.stringify(query);
+  const content = el(".content");
+  const load = attempt(async () => {
+    isOpen.set(key, details.open);
+    if (!details.open) return;
+    const { changes, total } = await get("changes", query);
+    refill(content,
+      changes.map((change) => el(".change", el("p", el("span.name", change.tool), change.is_new ? " is new" : " has changed"), difference(change.difference))),
+      total > changes.length && el("p.caution", `These are the first ${changes.length} of ${count(total, "change")}.`));
+  });
+  const details = el("details", { open: isOpen.get(key) ?? openAtFirst, "data-key": key, ontoggle: load }, el("summary", summary), content);
+  return details;
+}
+
+// The digest is in the key, so that after a further change the button counts as one that has only just appeared.
+const showChanged = (sources) => sources.length > 0 && section("Changed tools", "A server can change what a tool says and does at any time.",
+  el(".panel.attention", sources.map(({ name, changed, digest }) => [
+    el(".live", { "data-key": digest },
+      row(el("span.name", name), `${count(changed, "tool")} changed or new since you last looked`, button("Mark as seen", () => post("changes", { source: name, digest })))),
+    differences("The differences", { source: name }, changed <= 3),
+  ])));
+
+const showPresets = (chosen) => el(".presets", { role: "group", "aria-label": "Preset" }, Object.entries(presets).map(([preset, [name, meaning]]) => {
+  const choose = () => preset !== chosen && changePolicy(`Switch to ${name}`, ["preset"], preset);
+  return el("button", { value: preset, "data-key": preset, "aria-pressed": preset === chosen, onclick: choose }, el("strong", name), el("span.muted", meaning));
+}));
+
+/** Names what lets agents do more than the preset's own words promise. */
+function showExceptions({ preset, categories: all, rules }) {
+  const exceptions = [
+    ...all.filter((category) => category.beats_preset).map(({ name, decision }) => `${categories[name][0]} (${decisions[decision]})`),
+    ...rules.filter((rule) => rule.beats_preset).map(({ pattern, decision }) => `the rule ${pattern} (${decisions[decision]})`),
+  ];
+  return exceptions.length > 0 &&
+    el("p.banner.exceptions", `${presets[preset][0]} has no effect where your own settings below allow more: ${exceptions.join(", ")}.`);
+}
+
+function showCategory(category) {
+  const { name, decision, tools, excepted } = category;
+  return el(".live", { "data-key": name },
+    row(badge(name), [categories[name][1], " · ", count(tools, "tool"), excepted > 0 && ` (${excepted.toLocaleString()} overruled below)`],
+      category.is_set && button(`Back to preset (${decisions[category.by_preset]})`, () => resetCategory(category), "quiet"),
+      decisionChoices(categories[name][0], decision, (chosen) => setCategory(category, chosen))));
+}
+
+const effectOf = (rule, verb) => noEffect("This", rule.problem) || `${verb} ${rule.tools ? count(rule.tools, "tool") : "resources or prompts"}`;
+
 const showRules = ([rules, blocked]) => [
-  Object.entries(rules).map(([pattern, decision]) => {
-    const set = (value) => configure(["policy", "tools", pattern], value);
-    return row(el("span.name", pattern), null, button("Remove", () => set(null), "quiet"), choices(pattern, decisions, decision, set));
-  }),
-  blocked.map((name) => row(el("span.name", name), "Blocked in every source",
-    button("Unblock", () => configure(["policy", "blocked"], state.blocked.filter((other) => other !== name))))),
+  rules.map((rule) => row(el("span.name", rule.pattern), effectOf(rule, "Decides on"),
+    button("Remove", () => removeRule(rule), "quiet"), decisionChoices(rule.pattern, rule.decision, (chosen) => setRule(rule.pattern, chosen)))),
+  blocked.map((block) => row([el("span.name", block.pattern), el("span.badge", "Blocked")], effectOf(block, "Outranks every rule for"),
+    button("Unblock", () => unblock(block.pattern)))),
 ];
 
 function ruleForm() {
@@ -62,17 +96,25 @@ function ruleForm() {
   const decision = el("select", { "aria-label": "Decision of a new rule" }, Object.entries(decisions).reverse().map(([value, text]) => el("option", { value }, text)));
   const add = async (event) => {
     event.preventDefault();
-    await configure(["policy", "tools", pattern.value.trim()], decision.value);
-    pattern.select();
+    const typed = pattern.value;
+    const isAdded = await setRule(typed.trim(), decision.value);
+    if (pattern.value !== typed) return; // the owner has gone on to the next
+    if (isAdded) pattern.value = "";
+    else if (document.activeElement === pattern) pattern.select();
   };
   return el("form.row", { onsubmit: add }, pattern, decision, el("button", "Add rule"));
 }
 
-const showGrant = (grant) => [
+async function revoke({ id, covers }) {
+  const consequence = "Its calls will ask you again. Only the approval of such a call can give the grant back.";
+  if (await confirmed(`Revoke the grant for ${covers}?`, consequence, "Revoke")) await post("revoke", id);
+}
+
+const showGrant = (grant) => el(".live", { "data-key": grant.id },
   row(el("span.name", grant.covers),
-    [spans[grant.span], " · given ", moment(grant.given),
+    [spans[grant.span], grant.ends && [", until ", moment(grant.ends)], " · given ", moment(grant.given),
       grant.moved && el("span.problem", " · lapsed: the source is gone, or has another command or URL"),
-      grant.lapsed > 0 && el("span.problem", ` · lapsed for ${count(grant.lapsed, "changed tool")}`)],
-    button("Revoke", () => post("revoke", grant.id), "danger")),
-  grant.lapsed > 0 && lazy("What changed since you granted it", () => showDifferences({ grant: grant.id })),
-];
+      grant.lapsed > 0 && el("span.problem", ` · lapsed for ${count(grant.lapsed, "changed tool")}`),
+      grant.denied && noEffect("This", "your policy denies what it covers")],
+    button("Revoke", () => revoke(grant), "danger")),
+  grant.lapsed > 0 && differences("What changed since you granted it", { grant: grant.id }, false));

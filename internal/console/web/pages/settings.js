@@ -3,8 +3,9 @@
 import { post, signOut, state } from "../api.js";
 import { clients } from "../clients.js";
 import { el } from "../dom.js";
+import { noEffect, unpin } from "../policy.js";
 import { setTheme, theme } from "../theme.js";
-import { button, choices, configure, heading, live, refill, row, section, toast } from "../widgets.js";
+import { button, choices, configure, confirmed, heading, live, refill, row, section, toast } from "../widgets.js";
 
 export const id = "settings";
 export const title = "Settings";
@@ -14,13 +15,14 @@ const sections = [clients, toolList, approvals, httpDoor, thisBrowser];
 
 export const show = () => [heading(title, ["Saved in ", el("code", state.config), ", with your comments kept."]), sections.map((draw) => draw())];
 
-/** Is a switch for a key of the config, which the state has under the key's last part. */
-const toggle = (path, label, lead) => live((state) => state[path.at(-1)], (isOn) => row(label, lead,
-  el("button.switch", { role: "switch", "aria-checked": isOn, "aria-label": label, "data-key": label, onclick: () => configure(path, !isOn) })));
+/** Is a switch for a key of the config, which the state has under the key's last part. With a risk, turning it on is confirmed. */
+const toggle = (path, label, lead, risk) => live((state) => state[path.at(-1)], (isOn) => {
+  const flip = async () => (isOn || !risk || (await confirmed(`${label}?`, risk, "Turn it on"))) && configure(path, !isOn);
+  return row(label, lead, el("button.switch", { role: "switch", "aria-checked": isOn, "aria-label": label, "data-key": label, onclick: flip }));
+});
 
 function toolList() {
   const surfaces = { meta: "Search first", code: "Code Mode", direct: "Every tool" };
-  const unpin = (name) => configure(["pinned"], state.pinned.map((pin) => pin.name).filter((other) => other !== name));
   return section("What agents see", null, el(".panel",
     live((state) => state.surface, (surface) => row("Tool list", "For clients that choose none with --surface.",
       choices("Tool list", surfaces, surface, (value) => configure(["surface"], value)))),
@@ -28,8 +30,8 @@ function toolList() {
     live((state) => [state.hot_set, state.hot], ([isOn, hot]) => isOn &&
       el(".content.chips", hot.length ? hot.map((name) => el("code", name)) : el("span.muted", "It fills as agents use tools."))),
     row("Pinned tools", ["Always listed. Pin one under ", el("a", { href: "#tools" }, "Tools"), "."]),
-    live((state) => state.pinned, (pins) => pins.map(({ name, problem }) =>
-      row(el("span.name", name), problem && el("span.problem", "Not listed: ", problem), button("Unpin", () => unpin(name), "quiet"))))));
+    live((state) => state.policy.pinned, (pins) => pins.map(({ name, problem }) =>
+      row(el("span.name", name), noEffect("This pin", problem), button("Unpin", () => unpin([name]), "quiet"))))));
 }
 
 function approvals() {
@@ -37,7 +39,8 @@ function approvals() {
     toggle(["approvals", "notify"], "Desktop notification", "On a machine without a desktop, set approvals.notify_command in the config."),
     toggle(["approvals", "open_console"], "Open this console", "Only if none is open."),
     toggle(["approvals", "elicitation"], "Approve inside the client",
-      "A stdio client asks you in its own window, without the passphrase. Turn this on only if no client of yours answers such questions by itself.")));
+      "A stdio client asks you in its own window, without the passphrase.",
+      "A client's answer will approve a call without the passphrase. Turn this on only if no client of yours answers such questions by itself.")));
 }
 
 function httpDoor() {
@@ -46,7 +49,7 @@ function httpDoor() {
     toast(`${what} is copied.`);
   };
   const rotate = async () => {
-    if (!confirm("Every client that has the current token is cut off at once. Rotate it?")) return;
+    if (!(await confirmed("Rotate the token?", "Every client that has the current token is cut off at once.", "Rotate"))) return;
     await post("token", { rotate: true });
     toast("The token is rotated. Copy the new one to your HTTP clients.");
   };

@@ -1,15 +1,16 @@
 // Where the tools come from, and what the scene looked like last.
 
-import { ask, post } from "../api.js";
+import { ask, get, post } from "../api.js";
 import { code } from "../code.js";
 import { count, el, fill, moment } from "../dom.js";
-import { attempt, button, empty, heading, live, row, section, visit, watch } from "../widgets.js";
+import { attempt, button, empty, heading, live, poll, refill, row, section, toast, visit, watch } from "../widgets.js";
 
 export const id = "sources";
 export const title = "Sources";
 export const icon = "M12 3l9 4.5-9 4.5-9-4.5zM3 12l9 4.5 9-4.5M3 16.5l9 4.5 9-4.5";
 
-const states = { ready: "Ready", idle: "Idle until it is used", loading: "Starting", failed: "Failed" };
+const states = { ready: "Ready", idle: "Idle until it is used", loading: "Starting", failed: "Failed", needs_login: "Needs a login" };
+const lookEvery = 2000;
 
 export const show = () => [
   heading(title, ["Add one with ", el("code", "vantage-mcp add"), ", or bring in your clients' servers with ", el("code", "vantage-mcp import"), "."]),
@@ -19,10 +20,30 @@ export const show = () => [
 
 const showSource = (source) => [
   row([el("span.dot." + source.state), el("span.name", source.name), source.builtin && el("span.badge", "Built in")], null,
+    ["failed", "needs_login"].includes(source.state) && button("Try again", () => retry(source.name)),
     el("span.muted", states[source.state]),
-    el("a.tally", { href: "#tools?" + new URLSearchParams({ source: source.name }) }, count(source.tools, "tool"), source.hidden > 0 && `, ${source.hidden} denied`)),
-  [source.error, ...source.warnings].filter(Boolean).map((text) => el(".trouble", code(text))),
+    el("a.tally", { href: "#tools?" + new URLSearchParams({ source: source.name }), "data-key": "tools" },
+      count(source.tools, "tool"), source.hidden > 0 && `, ${source.hidden} denied`)),
+  source.error && showTrouble(source),
+  source.warnings.map((text) => el(".trouble", code(text))),
 ];
+
+async function retry(name) {
+  await post("retry", name);
+  toast(`Trying ${name} again.`);
+}
+
+/** Shows a text of the hub's, which puts commands between backticks. */
+const withCommands = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", part) : part));
+
+function showTrouble({ error, next, command, log_file: logFile }) {
+  const fact = (label, value) => value && [el("dt.muted", label), el("dd", value)];
+  return el("dl.trouble.facts",
+    fact("Cause", code(error)),
+    fact("What to do", next && el("strong", withCommands(next))),
+    fact(/^https?:/i.test(command) ? "Address" : "Command", command && el("code", command)),
+    fact("Log", logFile && el("code", logFile)));
+}
 
 function scene() {
   const figure = el("figure.scene");
@@ -35,10 +56,27 @@ function scene() {
     image.src = URL.createObjectURL(picture);
     fill(figure, image, el("figcaption.muted", "Taken ", moment(taken)));
   }));
-  const take = button("Take a picture now", async () => {
-    take.disabled = true;
-    await post("picture").finally(() => (take.disabled = false));
-  });
-  return el(".panel", figure, live((state) => state.sources.find((source) => source.name === "scene")?.state, (state) =>
-    state === "ready" && row("A 3D application is open", null, take)));
+  return el(".panel", hosts(), figure);
+}
+
+/** Lists the 3D applications that are open, each with a button that takes its picture. */
+function hosts() {
+  const list = el(".live");
+  let last;
+  poll(async () => {
+    const open = (await get("hosts")).hosts.map(({ host, app, version, headless, state, file, unsaved, error }) =>
+      ({ host, app, version, headless, state, file, unsaved, problem: error?.message }));
+    if (JSON.stringify(open) === last) return;
+    last = JSON.stringify(open);
+    refill(list, open.length ? open.map(showHost) : row("No 3D application is open",
+      ["An agent can start one. A Blender that you open yourself needs the add-on, which you install under ", el("a", { href: "#settings" }, "Settings"), "."]));
+  }, lookEvery);
+  return list;
+}
+
+function showHost({ host, app, version, headless, state, file, unsaved, problem }) {
+  const name = [app[0].toUpperCase() + app.slice(1), version].filter(Boolean).join(" ");
+  const facts = [file === "" ? "A scene without a file" : file, unsaved && "unsaved changes", headless && "no window", state === "busy" && "busy"];
+  return row([name, host && el("span.muted", `process ${host}`)], [facts.filter(Boolean).join(" · "), problem && el(".problem", problem)],
+    !problem && button("Take a picture", () => post("picture", { host })));
 }

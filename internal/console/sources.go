@@ -1,0 +1,109 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+	"github.com/vantage-mcp/vantage-mcp/internal/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/scene"
+)
+
+const maxWarnings = 20
+
+type sourceView struct {
+	Name    string        `json:"name"`
+	State   catalog.State `json:"state"`
+	Builtin bool          `json:"builtin"`
+	Tools   int           `json:"tools"`
+	Hidden  int           `json:"hidden"`
+	Changed int           `json:"changed"`
+	// Digest is that of the changed tools.
+	Digest string `json:"digest"`
+
+	Error    string   `json:"error"`
+	Next     string   `json:"next"`
+	Command  string   `json:"command"`
+	LogFile  string   `json:"log_file"`
+	Warnings []string `json:"warnings"`
+}
+
+func (c *Console) viewSource(shelf *catalog.Shelf, policy *config.Policy) sourceView {
+	listing, changes, redact := shelf.Listing(), c.Desk.Definitions.Changes(shelf), c.Desk.Secrets.Redact
+	source := sourceView{
+		Name: listing.Name, State: listing.State, Builtin: listing.Builtin, Tools: len(shelf.Entries), Changed: len(changes), Digest: digestOf(changes),
+		Error: redact(listing.Problem), Next: redact(listing.Next), Command: redact(listing.Command), LogFile: listing.LogFile,
+	}
+	// A source that is up takes no calls either while the gate has paused it.
+	if paused := c.Surface.Gate.Paused(shelf, nil); paused != "" && source.State != catalog.Failed && source.State != catalog.NeedsLogin {
+		source.State, source.Error = catalog.Failed, redact(paused)
+		source.Next = cmp.Or(source.Next, "Calls are let through again shortly. If you have mended the cause, try again now.")
+	}
+	for _, entry := range shelf.Entries {
+		if gate.Decide(policy, entry, entry.Category) == config.Deny {
+			source.Hidden++
+		}
+		if warning := entry.Warning(); warning != "" && len(source.Warnings) < maxWarnings {
+			source.Warnings = append(source.Warnings, entry.Public+": "+warning)
+		}
+	}
+	return source
+}
+
+func (c *Console) shelf(name string) (*catalog.Shelf, error) {
+	if shelf := c.Surface.Catalog.Snapshot().Shelf(name); shelf != nil {
+		return shelf, nil
+	}
+	return nil, fmt.Errorf("there is no longer a source named %q", name)
+}
+
+func (c *Console) retrySource(_ *owner.Seat, name string) (any, error) {
+	shelf, err := c.shelf(name)
+	if err == nil {
+		c.Surface.Gate.Retry(shelf)
+		c.Surface.Catalog.Changed()
+	}
+	return nil, err
+}
+
+// showHosts looks for the 3D applications that are open, also those that no agent has used since the hub started.
+func (c *Console) showHosts(r request) (any, error) {
+	shelf, err := c.shelf(scene.Name)
+	if err != nil {
+		return nil, err
+	}
+	return shelf.Source.(catalog.Reporter).Report(r.Context(), caller()), nil
+}
+
+func (c *Console) showPicture(r request) (any, error) {
+	picture := c.Surface.LatestPicture()
+	if picture == nil {
+		return nil, errors.New("no picture has been taken")
+	}
+	r.response.Header().Set("Content-Type", picture.MIMEType)
+	r.response.Write(picture.Data) //nolint:errcheck // the browser has left
+	return answered{}, nil
+}
+
+// takePicture takes it of the host that the owner chose. Chaos Vantage has only one, which has no number.
+func (c *Console) takePicture(r request) (any, error) {
+	var form struct {
+		Host int `json:"host,omitzero"`
+	}
+	if err := json.UnmarshalRead(r.Body, &form); err != nil {
+		return nil, err
+	}
+	arguments, _ := json.Marshal(form)
+	result, err := c.Surface.Invoke(r.Context(), gate.Request{Caller: caller(), Name: "vantage_snapshot", Arguments: arguments})
+	result.Release()
+	if failure.Is(err, failure.DeniedByPolicy) {
+		return nil, errors.New("your policy denies vantage_snapshot, which takes the picture; allow it under Tools")
+	}
+	return nil, err
+}
