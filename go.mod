@@ -25,6 +25,7 @@ require (
 	github.com/zalando/go-keyring v0.2.9
 	github.com/zricethezav/gitleaks/v8 v8.30.1
 	go.yaml.in/yaml/v3 v3.0.5
+	golang.org/x/crypto v0.62.0
 	golang.org/x/image v0.49.0
 	golang.org/x/mod v0.43.0
 	golang.org/x/oauth2 v0.35.0

@@ -36,6 +36,7 @@ func TestLimitsEndOnlyTheirScript(t *testing.T) {
 		{"rows = []\nwhile True: rows.append([len(rows)])", small, "32 MiB of memory"},
 		{"'x' * (1 << 30)", Limits{}, "line 3: the script needed more than its 512 MiB"},
 		{"async def f(): bytes(1 << 30)\nasync with asyncio.TaskGroup() as group: group.create_task(f())", Limits{}, "line 3: the script needed more"},
+		{"import hashlib\nhashlib.scrypt(b'', salt=b'', n=2**16, r=8, p=1, maxmem=2**27)", small, "32 MiB of memory"},
 		{"json.loads('[' * 10**7)", Limits{}, "too deeply"},
 		{"await asyncio.sleep(3600)", Limits{Total: 2 * time.Second}, "longer than 2s"},
 		{"while True: print('x' * (1 << 20))", Limits{}, "printed more than 256 MiB"},
@@ -99,6 +100,8 @@ func TestLooseEndsAreReported(t *testing.T) {
 	for code, note := range map[string]string{
 		"asyncio.create_task(call_tool('hang'))\nawait asyncio.sleep(0)":                           "1 unfinished task",
 		"async def f(): pass\nasyncio.gather(f(), f())":                                            "2 unfinished task",
+		"import glob\nglob.glob('*.py')":                                                           "glob() found nothing because scripts see no files",
+		"import mimetypes\nmimetypes.guess_type('a.txt')":                                          "",
 		"saved = call_tool('echo')":                                                                "1 call(s) never ran, such as of 'echo'",
 		"task = asyncio.create_task(call_tool('fail'))\nawait asyncio.wait([task])":                "1 task(s) failed and were never awaited, such as with ToolError('boom')",
 		"await asyncio.gather(call_tool('fail'), return_exceptions=True)":                          "",
@@ -145,6 +148,43 @@ func TestManyScriptsAtOnce(t *testing.T) {
 		})
 	}
 	scripts.Wait()
+}
+
+func TestWaitingScriptsLeaveRoom(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var scripts sync.WaitGroup
+	defer scripts.Wait()
+	defer cancel()
+	arrived := make(chan struct{})
+	for n := range 60 {
+		code := [...]string{"await call_tool('hang')", "await asyncio.sleep(3600)", "import time\ntime.sleep(3600)"}[n%3]
+		scripts.Go(func() {
+			_, err := sharedPool(t).Run(ctx, "await call_tool('arrive')\n"+code, Limits{Agent: fmt.Sprint(n % 2)},
+				func(ctx context.Context, name string, arguments jsontext.Value) (*catalog.Result, error) {
+					if name == "arrive" {
+						arrived <- struct{}{}
+						name = "echo"
+					}
+					return tools(ctx, name, arguments)
+				})
+			if !errors.Is(err, context.Canceled) {
+				t.Errorf("got %v", err)
+			}
+		})
+		<-arrived
+	}
+	expectResult(t, run(t, "1 + 1", Limits{Agent: "0"}, tools), "2")
+}
+
+func TestPanicInACallFailsOnlyItsScript(t *testing.T) {
+	answer := run(t, "await call_tool('echo')\nawait call_tool('bug')", Limits{}, func(ctx context.Context, name string, arguments jsontext.Value) (*catalog.Result, error) {
+		if name == "bug" {
+			panic("a bug")
+		}
+		return tools(ctx, name, arguments)
+	})
+	expect(t, answer, "error.token", "outcome_unknown", "error.message", "internal error", "error.evidence.calls.0.done", "1")
+	expectResult(t, run(t, "1", Limits{}, tools), "1")
 }
 
 func TestLongScriptIsRefused(t *testing.T) {

@@ -132,6 +132,13 @@ func TestResults(t *testing.T) {
 		{"import sqlite3\nrows = 'with n(i) as (select 1 union all select i + 1 from n limit 9000) select zeroblob(1000), i from n order by -i'\n" +
 			"sqlite3.connect(':memory:').execute(rows).fetchall()[0][1]", "9000"},
 		{"asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)\nasyncio.create_task(call_tool('hang'))\nawait call_tool('echo')", "{}"},
+		{"return list[str]", `"list[str]"`},
+		{"import collections.abc, itertools, typing\ntype A[T] = list[T]\n" +
+			"{'a': dict[str, tuple[int, ...]]}, int | None, typing.List[int], typing.Literal[1], A, A[int], collections.abc.Callable[[], int], itertools.count(3)",
+			`[{"a":"dict[str, tuple[int, ...]]"},"int | None","typing.List[int]","typing.Literal[1]","A","A[int]","collections.abc.Callable[[], int]","count(3)"]`},
+		{"class P:\n  __slots__ = 'x', 'y'\n  def __init__(self): self.x = 1\nP()", `{"x":1}`},
+		{`'\ud83d\ude00', await call_tool('echo', {'a': '\ud83d\ude00 \ud83d'})`, "[\"😀\",{\"a\":\"😀 \ufffd\"}]"},
+		{"import datetime\ndatetime.date.min.strftime('%Y %F')", `"0001 0001-01-01"`},
 		{"def f(): f()\ntry:\n  f()\nexcept RecursionError:\n  return 1", "1"},
 	} {
 		t.Run(test[0], func(t *testing.T) { expectResult(t, run(t, test[0], Limits{}, tools), test[1]) })
@@ -175,6 +182,8 @@ func TestErrorsTeach(t *testing.T) {
 		{"await asyncio.sleep(0)\nasyncio.get_event_loop().run_until_complete(asyncio.Future())", "already running", "Use await"},
 		{"from tools import call_tool", "ModuleNotFoundError", "needs no import"},
 		{"len(range(10**12))", "OverflowError", "32-bit"},
+		{"import hashlib\nhashlib.scrypt(b'', salt=b'', n=2**14, r=8, p=1000)", "n * r * p is at most", ""},
+		{"import os, time\nos.environ['TZ'] = 'Mars'\ntime.tzset()", "must name a time zone", ""},
 		{"__file__", "NameError", "no files"},
 		{"await asyncio.Event().wait()", "deadlock", ""},
 		{"raise SystemExit(2)", "SystemExit: 2", ""},

@@ -52,7 +52,7 @@ func exports() []string {
 
 // bundlePath depends on all that is fixed in the image.
 func bundlePath(cache string) string {
-	standard, daylight := localZones()
+	standard, daylight := localZones(time.Local)
 	key := sha256.Sum256(fmt.Append(nil, moduleSHA256, bootScript(), standard, daylight, callLimits()))
 	return filepath.Join(cache, fmt.Sprintf("bundle-%x", key[:8]))
 }
@@ -76,7 +76,7 @@ def load(name, source):
     module = sys.modules[name] = type(sys)(name)
     exec(compile(source, name, "exec"), vars(module))
 `)
-	for _, name := range []string{"__init__", "host", "values", "calls", "source", "errors", "hashes", "library", "threads", "main"} {
+	for _, name := range []string{"__init__", "host", "values", "calls", "source", "errors", "hashes", "library", "threads", "timeformat", "zones", "main"} {
 		source, _ := driver.ReadFile("codemode/" + name + ".py")
 		// Go quotes valid UTF-8 in a way that Python reads.
 		fmt.Fprintf(&script, "load(%q, %s)\n", strings.TrimSuffix("codemode."+name, ".__init__"), strconv.Quote(string(source)))

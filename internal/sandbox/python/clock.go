@@ -1,12 +1,27 @@
 package python
 
 import (
+	_ "embed"
 	"sync"
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone files
 
 	"github.com/tetratelabs/wazero/api"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 )
+
+// zoneNames lists the zones of package time/tzdata, which has no way to list them. A test keeps it up to date.
+//
+//go:embed zones.txt
+var zoneNames string
+
+// zoneBuffersAt is an address that the guest does not use. While Python boots, the host notes there where the C library
+// keeps the names of standard and daylight time, so that every copy of the image has the note.
+const zoneBuffersAt = 512
+
+// farthestYear stands for any year that C cannot hold. The guest's C library takes no error from the host, so zones.py looks for this.
+const farthestYear = 2_000_000_000
 
 // The monotonic clock counts from here. Interpreters do not keep its readings from the image.
 var processStart = sync.OnceValue(time.Now)
@@ -43,11 +58,11 @@ func clockCall(name string) implementation {
 			return p.putTime(args[1], time.Unix(int64(args[0]), 0).UTC())
 		}
 	case "_localtime_js":
-		return func(p *Interpreter, args []uint64) int64 { return p.putTime(args[1], time.Unix(int64(args[0]), 0)) }
+		return (*Interpreter).putLocalTime
 	case "_timegm_js":
 		return func(p *Interpreter, args []uint64) int64 { return p.normalizeTime(args[0], time.UTC) }
 	case "_mktime_js":
-		return func(p *Interpreter, args []uint64) int64 { return p.normalizeTime(args[0], time.Local) }
+		return func(p *Interpreter, args []uint64) int64 { return p.normalizeTime(args[0], p.zone) }
 	}
 	return nil
 }
@@ -85,7 +100,7 @@ func periodAt(moment time.Time) period {
 // periods lists a zone's history and its future up to 2200. It is empty if there is no such zone.
 func periods(zone string) (found []period) {
 	location, err := time.LoadLocation(zone)
-	if err != nil || zone == "" {
+	if err != nil || zone == "" || zone == "Local" {
 		return nil
 	}
 	for moment := time.Date(1800, 1, 1, 0, 0, 0, 0, location); !moment.IsZero() && moment.Year() < 2200; {
@@ -102,10 +117,10 @@ func periods(zone string) (found []period) {
 }
 
 // localZones returns this year's standard and daylight time. They are equal where clocks do not change.
-func localZones() (standard, daylight period) {
+func localZones(local *time.Location) (standard, daylight period) {
 	year := time.Now().Year()
-	standard = periodAt(time.Date(year, time.January, 1, 0, 0, 0, 0, time.Local))
-	daylight = periodAt(time.Date(year, time.July, 1, 0, 0, 0, 0, time.Local))
+	standard = periodAt(time.Date(year, time.January, 1, 0, 0, 0, 0, local))
+	daylight = periodAt(time.Date(year, time.July, 1, 0, 0, 0, 0, local))
 	if standard.Daylight {
 		return daylight, standard
 	}
@@ -113,19 +128,45 @@ func localZones() (standard, daylight period) {
 }
 
 func (p *Interpreter) describeLocalZone(args []uint64) int64 {
-	const maxName = 16
-	standard, daylight := localZones()
+	standard, daylight := localZones(p.zone)
 	p.put32(args[0], -standard.Offset)
 	p.put32(args[1], int(truth(standard != daylight)))
-	p.putString(args[2], standard.Name[:min(len(standard.Name), maxName)])
-	p.putString(args[3], daylight.Name[:min(len(daylight.Name), maxName)])
+	p.put32(zoneBuffersAt, int(args[2]))
+	p.put32(zoneBuffersAt+4, int(args[3]))
+	p.nameZone(false, standard.Name)
+	p.nameZone(true, daylight.Name)
 	return 0
 }
 
+func (p *Interpreter) nameZone(isDaylight bool, name string) {
+	const maxName = 16
+	p.putString(uint64(p.get32(zoneBuffersAt+4*uint64(truth(isDaylight)))), name[:min(len(name), maxName)])
+}
+
+// setZone changes the script's local time, and returns its standard and daylight time. It returns nothing for an unknown zone.
+func (p *Interpreter) setZone(name string) []byte {
+	location, err := time.LoadLocation(name)
+	if err != nil {
+		return nil
+	}
+	p.zone = location
+	standard, daylight := localZones(location)
+	encoded, _ := catalog.Marshal([]period{standard, daylight})
+	return encoded
+}
+
+// putLocalTime also sets the name that the C library gives the time, as the zone may have had another name then.
+func (p *Interpreter) putLocalTime(args []uint64) int64 {
+	moment := time.Unix(int64(args[0]), 0).In(p.zone)
+	p.nameZone(moment.IsDST(), periodAt(moment).Name)
+	return p.putTime(args[1], moment)
+}
+
 func (p *Interpreter) putTime(tm uint64, moment time.Time) int64 {
+	year := min(max(moment.Year(), -farthestYear), farthestYear)
 	zone := periodAt(moment)
 	for index, value := range [...]int{moment.Second(), moment.Minute(), moment.Hour(), moment.Day(), int(moment.Month()) - 1,
-		moment.Year() - 1900, int(moment.Weekday()), moment.YearDay() - 1, int(truth(zone.Daylight)), zone.Offset} {
+		year - 1900, int(moment.Weekday()), moment.YearDay() - 1, int(truth(zone.Daylight)), zone.Offset} {
 		p.put32(tm+4*uint64(index), value)
 	}
 	return 0
@@ -134,10 +175,15 @@ func (p *Interpreter) putTime(tm uint64, moment time.Time) int64 {
 // normalizeTime is mktime: it puts the members into their ranges, and returns the Unix time.
 func (p *Interpreter) normalizeTime(tm uint64, location *time.Location) int64 {
 	member := func(offset uint64) int { return int(int32(p.get32(tm + offset))) }
-	moment := time.Date(member(tmYear)+1900, time.Month(member(tmMonth)+1), member(tmDay),
-		member(tmHour), member(tmMinute), member(tmSecond), 0, location)
-	if stated := member(tmIsDaylight); location != time.UTC && stated >= 0 && (stated > 0) != moment.IsDST() {
-		standard, daylight := localZones()
+	readIn := func(zone *time.Location) time.Time {
+		return time.Date(member(tmYear)+1900, time.Month(member(tmMonth)+1), member(tmDay), member(tmHour), member(tmMinute), member(tmSecond), 0, zone)
+	}
+	moment := readIn(location)
+	// A time that the clocks skipped comes out on the other side of the change from the offset that it was read with.
+	wasSkipped := moment.Unix()+int64(periodAt(moment).Offset) != readIn(time.UTC).Unix()
+	readAsDaylight := moment.IsDST() != wasSkipped
+	if stated := member(tmIsDaylight); location != time.UTC && stated >= 0 && (stated > 0) != readAsDaylight {
+		standard, daylight := localZones(location)
 		shift := time.Duration(daylight.Offset-standard.Offset) * time.Second
 		if stated > 0 {
 			shift = -shift

@@ -64,6 +64,8 @@ type Interpreter struct {
 	grown            int64 // how much memory it has on top of the image
 	wasRefusedMemory bool
 
+	zone *time.Location // what the script has as local time
+
 	printed      []byte // not sent yet
 	printedTotal int
 	libraryFiles map[int32]*io.SectionReader
@@ -84,7 +86,7 @@ func (e *Engine) NewInterpreter() (*Interpreter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reserving memory: %w", err)
 	}
-	p := &Interpreter{engine: e, libraryFiles: map[int32]*io.SectionReader{}, inFlight: map[uint32]int{}}
+	p := &Interpreter{engine: e, zone: time.Local, libraryFiles: map[int32]*io.SectionReader{}, inFlight: map[uint32]int{}}
 	p.script.CPU, p.script.Memory = math.MaxInt64, maxMemory // until there is a script
 	p.context = context.WithValue(context.Background(), interpreterKey{}, p)
 	anonymous := wazero.NewModuleConfig().WithName("").WithStartFunctions()

@@ -1,14 +1,8 @@
 package python
 
 import (
-	"crypto/md5"
-	"crypto/sha1"
-	"crypto/sha256"
-	"crypto/sha512"
-	"encoding"
 	"encoding/binary"
 	"errors"
-	"hash"
 	"slices"
 	"strconv"
 	"time"
@@ -78,10 +72,16 @@ func (p *Interpreter) serve(fields [][]byte) []byte {
 		}
 
 	case "hash":
-		state, _ := p.hash(word(request[1]), request[2], request[3:]).(encoding.BinaryMarshaler).MarshalBinary()
-		return state
+		return hashState(p.hash(word(request[1]), request[2], request[3:]))
 	case "digest":
 		return p.hash(word(request[1]), request[2], request[3:]).Sum(nil)
+	case "scrypt":
+		return p.scrypt(request[1], request[2], decode[scryptSettings](request[3]))
+	case "zones":
+		return []byte(zoneNames)
+	case "tzset":
+		p.tick()
+		return p.setZone(word(request[1]))
 	case "zone":
 		p.tick()
 		encoded, _ := catalog.Marshal(periods(word(request[1])))
@@ -213,20 +213,6 @@ func (p *Interpreter) releaseLarge() {
 		p.script.Send(protocol.Frame{Kind: protocol.Release, Call: p.largeCall})
 	}
 	p.large, p.largeCall = nil, 0
-}
-
-// hash continues from a state that it gave earlier, or from the start if that is empty.
-func (p *Interpreter) hash(name string, state []byte, inputs [][]byte) hash.Hash {
-	start := map[string]func() hash.Hash{
-		"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
-	}[name]
-	require(start != nil)
-	sum := start()
-	require(len(state) == 0 || sum.(encoding.BinaryUnmarshaler).UnmarshalBinary(state) == nil)
-	for _, input := range inputs {
-		p.inPieces(input, func(piece []byte) { sum.Write(piece) })
-	}
-	return sum
 }
 
 func (p *Interpreter) endWithResult(kind protocol.Kind, result []byte) {

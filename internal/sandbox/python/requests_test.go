@@ -18,7 +18,8 @@ import (
 func FuzzRequests(f *testing.F) {
 	for _, seed := range []string{
 		"limits\nscript\ncall\t1\techo\t{}\ncall\t2\techo\t{}\ncancel\t2\nwait\t0\nwait\t0\njson\t[\njson\t[1]",
-		"hash\tsha256\t\tabc\ndigest\tmd5\tmd5\x01\tabc", "zone\tEurope/Berlin\ntext\té", "sleep\tinf", "fill\t0\t0",
+		"hash\tsha256\t\tabc\ndigest\tmd5\tmd5\x01\tabc", "zone\tEurope/Berlin\ntext\té", "sleep\tinf", "zones\ntzset\tUTC\nhash\tripemd160\t\ta",
+		"scrypt\ta\tb\t" + `{"n":2,"r":1,"p":1,"length":8}`, "fill\t0\t0",
 		"fail\t" + `{"token":"denied","message":"m","place":{"line":1,"cause":{}}}`, "exhausted\t{}", "interrupted\t{}",
 	} {
 		f.Add([]byte(seed))
@@ -26,7 +27,7 @@ func FuzzRequests(f *testing.F) {
 	f.Fuzz(func(t *testing.T, requests []byte) {
 		stopped, replies := make(chan struct{}), make(chan protocol.Frame, protocol.MaxCalls)
 		p, hub := &Interpreter{inFlight: map[uint32]int{}}, &strictHub{T: t, replies: replies}
-		p.script = Job{Script: protocol.Script{CPU: math.MaxInt64 / 2}, Stopped: stopped, Replies: replies, Send: hub.receive, Share: wholeMachine{}}
+		p.script = Job{Script: protocol.Script{CPU: math.MaxInt64 / 2, Memory: 1 << 20}, Stopped: stopped, Replies: replies, Send: hub.receive, Share: wholeMachine{}}
 		defer func() {
 			if ending := recover(); ending != nil {
 				if err, _ := ending.(error); !errors.Is(err, errBadRequest) && !errors.Is(err, errEnded) {

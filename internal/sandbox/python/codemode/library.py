@@ -1,19 +1,26 @@
 """Fits the standard library to a machine without files or processes."""
 
+import _locale
+import _socket
+import contextlib
+import functools
+import glob
 import importlib
-import io
-import json
+import ipaddress
+import locale
 import os
+import pathlib
+import random
 import socket
 import sqlite3
-import struct
 import sys
 import time
-import zoneinfo
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Iterator, Sized
 from typing import Any, NoReturn
 
 from codemode import host
+from codemode.source import FILENAME
 
 # These are in the memory image, so importing one is free. Any other module is compiled by each script that uses it.
 PRELOADED = """
@@ -26,6 +33,14 @@ PRELOADED = """
 """.split()
 # These need JavaScript.
 ABSENT = ["_ctypes", "ctypes", "_pyodide", "_pyodide_core", "pyodide"]
+# These answer without an error where there are no files.
+SEARCHERS = {
+    os: "walk",
+    os.path: "exists isdir isfile",
+    glob: "glob iglob",
+    pathlib.Path: "exists glob is_dir is_file rglob walk",
+}
+FILE_SEARCHES: set[str] = set()
 
 
 def sleep(seconds: float) -> None:
@@ -49,34 +64,69 @@ def refusal(missing: str) -> Callable[..., NoReturn]:
     return refuse
 
 
-def load_zone(key: str) -> io.BytesIO:
-    """Return a time zone as a TZif file, made from the host's list of its periods."""
-    periods = json.loads(host.ask(b"zone", key.encode()))
-    if not periods:
-        raise zoneinfo.ZoneInfoNotFoundError(f"No time zone found with key {key}")
-    kinds = [(period["offset"], period["daylight"], period["name"].encode() + b"\0") for period in periods]
-    distinct = list(dict.fromkeys(kinds))
-    names = b"".join(dict.fromkeys(name for _, _, name in distinct))
+def setlocale(category: int, name: str | None = None) -> str:
+    """The original takes any name, and then goes on formatting as the C locale does."""
+    if name not in (None, "", "C", "POSIX", "C.UTF-8", "C.utf8") and not name.startswith(("C;", "C.UTF-8;")):
+        raise locale.Error("unsupported locale setting")
+    return _locale.setlocale(category, name)
 
-    def header(*counts: int) -> bytes:
-        return struct.pack(">5s27x3l", b"TZif2", *counts)
 
-    parts = [header(0, 0, 0), header(len(periods) - 1, len(distinct), len(names))]
-    parts += [struct.pack(">q", period["start"]) for period in periods[1:]]
-    parts += [bytes(distinct.index(kind) for kind in kinds[1:])]
-    parts += [struct.pack(">lbb", offset, daylight, names.index(name)) for offset, daylight, name in distinct]
-    return io.BytesIO(b"".join([*parts, names, b"\n\n"]))
+def inet_pton(family: int, address: str) -> bytes:
+    """Pyodide is built without IPv6."""
+    if family != socket.AF_INET6:
+        return _socket.inet_pton(family, address)
+    with contextlib.suppress(ValueError):
+        if "%" not in address:
+            return ipaddress.IPv6Address(address).packed
+    raise OSError("illegal IP address string passed to inet_pton")
+
+
+def inet_ntop(family: int, packed: bytes) -> str:
+    return str(ipaddress.IPv6Address(bytes(packed))) if family == socket.AF_INET6 else _socket.inet_ntop(family, packed)
+
+
+def wide_len(items: Sized) -> int:
+    """len() ends at 2**31 - 1 here, and random.sample(range(10**12), 3) needs more."""
+    if isinstance(items, range):
+        return (items[-1] - items.start) // items.step + 1 if items else 0
+    return len(items)
+
+
+def record_search(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A script that looks for files finds none, which its author must not take for an answer about the machine."""
+
+    @functools.wraps(function)
+    def search(*args: Any, **kwargs: Any) -> Any:
+        if sys._getframe(1).f_code.co_filename == FILENAME:
+            FILE_SEARCHES.add(function.__name__)
+        return function(*args, **kwargs)
+
+    return search
+
+
+def notes() -> Iterator[str]:
+    if FILE_SEARCHES:
+        yield f"{min(FILE_SEARCHES)}() found nothing because scripts see no files: use a tool to reach them"
 
 
 def install() -> None:
     for name in ABSENT:
         sys.modules[name] = None  # type: ignore[assignment]
-    vars(time).update(sleep=sleep)
+    vars(time).update(sleep=sleep, thread_time=time.process_time, thread_time_ns=time.process_time_ns)
     vars(sqlite3).update(connect=connect)
     vars(os).update(system=refusal("processes"))
     for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr", "getnameinfo"):
         setattr(socket, name, refusal("network"))
-    vars(sys.modules["zoneinfo._common"]).update(load_tzdata=load_zone)
+    vars(socket).update(inet_pton=inet_pton, inet_ntop=inet_ntop)
+    vars(locale).update(_setlocale=setlocale)
+    vars(random).update(len=wide_len)
+    for owner, names in SEARCHERS.items():
+        for name in names.split():
+            setattr(owner, name, record_search(getattr(owner, name)))
     for name in PRELOADED:
         importlib.import_module(name)
     os.environ.clear()
+    # Scripts take this for more than any size or timestamp, and the 32-bit one would give wrong answers.
+    # The readers of gzip, bz2 and lzma hand it to C, so they keep the true one.
+    vars(sys.modules["compression._common._streams"]).update(sys=types.SimpleNamespace(maxsize=sys.maxsize))
+    sys.maxsize = 2**63 - 1

@@ -14,7 +14,7 @@ import sys
 import traceback
 import types
 
-from codemode import calls, errors, hashes, host, library, source, threads, values
+from codemode import calls, errors, hashes, host, library, source, threads, timeformat, values, zones
 
 REHEARSALS = [
     "rows = json.loads('[1]')\nawait asyncio.sleep(0)\nreturn {'count': len(rows)}",
@@ -23,6 +23,8 @@ REHEARSALS = [
 
 
 def boot() -> None:
+    timeformat.install()
+    zones.install()
     library.install()
     threads.install()
     hashes.install()
@@ -68,7 +70,7 @@ def run() -> None:
             # The script may have put a buffered stream there.
             with contextlib.suppress(AttributeError, ValueError):
                 sys.stdout.flush()
-        for note in calls.loose_ends():
+        for note in (*calls.loose_ends(), *library.notes()):
             os.write(1, f"[{note}]\n".encode(errors="replace"))
         values.send_result(result)
     except MemoryError as error:

@@ -17,7 +17,7 @@ FUNCTION = "<module>"
 # For bytes.translate: a space for each byte that cannot be part of a name.
 NAME_BYTES = bytes(byte if byte > 127 or f"_{byte:c}".isidentifier() else 32 for byte in range(256))
 INTROSPECTION = {"locals", "vars", "dir", "exec"}
-TAKE_A_LENGTH = {"field_size_limit", "islice", "setrecursionlimit", "set_int_max_str_digits"}
+TAKE_A_LENGTH = "deque field_size_limit islice rsplit setrecursionlimit set_int_max_str_digits split sub subn".split()
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 START: dict[str, Any] = {"lineno": 1, "col_offset": 0}
 
@@ -40,7 +40,7 @@ def compile_script(code: str) -> types.CodeType:
         for statement in body:
             use_global_scope(statement)
     if "maxsize" in code:
-        body = [WideMaxsize().visit(statement) for statement in body]
+        narrow_maxsize(tree)
     body.insert(0, ast.Global(global_names(words, tree), **START))
     function = ast.AsyncFunctionDef(FUNCTION, ast.arguments(), body, **START)
     return compile(ast.Module([*docstring, *futures, function], []), FILENAME, "exec", dont_inherit=True)
@@ -102,23 +102,24 @@ def use_global_scope(node: ast.AST) -> None:
             arguments.append(ast.Call(ast.Name("globals", **START), [], [], **START))
 
 
-class WideMaxsize(ast.NodeTransformer):
-    """Scripts take sys.maxsize for more than any size or timestamp, and the 32-bit one would give wrong answers.
+def narrow_maxsize(tree: ast.AST) -> None:
+    """sys.maxsize is that of a 64-bit Python. Where it is given as a length, it has to be what C can hold here."""
 
-    As a length it has to stay what C can hold.
-    """
+    def narrow(argument: ast.expr) -> ast.expr:
+        if ast.unparse(argument) == "sys.maxsize" or ast.unparse(argument) in imported:
+            return ast.copy_location(ast.Constant(2**31 - 1), argument)
+        return argument
 
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+    nodes = list(ast.walk(tree))
+    aliases = [alias for node in nodes if isinstance(node, ast.ImportFrom | ast.Import) for alias in node.names]
+    imported = {alias.asname or alias.name for alias in aliases if alias.name == "maxsize"}
+    imported |= {f"{alias.asname}.maxsize" for alias in aliases if alias.name == "sys" and alias.asname}
+    for node in nodes:
         match node:
-            case ast.Attribute(ast.Name("sys"), "maxsize", ast.Load()):
-                return ast.copy_location(ast.Constant(2**63 - 1), node)
-        return self.generic_visit(node)
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        match node:
-            case ast.Call(ast.Name(name) | ast.Attribute(_, name)) if name in TAKE_A_LENGTH:
-                return node
-        return self.generic_visit(node)
+            case ast.Call(ast.Name(name) | ast.Attribute(_, name), arguments, keywords) if name in TAKE_A_LENGTH:
+                arguments[:] = map(narrow, arguments)
+                for keyword in keywords:
+                    keyword.value = narrow(keyword.value)
 
 
 def refuse_unawaited_call(statement: ast.Expr) -> None:

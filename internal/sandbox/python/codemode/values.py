@@ -7,6 +7,7 @@ import datetime
 import enum
 import inspect
 import io
+import itertools
 import json
 import math
 import sys
@@ -18,6 +19,7 @@ from typing import Any
 from codemode import host
 
 Simplifier = Callable[[object], object]
+NOT_LISTED = (type, types.GenericAlias, io.IOBase, itertools.count, itertools.cycle)
 
 
 def simplify(value: Any) -> object:
@@ -38,7 +40,8 @@ def simplify(value: Any) -> object:
         return value.value
     if isinstance(value, (datetime.date, datetime.time)):
         return value.isoformat()
-    if isinstance(value, (type, io.IOBase)):
+    # These can be iterated, but that says nothing of them or never ends. list[str] yields itself, for example.
+    if isinstance(value, NOT_LISTED) or type(value).__module__ == "typing":
         return repr(value)
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
@@ -52,15 +55,29 @@ def simplify(value: Any) -> object:
     if kind.__str__ is object.__str__:
         if isinstance(value, Iterable):
             return list(value)
-        if kind.__repr__ is object.__repr__ and hasattr(value, "__dict__"):
-            return vars(value)
+        if kind.__repr__ is object.__repr__ and (hasattr(value, "__dict__") or hasattr(kind, "__slots__")):
+            return fields(value)
     return str(value)
+
+
+def fields(value: object) -> dict[str, object]:
+    state: Any = object.__getstate__(value)
+    in_dict, in_slots = state if isinstance(state, tuple) else (state, {})
+    return {**(in_dict or {}), **in_slots}
+
+
+def utf8(text: str) -> bytes:
+    """A pair of surrogates becomes its character, as it would by way of json.dumps, and a lone one becomes U+FFFD."""
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
 
 
 def encode(value: object, default: Simplifier = simplify) -> bytes:
     """This is compact json.dumps that refuses NaN, without the wrappers that take most of a small value's time."""
     chunks = make_encoder({}, default, encode_basestring, None, ":", ",", False, False, False)(value, 0)
-    return "".join(chunks).encode("utf-8", "replace")
+    return utf8("".join(chunks))
 
 
 def coerce(value: object, default: Simplifier) -> object:
@@ -87,7 +104,7 @@ def key_text(key: object) -> str:
 def send_result(result: object) -> None:
     """End the script. The host only returns if it refuses the JSON."""
     if isinstance(result, str):
-        host.ask(b"text", result.encode(errors="replace"))
+        host.ask(b"text", utf8(result))
     # Listing an iterator uses it up, so the second attempt must get the same list.
     simplified: dict[int, tuple[object, object]] = {}
 
