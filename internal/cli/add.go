@@ -33,8 +33,11 @@ func (a *app) addCommand() *cobra.Command {
 		Long: `Add an MCP server or an OpenAPI app to config.toml, and check that it answers.
 
 A command is recorded with its full path, this folder and this PATH, so it runs the same whichever
-client starts the hub. It gets no other variable of yours unless --env names it. A value that looks
-like a key goes to the secret store, not into the file.`,
+client starts the hub. It gets no other variable of yours unless --env names it. A value goes to the
+secret store, not into the file, unless it is plainly not private.
+
+Each agent gets its own process or session of a server. Use --shared for a server that keeps its
+state in one file or profile, which two processes must not open.`,
 		Example: `  vantage-mcp add files -- npx -y @modelcontextprotocol/server-filesystem /data
   vantage-mcp add tracker --env API_TOKEN -- tracker-mcp
   vantage-mcp add remote --url https://example.com/mcp --header 'Authorization: Bearer ${secret:remote}'
@@ -44,15 +47,24 @@ like a key goes to the secret store, not into the file.`,
 	address := command.Flags().String("url", "", "the `URL` of a hosted server")
 	variables := command.Flags().StringArrayP("env", "e", nil, "give the command a variable: `NAME=VALUE`, or NAME for its value here")
 	headers := command.Flags().StringArrayP("header", "H", nil, "send a header to the URL: `'NAME: VALUE'`")
+	shared := command.Flags().Bool("shared", false, "let all agents share one process or session of the server")
 	api := newAPIFlags(command)
 	command.RunE = func(command *cobra.Command, words []string) error {
 		name, program := words[0], words[1:]
 		if err := catalog.CheckSourceName(name); err != nil {
 			return err
 		}
-		added := newSource{name: name, table: "servers", secrets: secrets.Concealed{}}
-		var err error
+		existing, err := config.Read(a.home)
+		if err != nil {
+			return err
+		}
+		mentions := string(existing) + strings.Join(os.Args, " ")
+		added := newSource{name: name, table: "servers", secrets: &secrets.Concealer{Source: name, InUse: func(secret string) bool {
+			return strings.Contains(mentions, "${secret:"+secret+"}")
+		}}}
 		switch {
+		case api.given() && *shared:
+			err = errors.New("--shared is for servers; an OpenAPI app has no process or session to share")
 		case api.spec != "" && *address == "" && len(program) == 0 && len(*variables) == 0:
 			err = added.fromDescription(api, *headers)
 		case api.given():
@@ -67,6 +79,9 @@ like a key goes to the secret store, not into the file.`,
 		if err != nil {
 			return err
 		}
+		if *shared {
+			added.settings = append(added.settings, setting{"scope", config.Shared})
+		}
 		return a.add(command.Context(), added)
 	}
 	return command
@@ -77,11 +92,11 @@ type newSource struct {
 	name     string
 	table    string // servers or apis
 	settings []setting
-	secrets  secrets.Concealed
+	secrets  *secrets.Concealer
 }
 
 func (s *newSource) fromURL(address string, lines []string) error {
-	s.settings = append(s.settings, setting{"url", s.secrets.ConcealQuery(s.name, address)})
+	s.settings = append(s.settings, setting{"url", s.secrets.Setting("url", address)})
 	return s.addHeaders(lines)
 }
 
@@ -93,7 +108,7 @@ func (s *newSource) addHeaders(lines []string) error {
 			return errors.New("--header takes 'NAME: VALUE'")
 		}
 		name := strings.TrimSpace(line[:end])
-		headers[name] = s.secrets.Conceal(s.name, name, strings.TrimSpace(line[end+1:]))
+		headers[name] = s.secrets.Setting(name, strings.TrimSpace(line[end+1:]))
 	}
 	if len(headers) > 0 {
 		s.settings = append(s.settings, setting{"headers", headers})
@@ -121,14 +136,15 @@ func (s *newSource) fromCommand(words, variables []string) error {
 				return fmt.Errorf("--env %s: it is not set here; write %s=VALUE", name, name)
 			}
 		}
-		environment[name] = s.secrets.Conceal(s.name, name, value)
+		environment[name] = s.secrets.Setting(name, value)
 	}
-	s.settings = []setting{{"command", program}, {"args", s.secrets.ConcealArguments(s.name, words[1:])}, {"cwd", folder}, {"env", environment}}
+	s.settings = []setting{{"command", program}, {"args", s.secrets.Arguments(words[1:])}, {"cwd", folder}, {"env", environment}}
 	return nil
 }
 
 func (a *app) add(ctx context.Context, added newSource) error {
-	err := config.Edit(a.home, func(current *config.Config, draft *config.Draft) error {
+	var inKeychain bool
+	err := config.Edit(a.home, func(current *config.Config, draft *config.Draft) (err error) {
 		if current.TableOf(added.name) != nil {
 			return fmt.Errorf("there is already a source named %s; `vantage-mcp remove %[1]s` removes it", added.name)
 		}
@@ -140,10 +156,14 @@ func (a *app) add(ctx context.Context, added newSource) error {
 		}
 		upstream.Forget(a.home, added.name)
 		openapi.Forget(a.home, added.name)
-		return secrets.New(a.home).SetAll(added.secrets)
+		inKeychain, err = secrets.New(a.home).SetAll(added.secrets)
+		return err
 	})
 	if err != nil {
 		return err
+	}
+	if names := added.secrets.Names(); len(names) > 0 {
+		say("Stored in %s, not in the config: %s.", a.placeOfSecret(inKeychain), strings.Join(names, ", "))
 	}
 	var tools int
 	if err := a.hub().Ask(ctx, hubapi.DoorProve, added.name, &tools); err != nil {

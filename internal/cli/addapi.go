@@ -41,14 +41,15 @@ func (s *newSource) fromDescription(api *apiFlags, headers []string) (err error)
 	basic := api.basic
 	if user, password, paired := strings.Cut(basic, ":"); paired && !strings.HasPrefix(basic, "${secret:") {
 		if config.UserIsKey(password) {
-			basic = s.secrets.Take(s.name, "key", user) + ":" + password
+			basic = s.secrets.Credential("key", user) + ":" + password
 		} else {
-			basic = user + ":" + s.secrets.Take(s.name, "password", password)
+			basic = user + ":" + s.secrets.Credential("password", password)
 		}
 	}
 	s.table = "apis"
 	for _, given := range []setting{
-		{"spec", spec}, {"base_url", api.baseURL}, {"bearer", s.secrets.Take(s.name, "bearer", api.bearer)}, {"basic", basic}, {"api_key", s.secrets.Take(s.name, "api_key", api.apiKey)},
+		{"spec", s.secrets.Setting("spec", spec)}, {"base_url", s.secrets.Setting("base_url", api.baseURL)},
+		{"bearer", s.secrets.Credential("bearer", api.bearer)}, {"basic", basic}, {"api_key", s.secrets.Credential("api_key", api.apiKey)},
 	} {
 		if given.value != "" {
 			s.settings = append(s.settings, given)

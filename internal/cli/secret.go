@@ -43,14 +43,17 @@ or in an owner-only file where there is none. Servers that use it are restarted.
 		if err != nil {
 			return err
 		}
-		place := a.home.Path(secrets.FileName)
-		if inKeychain {
-			place = "the keychain"
-		}
-		say("Stored in %s. Use it in the config as ${secret:%s}.", place, names[0])
+		say("Stored in %s. Use it in the config as ${secret:%s}.", a.placeOfSecret(inKeychain), names[0])
 		return nil
 	}
 	return command
+}
+
+func (a *app) placeOfSecret(inKeychain bool) string {
+	if inKeychain {
+		return "the keychain"
+	}
+	return a.home.Path(secrets.FileName)
 }
 
 func readSecret() (value string, err error) {

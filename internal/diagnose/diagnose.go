@@ -161,7 +161,7 @@ func (e *examination) hub(ctx context.Context) facts {
 	// Asking about a server that runs for each client would start one for us.
 	shared := append(slices.Collect(maps.Keys(e.Settings.APIs)), memory.Name)
 	for name, server := range e.Settings.Servers {
-		if server.Scope != config.PerConnection {
+		if server.IsShared() {
 			shared = append(shared, name)
 		}
 	}

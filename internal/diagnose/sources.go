@@ -48,7 +48,7 @@ func (e *examination) sources(ctx context.Context) []SourceState {
 		if state.Error != "" {
 			table := tomledit.Dotted(e.Settings.TableOf(state.Name))
 			fix := fmt.Sprintf("Mend what that names, or [%s] in %s; or run `vantage-mcp remove %s`.", table, e.Home.Path(config.FileName), state.Name)
-			if e.Settings.Servers[state.Name].Scope == config.PerConnection {
+			if server := e.Settings.Servers[state.Name]; server.Cwd == config.ClientFolder || len(server.ClientEnv) > 0 {
 				fix += " It was tried with this shell's folder and variables, and a client's may differ."
 			}
 			e.find(state.Name, fix, "%s", state.Error)

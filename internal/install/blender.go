@@ -45,6 +45,7 @@ func installBlender(ctx context.Context, setup Setup) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	setup.changed("the add-on is enabled in " + done.folder)
 	// A Blender that is open writes its own preferences back when it quits.
 	return fmt.Sprintf("the add-on is enabled in Blender %s (%s). If Blender is open, quit it and run this again.", done.version, done.folder), nil
 }
@@ -60,6 +61,7 @@ func uninstallBlender(ctx context.Context, setup Setup) (string, error) {
 	if !done.wasThere {
 		return fmt.Sprintf("Blender %s did not have the add-on.", done.version), nil
 	}
+	setup.changed("the add-on is removed from " + done.folder)
 	return fmt.Sprintf("the add-on is removed from Blender %s.", done.version), nil
 }
 

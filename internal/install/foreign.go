@@ -84,7 +84,7 @@ func (f *foreign) translate() error {
 			return value
 		})
 	}
-	server := config.Server{Scope: config.PerConnection, Roots: true}
+	server := config.Server{Roots: true}
 	server.StartTimeout.Duration = time.Duration(cmp.Or(fields["startup_timeout_sec"].Float()*1000, fields["startup_timeout_ms"].Float())) * time.Millisecond
 	if address := cmp.Or(fields["httpUrl"].Str, fields["url"].Str); address != "" {
 		server.URL, server.Headers = fixed(address), map[string]string{}

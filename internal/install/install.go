@@ -26,6 +26,14 @@ type Setup struct {
 	// Allow lets clients call our tools without asking, as the hub does the asking.
 	Allow  bool
 	DryRun bool
+	// Changed, if set, is told of each change that was made, as in "added to FILE".
+	Changed func(change string)
+}
+
+func (s Setup) changed(change string) {
+	if s.Changed != nil {
+		s.Changed(change)
+	}
 }
 
 // A Target is one program. Its changes return a report for the owner, and may be repeated.

@@ -44,11 +44,13 @@ func (m *Move) configure(current *config.Config, draft *config.Draft, j *journal
 	if (current.TableOf(m.Source) != nil) != m.known || m.known && j.Sources[m.Source] == nil {
 		return fmt.Errorf("the source %s was changed meanwhile; try again", m.Source)
 	}
-	store, concealed := secrets.New(j.home), secrets.Concealed{}
+	store := secrets.New(j.home)
+	// No secret of the owner's is replaced, since uninstall deletes those that import has made.
+	concealed := &secrets.Concealer{Source: m.Source, InUse: func(name string) bool { return store.Revision(name) != "" }}
 	isUntouched := !m.known || j.Sources[m.Source].isUntouched(m.Source, draft, store)
 	if !m.known {
-		concealed = m.writeServer(draft, freePrefix(store, m.Source))
-		j.Sources[m.Source] = &sourceRecord{Definition: m.origins[0].definition(), Secrets: slices.Sorted(maps.Keys(concealed))}
+		m.writeServer(draft, concealed)
+		j.Sources[m.Source] = &sourceRecord{Definition: m.origins[0].definition(), Secrets: concealed.Names()}
 		upstream.Forget(j.home, m.Source)
 	}
 	record := j.Sources[m.Source]
@@ -64,20 +66,20 @@ func (m *Move) configure(current *config.Config, draft *config.Draft, j *journal
 	if err := draft.Err(); err != nil {
 		return err
 	}
-	err := store.SetAll(concealed)
+	_, err := store.SetAll(concealed)
 	if isUntouched {
 		record.Written = record.fingerprint(m.Source, draft, store)
 	}
 	return err
 }
 
-// writeServer adds the server's table, and returns the secrets that it refers to.
-func (m *Move) writeServer(draft *config.Draft, secretPrefix string) secrets.Concealed {
-	server, concealed := m.origins[0].pinned(), secrets.Concealed{}
+// writeServer adds the server's table, without what is private in it.
+func (m *Move) writeServer(draft *config.Draft, concealed *secrets.Concealer) {
+	server := m.origins[0].pinned()
 	server.Headers = maps.Clone(server.Headers) // the origin's definition is that with the keys
 	for _, values := range []map[string]string{server.Env, server.Headers} {
 		for name, value := range values {
-			values[name] = concealed.Conceal(secretPrefix, name, value)
+			values[name] = concealed.Setting(name, value)
 		}
 	}
 	set := func(key string, value any, isSet bool) {
@@ -86,15 +88,13 @@ func (m *Move) writeServer(draft *config.Draft, secretPrefix string) secrets.Con
 		}
 	}
 	set("command", server.Command, server.Command != "")
-	set("args", concealed.ConcealArguments(secretPrefix, server.Args), len(server.Args) > 0)
+	set("args", concealed.Arguments(server.Args), len(server.Args) > 0)
 	set("env", server.Env, len(server.Env) > 0)
-	set("url", concealed.ConcealQuery(secretPrefix, server.URL), server.URL != "")
+	set("url", concealed.Setting("url", server.URL), server.URL != "")
 	set("headers", server.Headers, len(server.Headers) > 0)
-	set("scope", server.Scope, true)
 	set("cwd", server.Cwd, server.Cwd != "")
 	set("roots", server.Roots, true)
 	set("start_timeout", server.StartTimeout, server.StartTimeout.Duration > 0)
-	return concealed
 }
 
 // clientVariables returns the server's client_env, with what it has from an earlier import.
@@ -111,16 +111,6 @@ func (m *Move) clientVariables(earlier []string) []string {
 	}
 	slices.Sort(variables)
 	return slices.Compact(variables)
-}
-
-// freePrefix returns a start for the names of a source's secrets that none of the owner's has.
-func freePrefix(store *secrets.Store, source string) string {
-	names, _ := store.Names() // storing a secret reports a damaged file
-	prefix := source
-	for n := 2; slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, prefix+".") }); n++ {
-		prefix = fmt.Sprintf("%s-%d", source, n)
-	}
-	return prefix
 }
 
 // leave takes the moved servers out of one file.

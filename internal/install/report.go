@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/vantage-mcp/vantage-mcp/internal/install/clientfile"
 	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
 )
@@ -33,26 +35,30 @@ func (r *report) save(setup Setup, file *clientfile.File, done string, write fun
 	if err == nil && file.Changed() {
 		r.add("%s %s.", done, file.Path)
 		r.changed = true
+		setup.changed(done + " " + file.Path)
 	}
 	return err
 }
 
-// withoutKeys hides the values that look like keys in a difference, whose lines may hold other servers' too.
+// withoutKeys hides what is private in a difference, whose lines may hold other servers' settings too.
 func withoutKeys(diff string) string {
-	const quotedText = `("(?:[^"\\\n]|\\.)*"|'[^'\n]*')`
-	setting := regexp.MustCompile(`([\w-]+)("?\s*[:=]\s*)` + quotedText)
+	// A quoted text is a setting's value if a name comes before it, and otherwise the word of a command.
+	quotedText := regexp.MustCompile(`(?:["']?([\w.-]+)["']?\s*[:=]\s*)?("(?:[^"\\\n]|\\.)*"|'[^'\n]*')(\s*:)?`)
+	var private secrets.Redactor
 	var words []string
-	for _, quoted := range regexp.MustCompile(quotedText).FindAllString(diff, -1) {
-		words = append(words, quoted[1:len(quoted)-1])
-	}
-	var inArguments secrets.Redactor
-	inArguments.LearnFromArguments(words)
-	return setting.ReplaceAllStringFunc(inArguments.Redact(diff), func(match string) string {
-		if parts := setting.FindStringSubmatch(match); secrets.LooksSecret(parts[1]) && parts[1] != secrets.KeychainVariable {
-			return parts[1] + parts[2] + `"(hidden)"`
+	for _, match := range quotedText.FindAllStringSubmatch(diff, -1) {
+		name, text, isName := match[1], match[2][1:len(match[2])-1], match[3] != ""
+		if unquoted, err := jsontext.AppendUnquote(nil, match[2]); err == nil {
+			text = string(unquoted)
 		}
-		return match
-	})
+		if name != "" {
+			private.LearnSetting(name, text)
+		} else if !isName {
+			words = append(words, text)
+		}
+	}
+	private.LearnArguments(words)
+	return private.Redact(diff)
 }
 
 func (r *report) result() (string, error) { return strings.Join(r.lines, "\n"), errors.Join(r.errs...) }

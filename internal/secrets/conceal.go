@@ -1,59 +1,88 @@
 package secrets
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
-// Concealed holds, by name, the secrets that were taken out of a new source's settings.
-type Concealed map[string]string
+// A Concealer takes what is private out of a new source's settings, and leaves a ${secret:NAME} in each place.
+type Concealer struct {
+	// Source starts the name of each secret.
+	Source string
+	// InUse reports whether a name must not be given to a new secret.
+	InUse func(name string) bool
 
-// Conceal returns what the config holds for the value of a source's variable or header.
-func (c Concealed) Conceal(source, name, value string) string {
-	if !LooksSecret(name) && InURL(value) == nil {
-		return value
-	}
-	return c.Take(source, name, value)
+	taken map[string]Part
 }
 
-// ConcealArguments is Conceal for the words of a command.
-func (c Concealed) ConcealArguments(source string, words []string) (concealed []string) {
-	for i, word := range words {
-		if name, value := namedValue(words, i); LooksSecret(name) || InURL(value) != nil {
-			word = strings.TrimSuffix(word, value) + c.Take(source, fmt.Sprint("argument-", i+1), value)
-		}
-		concealed = append(concealed, word)
+// Setting returns what the config holds for the value of a variable or header, or for a URL.
+func (c *Concealer) Setting(name, value string) string {
+	return c.replace(name, value, PrivateParts(name, value))
+}
+
+// Arguments is Setting for the words of a command.
+func (c *Concealer) Arguments(words []string) (concealed []string) {
+	for i, parts := range PrivateArguments(words) {
+		concealed = append(concealed, c.replace(fmt.Sprint("argument-", i+1), words[i], parts))
 	}
 	return concealed
 }
 
-// ConcealQuery is Conceal for the query of a server's address.
-func (c Concealed) ConcealQuery(source, address string) string {
-	if base, query, _ := strings.Cut(address, "?"); InURL("//host?"+query) != nil {
-		return base + "?" + c.Take(source, "query", query)
-	}
-	return address
-}
-
-// Take is Conceal for a value that is known to be a secret.
-func (c Concealed) Take(source, name, value string) string {
-	secret := source + "." + name
-	if CheckName(secret) != nil {
-		secret = fmt.Sprintf("%s.%d", source, len(c)+1)
-	}
-	if value == "" || strings.Contains(value, "${secret:") || CheckName(secret) != nil {
+// Credential is Setting for a value that is known to be one, whatever it looks like.
+func (c *Concealer) Credential(name, value string) string {
+	if value == "" || reference().MatchString(value) {
 		return value
 	}
-	c[secret] = value
-	return "${secret:" + secret + "}"
+	return c.replace(name, value, []Part{{Value: value, Credential: true}})
 }
 
-// SetAll stores the secrets.
-func (s *Store) SetAll(concealed Concealed) error {
-	for name, value := range concealed {
-		if _, err := s.Set(name, value); err != nil {
-			return err
+var unfitForName = lazyPattern(`[^\w.-]+`)
+
+func (c *Concealer) replace(name, value string, parts []Part) string {
+	var text strings.Builder
+	copied := 0
+	for _, part := range parts {
+		base := c.Source + "." + name
+		if inner := cmp.Or(part.name, name); inner != name {
+			base += "." + inner
 		}
+		base = fmt.Sprintf("%.58s", unfitForName().ReplaceAllString(base, "-"))
+		secret := base
+		for n := 2; c.taken[secret].Value != "" || c.InUse(secret); n++ {
+			secret = fmt.Sprintf("%s-%d", base, n)
+		}
+		if c.taken == nil {
+			c.taken = map[string]Part{}
+		}
+		c.taken[secret] = part
+		text.WriteString(value[copied:part.start] + "${secret:" + secret + "}")
+		copied = part.start + len(part.Value)
 	}
-	return nil
+	return text.String() + value[copied:]
+}
+
+// Names lists the secrets that were taken.
+func (c *Concealer) Names() []string { return slices.Sorted(maps.Keys(c.taken)) }
+
+// SetAll stores the secrets that were taken, and reports whether the keychain guards them all.
+func (s *Store) SetAll(c *Concealer) (inKeychain bool, err error) {
+	if len(c.taken) == 0 {
+		return false, nil
+	}
+	inKeychain = true
+	err = s.update(func(stored index) error {
+		for name, part := range c.taken {
+			secret, err := s.put(stored, name, part.Value)
+			if err != nil {
+				return err
+			}
+			secret.Precaution, inKeychain = !part.Credential, inKeychain && secret.isGuarded()
+			stored.Secrets[name] = secret
+		}
+		return nil
+	})
+	return inKeychain, err
 }

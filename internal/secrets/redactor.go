@@ -1,138 +1,136 @@
 package secrets
 
 import (
+	"bytes"
 	"cmp"
-	"net/url"
+	"io"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// shortestSecret keeps values such as "1" or "true" from blanking out ordinary words.
-const shortestSecret = 6
+// redacted stands in place of a secret.
+const redacted = "[secret]"
 
 // A Redactor removes known secrets from text that is logged or shown. The zero value knows none.
 type Redactor struct {
 	mu       sync.Mutex
-	known    []string
-	replacer atomic.Pointer[strings.Replacer]
+	known    map[string][]string              // each secret's forms
+	replacer atomic.Pointer[strings.Replacer] // nil after a change, until it is needed
 }
 
-// Learn adds a secret, in the forms that it takes in a URL and, line by line, in a log.
+// Learn adds a secret, with its [Pieces] and their [Forms].
 func (r *Redactor) Learn(secret string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before := len(r.known)
-	for _, form := range formsOf(secret) {
-		if form = strings.TrimSpace(form); len(form) >= shortestSecret && !slices.Contains(r.known, form) {
-			r.known = append(r.known, form)
-		}
+	if _, isKnown := r.known[secret]; isKnown {
+		return
 	}
-	if len(r.known) > before {
-		r.rebuild()
+	if r.known == nil {
+		r.known = map[string][]string{}
 	}
+	var forms []string
+	for _, piece := range Pieces(secret) {
+		forms = append(forms, Forms(piece)...)
+	}
+	r.known[secret] = forms
+	r.replacer.Store(nil)
 }
 
 // Unlearn drops a secret that no longer opens anything.
 func (r *Redactor) Unlearn(secret string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	forms := formsOf(secret)
-	r.known = slices.DeleteFunc(r.known, func(form string) bool { return slices.Contains(forms, form) })
-	r.rebuild()
+	delete(r.known, secret)
+	r.replacer.Store(nil)
 }
 
-// formsOf includes the credential of "Bearer CREDENTIAL", which a server quotes without its scheme.
-func formsOf(secret string) []string {
-	forms := append(strings.Split(secret, "\n"), secret, url.QueryEscape(secret), url.PathEscape(secret), strings.Trim(strconv.Quote(secret), `"`))
-	if words := strings.Fields(secret); len(words) == 2 {
-		forms = append(forms, words[1])
+// LearnSetting learns all that is private in a variable, header or URL that the owner gave a source.
+func (r *Redactor) LearnSetting(name, value string) {
+	for _, part := range PrivateParts(name, value) {
+		r.Learn(part.Value)
 	}
-	return append(forms, InURL(secret)...)
 }
 
-// InURL returns the password of a URL, and the values in its query that are named like secrets.
-func InURL(text string) (found []string) {
-	address, err := url.Parse(text)
-	if err != nil || address.Host == "" {
-		return nil
+// LearnArguments is LearnSetting for the words of a command.
+func (r *Redactor) LearnArguments(words []string) {
+	for _, part := range slices.Concat(PrivateArguments(words)...) {
+		r.Learn(part.Value)
 	}
-	if password, ok := address.User.Password(); ok {
-		found = append(found, password)
-	}
-	for name, values := range address.Query() {
-		if LooksSecret(name) {
-			found = append(found, values...)
+}
+
+// LearnCredentials learns only the credentials in a variable. It is for a client's whole environment,
+// most of which is neither private nor meant for the server.
+func (r *Redactor) LearnCredentials(name, value string) {
+	for _, part := range PrivateParts(name, value) {
+		if part.Credential {
+			r.Learn(part.Value)
 		}
 	}
-	return found
 }
 
-func (r *Redactor) rebuild() {
-	// The longest goes first, so that a secret which holds another is removed whole.
-	slices.SortFunc(r.known, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, form := range r.known {
-		pairs = append(pairs, form, "[secret]")
-	}
-	r.replacer.Store(strings.NewReplacer(pairs...))
+// LearnIfNamedSecret is [Redactor.LearnCredentials].
+func (r *Redactor) LearnIfNamedSecret(name, value string) { r.LearnCredentials(name, value) }
+
+// forms lists the longest first, so that a secret which holds another is removed whole. The caller holds the lock.
+func (r *Redactor) forms() []string {
+	forms := slices.Concat(slices.Collect(maps.Values(r.known))...)
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	return slices.Compact(forms)
 }
 
 // Redact returns text with [secret] in place of each known secret.
 func (r *Redactor) Redact(text string) string {
-	if replacer := r.replacer.Load(); replacer != nil {
-		return replacer.Replace(text)
+	replacer := r.replacer.Load()
+	if replacer == nil {
+		replacer = r.rebuild()
 	}
-	return text
+	return replacer.Replace(text)
 }
 
-// LooksSecret reports whether the name of a variable or header suggests that its value is a secret.
-func LooksSecret(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"key", "token", "secret", "passw", "auth", "cookie", "credential"}, func(word string) bool {
-		return strings.Contains(name, word)
-	})
+func (r *Redactor) rebuild() *strings.Replacer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var pairs []string
+	for _, form := range r.forms() {
+		pairs = append(pairs, form, redacted)
+	}
+	replacer := strings.NewReplacer(pairs...)
+	r.replacer.Store(replacer)
+	return replacer
 }
 
-// LearnIfNamedSecret learns a key that was pasted into a setting: the value if its name LooksSecret, and any key inside a URL.
-func (r *Redactor) LearnIfNamedSecret(name, value string) {
-	if strings.Contains(value, "${secret:") {
-		return
-	}
-	if LooksSecret(name) {
-		r.Learn(value)
-	}
-	for _, secret := range InURL(value) {
-		r.Learn(secret)
+// RedactJSON is Redact for each string and number of a JSON value, however that escapes them. All else stays byte for byte.
+func (r *Redactor) RedactJSON(value jsontext.Value) jsontext.Value {
+	decoder := jsontext.NewDecoder(bytes.NewReader(value), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	var clean []byte
+	for copied := 0; ; {
+		before := int(decoder.InputOffset())
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return append(clean, r.Redact(string(value[copied:]))...)
+		}
+		if text := token.String(); r.Redact(text) != text {
+			start := len(value) - len(bytes.TrimLeft(value[before:], ",: \t\r\n"))
+			clean, _ = jsontext.AppendQuote(append(clean, value[copied:start]...), r.Redact(text))
+			copied = int(decoder.InputOffset())
+		} else if decoder.StackDepth() == 0 {
+			return append(clean, value[copied:]...)
+		}
 	}
 }
 
-// LearnFromArguments is LearnIfNamedSecret for the words of a command.
-func (r *Redactor) LearnFromArguments(words []string) {
-	for i := range words {
-		r.LearnIfNamedSecret(namedValue(words, i))
+// RedactStream is Redact for a text that is too large for memory.
+func (r *Redactor) RedactStream(stream io.Reader) io.Reader {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var values [][]byte
+	for _, form := range r.forms() {
+		values = append(values, []byte(form))
 	}
-}
-
-// namedValue reads the value that ends a command's word: --flag VALUE, --flag=VALUE, NAME=VALUE or "Header: VALUE".
-func namedValue(words []string, i int) (name, value string) {
-	if name, value, ok := strings.Cut(words[i], ": "); ok && LooksSecret(name) && !strings.ContainsAny(name, "/ ") {
-		return name, value
-	}
-	if name, value, ok := strings.Cut(words[i], "="); ok && !strings.Contains(name, "/") && (LooksSecret(name) || !followsSecretFlag(words, i)) {
-		return name, value
-	}
-	switch {
-	case strings.HasPrefix(words[i], "-"):
-		return "", ""
-	case followsSecretFlag(words, i):
-		return words[i-1], words[i]
-	}
-	return "", words[i]
-}
-
-func followsSecretFlag(words []string, i int) bool {
-	return i > 0 && strings.HasPrefix(words[i-1], "-") && !strings.Contains(words[i-1], "=") && LooksSecret(words[i-1]) && !strings.HasPrefix(words[i], "-")
+	return Without(stream, values)
 }

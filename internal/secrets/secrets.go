@@ -1,5 +1,8 @@
 // Package secrets keeps the owner's secrets and the hub's token in the OS keychain, or in an
 // owner-only file where there is none.
+//
+// private.go and plain.go tell what is private in a source's settings. A [Concealer] moves that to the
+// [Store], and a [Redactor] removes it from logs and errors.
 package secrets
 
 import (
@@ -9,9 +12,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -33,8 +33,8 @@ const (
 )
 
 var (
-	validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.-]{1,64}$`) })
-	reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{secret:([\w.-]+)\}`) })
+	validName = lazyPattern(`^[\w.-]{1,64}$`)
+	reference = lazyPattern(`\$\{secret:([\w.-]+)\}`)
 )
 
 type index struct {
@@ -42,17 +42,24 @@ type index struct {
 	Secrets map[string]entry `json:"secrets"`
 }
 
+// An entry has one of Value, Keychain and Sealed.
 type entry struct {
 	Value    string `json:"value,omitzero"`
 	Keychain bool   `json:"keychain,omitzero"`
+	Sealed   []byte `json:"sealed,omitzero"`
 	Revision string `json:"revision"` // changes with the value, and tells nothing of it
+	// Precaution marks a value that was concealed only because it is not known to be harmless.
+	// It may be the name of a team, so it is not looked for in notes or in an app's data.
+	Precaution bool `json:"precaution,omitzero"`
 }
+
+func (e entry) isGuarded() bool { return e.Keychain || e.Sealed != nil }
 
 // A Store holds the secrets of one home.
 type Store struct {
 	dir home.Dir
-	// values holds, by revision, what was read from the keychain, so that FindKey need not ask it again.
-	values sync.Map
+	// keys holds what FindKey looks for, by revision, so that it need not ask the keychain again.
+	keys sync.Map
 	// Redactor knows every value that this store has read or seen in its file.
 	Redactor
 }
@@ -67,8 +74,6 @@ func CheckName(name string) error {
 	}
 	return nil
 }
-
-func (s *Store) service() string { return "vantage-mcp " + string(s.dir) }
 
 func (s *Store) read() (index, error) {
 	stored := index{Version: 1, Secrets: map[string]entry{}}
@@ -97,10 +102,19 @@ func (s *Store) update(change func(index) error) error {
 	if err != nil {
 		return err
 	}
+	before := maps.Clone(stored.Secrets)
 	if err := change(stored); err != nil {
 		return err
 	}
-	return home.WriteJSON(s.dir.Path(FileName), stored)
+	if err := home.WriteJSON(s.dir.Path(FileName), stored); err != nil {
+		return err
+	}
+	for name, secret := range stored.Secrets {
+		if before[name].Keychain && secret.Sealed != nil {
+			keyring.Delete(s.service(), name) //nolint:errcheck // it is the value before this one, and is never read
+		}
+	}
+	return nil
 }
 
 // Get returns a secret's value.
@@ -120,23 +134,23 @@ func (s *Store) valueOf(stored index, name string) (string, error) {
 	if !ok {
 		return "", fmt.Errorf("the secret %q %w; run `vantage-mcp secret %s`", name, ErrNotSet, name)
 	}
-	if !secret.Keychain {
+	if !secret.isGuarded() {
 		return secret.Value, nil
 	}
-	value, err := keyring.Get(s.service(), name)
+	value, err := s.unguard(name, secret)
 	if err != nil {
 		return "", fmt.Errorf("cannot read the secret %q from the keychain: %w; unlock the keychain, or set the secret again", name, err)
 	}
 	s.Learn(value)
-	s.values.Store(secret.Revision, value)
 	return value, nil
 }
 
-// Set stores a secret, and reports whether the keychain took it.
+// Set stores a secret, and reports whether the keychain guards it.
 func (s *Store) Set(name, value string) (inKeychain bool, err error) {
 	err = s.update(func(stored index) error {
-		inKeychain = s.put(stored, name, value)
-		return nil
+		secret, err := s.put(stored, name, value)
+		inKeychain = secret.isGuarded()
+		return err
 	})
 	return inKeychain, err
 }
@@ -145,31 +159,27 @@ func (s *Store) Set(name, value string) (inKeychain bool, err error) {
 func (s *Store) Renew(name, value string) error {
 	return s.update(func(stored index) error {
 		revision := stored.Secrets[name].Revision
-		s.put(stored, name, value)
-		renewed := stored.Secrets[name]
+		renewed, err := s.put(stored, name, value)
 		renewed.Revision = cmp.Or(revision, renewed.Revision)
 		stored.Secrets[name] = renewed
-		return nil
+		return err
 	})
 }
 
-func (s *Store) put(stored index, name, value string) (inKeychain bool) {
+func (s *Store) put(stored index, name, value string) (entry, error) {
 	s.Learn(value)
-	secret := entry{Revision: rand.Text(), Keychain: hasKeychain() && keyring.Set(s.service(), name, value) == nil}
-	if !secret.Keychain {
-		secret.Value = value
+	secret := entry{Value: value}
+	if hasKeychain() {
+		// A keychain that has never taken a secret may not exist, as on a server that has only a session bus.
+		if guarded, err := s.guard(name, value); err == nil {
+			secret = guarded
+		} else if slices.ContainsFunc(slices.Collect(maps.Values(stored.Secrets)), entry.isGuarded) {
+			return entry{}, fmt.Errorf("the keychain did not take the secret %q: %w; unlock it, or set %s=off to use an owner-only file", name, err, KeychainVariable)
+		}
 	}
+	secret.Revision = rand.Text()
 	stored.Secrets[name] = secret
-	return secret.Keychain
-}
-
-// hasKeychain keeps the D-Bus library from starting a session bus on a Linux machine that has none.
-func hasKeychain() bool {
-	if strings.EqualFold(os.Getenv(KeychainVariable), "off") {
-		return false
-	}
-	_, err := os.Stat(fmt.Sprintf("/run/user/%d/bus", os.Getuid()))
-	return runtime.GOOS != "linux" || err == nil || os.Getenv("DBUS_SESSION_BUS_ADDRESS") != ""
+	return secret, nil
 }
 
 // Delete forgets a secret.
@@ -205,7 +215,9 @@ func (s *Store) Token(rotate bool) (token string, err error) {
 	}
 	err = s.update(func(stored index) error {
 		if _, madeMeanwhile := stored.Secrets[tokenName]; rotate || !madeMeanwhile {
-			s.put(stored, tokenName, "vmcp_"+rand.Text()+rand.Text())
+			if _, err := s.put(stored, tokenName, "vmcp_"+rand.Text()+rand.Text()); err != nil {
+				return err
+			}
 		}
 		token, err = s.valueOf(stored, tokenName)
 		return err
@@ -235,10 +247,11 @@ func (s *Store) ExpandAll(values map[string]string) (expanded map[string]string,
 	return expanded, nil
 }
 
-// ValuesIn returns the values of the secrets that text refers to and that are set.
-func (s *Store) ValuesIn(text string) (values []string) {
+// CredentialsIn returns the values of the secrets that text refers to, except those concealed as a precaution.
+func (s *Store) CredentialsIn(text string) (values []string) {
+	stored, _ := s.read() // Expand reports a damaged file
 	for _, match := range reference().FindAllStringSubmatch(text, -1) {
-		if value, err := s.Get(match[1]); err == nil {
+		if value, err := s.valueOf(stored, match[1]); err == nil && !stored.Secrets[match[1]].Precaution {
 			values = append(values, value)
 		}
 	}

@@ -32,7 +32,7 @@ func (r *redactingReader) Read(into []byte) (int, error) {
 		r.held.Write(into[:n])
 		for _, value := range r.values {
 			if bytes.Contains(r.held.Bytes(), value) {
-				r.held = *bytes.NewBuffer(bytes.ReplaceAll(r.held.Bytes(), value, []byte("[secret]")))
+				r.held = *bytes.NewBuffer(bytes.ReplaceAll(r.held.Bytes(), value, []byte(redacted)))
 			}
 		}
 	}

@@ -45,14 +45,14 @@ func newAccess(settings config.API, store *secrets.Store) (*access, error) {
 	expand := func(name, text string) string {
 		value, err := store.Expand(text)
 		missing, value = cmp.Or(missing, err), strings.TrimSpace(value)
-		for _, secret := range store.ValuesIn(text) {
+		for _, secret := range store.CredentialsIn(text) {
 			hide(secret)
 		}
-		if secrets.LooksSecret(name) { // without a scheme such as Bearer
-			hide(value[strings.LastIndexByte(value, ' ')+1:])
-		}
-		for _, secret := range secrets.InURL(value) {
-			hide(secret)
+		store.LearnSetting(name, value)
+		for _, part := range secrets.PrivateParts(name, value) {
+			if part.Credential {
+				hide(part.Value)
+			}
 		}
 		return value
 	}

@@ -38,11 +38,12 @@ type API struct {
 	settings config.API
 	client   *http.Client
 	// single opens a connection for each request, so that net/http never repeats one.
-	single *http.Client
-	open   context.Context // ends at Close
-	close  context.CancelFunc
-	asks   chan chan struct{} // for a look at the description; each is closed after it
-	ended  chan struct{}
+	single  *http.Client
+	open    context.Context // ends at Close
+	close   context.CancelFunc
+	asks    chan chan struct{} // for a look at the description; each is closed after it
+	retries chan struct{}
+	ended   chan struct{}
 
 	mu          sync.Mutex
 	offer       *offer // nil until the tools are known
@@ -63,8 +64,9 @@ type offer struct {
 func New(name string, settings config.API, options source.Options) *API {
 	a := &API{
 		Options: options, name: name, settings: settings, client: webclient.New(), single: webclient.New(),
-		asks: make(chan chan struct{}), ended: make(chan struct{}),
+		asks: make(chan chan struct{}), retries: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
+	a.Secrets.LearnSetting("", settings.Spec) // Listing shows it
 	a.single.Transport.(*http.Transport).DisableKeepAlives = true
 	a.open, a.close = context.WithCancel(options.Life)
 	cacheTried := make(chan struct{})
@@ -84,6 +86,7 @@ func (a *API) Listing() catalog.Listing {
 		Name: a.name, State: catalog.Loading, Problem: cmp.Or(a.callProblem, a.loadProblem),
 		Unprefixed: a.settings.Prefix != nil && !*a.settings.Prefix, ConsentFlag: a.settings.ConsentFlag,
 		ReachesFiles: true, // the app may run on this machine
+		Command:      a.Secrets.Redact(a.settings.Spec),
 	}
 	if o := a.offer; o != nil {
 		listing.State, listing.Tools, listing.Instructions, listing.Identity = catalog.Running, o.tools, o.about, o.identity
@@ -92,7 +95,21 @@ func (a *API) Listing() catalog.Listing {
 	if a.callProblem != "" || a.offer == nil && a.loadProblem != "" {
 		listing.State = catalog.Failed
 	}
+	if a.callProblem != "" {
+		listing.Next = fmt.Sprintf("See that the app is running, and that [apis.%s] in %s has its address. The next call tries it again.", a.name, config.FileName)
+	} else if a.loadProblem != "" {
+		listing.Next = fmt.Sprintf("Mend what that names, or [apis.%s] in %s. The description is read again by itself.", a.name, config.FileName)
+	}
 	return listing
+}
+
+// Retry implements catalog.Retrier. Only a call can show that the app answers again, so a failed call is forgotten.
+func (a *API) Retry() {
+	a.report(&a.callProblem, nil)
+	select {
+	case a.retries <- struct{}{}:
+	default:
+	}
 }
 
 // Ready implements catalog.Source. It proves the description and the credentials' presence, and calls no operation.

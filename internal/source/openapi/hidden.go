@@ -3,15 +3,12 @@ package openapi
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"io"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
 )
 
 // shortestHidden keeps a password such as "password" from blanking out the app's data.
@@ -22,23 +19,12 @@ const shortestHidden = 9
 type hidden [][]byte
 
 func (h *hidden) add(value string) {
-	if len(value) < shortestHidden {
-		return
-	}
-	quoted := wire.Quote(value)
-	inJSON := string(quoted[1 : len(quoted)-1])
-	escaped := func(characters, format string) string {
-		text := inJSON
-		for _, character := range characters {
-			text = strings.ReplaceAll(text, string(character), fmt.Sprintf(format, character))
+	for _, key := range secrets.Keys(value) {
+		if len(key) >= shortestHidden {
+			for _, form := range secrets.Forms(key) {
+				*h = append(*h, []byte(form))
+			}
 		}
-		return text
-	}
-	for _, form := range []string{
-		value, url.QueryEscape(value), inJSON,
-		escaped("/", `\%c`), escaped("<>&", `\u%04x`), escaped("<>&='", `\u%04x`), escaped("<>&+'", `\u%04X`), // by PHP, Go, Gson and .NET
-	} {
-		*h = append(*h, []byte(form))
 	}
 	slices.SortFunc(*h, func(x, y []byte) int { return cmp.Or(len(y)-len(x), bytes.Compare(x, y)) })
 	*h = slices.CompactFunc(*h, bytes.Equal)

@@ -18,6 +18,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/buildinfo"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 	"github.com/vantage-mcp/vantage-mcp/internal/webclient"
@@ -61,11 +62,14 @@ type loader struct {
 func (a *API) follow(cacheTried chan<- struct{}) {
 	defer close(a.ended)
 	l := loader{API: a, backoff: source.Backoff{First: time.Second, Longest: time.Minute}}
-	l.begin() //nolint:errcheck // look reports it
+	panics.Catch(func() { l.begin() }) //nolint:errcheck // look reports it
 	close(cacheTried)
 	for next := time.After(0); ; {
 		select {
 		case <-next:
+			next = time.After(l.look())
+		case <-a.retries:
+			l.backoff.Reset()
 			next = time.After(l.look())
 		case asked := <-a.asks:
 			if time.Since(l.fetched) > shortestInterval {
@@ -80,7 +84,10 @@ func (a *API) follow(cacheTried chan<- struct{}) {
 
 // look refreshes the tools, and returns how long the next look can wait.
 func (l *loader) look() time.Duration {
-	err := l.refresh(l.open)
+	var err error
+	if panicked := panics.Catch(func() { err = l.refresh(l.open) }); panicked != nil {
+		err = panicked
+	}
 	l.report(&l.loadProblem, err)
 	if err != nil && (l.settings.SpecIsURL() || l.owner == nil) { // a locked keychain may ask its user each time
 		return l.backoff.Fail()

@@ -81,18 +81,6 @@ func (s *Server) command() (*exec.Cmd, error) {
 	return command, nil
 }
 
-// learnSecrets keeps a key that was pasted into the config out of logs and errors too.
-func (s *Server) learnSecrets() {
-	s.Secrets.LearnFromArguments(s.settings.Args)
-	s.Secrets.LearnIfNamedSecret("", s.settings.URL)
-	for name, value := range s.settings.Env {
-		s.Secrets.LearnIfNamedSecret(name, value)
-	}
-	for name, value := range s.settings.Headers {
-		s.Secrets.LearnIfNamedSecret(name, value)
-	}
-}
-
 func workingFolder(settings config.Server) string {
 	folder, _ := os.UserHomeDir()
 	if _, err := os.Stat(folder); err != nil {
