@@ -127,7 +127,7 @@ def compile_directive(found: re.Match[str]) -> Part:
             return pad("-" if seconds < 0 else "+") + format(100 * hours + minutes, number_format(4, ""))
 
         return lambda t: "" if t.given[8] < 0 else offset(t)
-    text = TEXTS.get(letter, lambda t: found[0])  # an unknown directive stands for itself
+    text: Part = TEXTS.get(letter, lambda t: found[0])  # an unknown directive stands for itself
     if letter == "P" or "#" in flags and letter in ("p", "Z"):
         return lambda t: pad(text(t).lower())
     if "^" in flags or "#" in flags and letter in ("a", "A", "b", "B", "h"):
