@@ -90,7 +90,7 @@ func (a *app) install(ctx context.Context, setup install.Setup, names []string, 
 	if mayOffer {
 		offerAllow(&setup, targets)
 	}
-	failed := changeTargets(targets, func(target install.Target) (string, error) { return target.Install(ctx, setup) })
+	failed := a.changeTargets(ctx, targets, func(target install.Target) (string, error) { return target.Install(ctx, setup) })
 	if !hasClient && len(names) == 0 {
 		note("No MCP client was found. Name one, as in `vantage-mcp install codex`, or give yours this entry:\n%s", install.SampleEntry(setup))
 		if len(targets) == 0 {
@@ -126,9 +126,9 @@ func connect(ctx context.Context, setup *install.Setup) error {
 }
 
 // changeTargets goes on to the other targets when one fails.
-func changeTargets(targets []install.Target, change func(install.Target) (string, error)) (failed error) {
+func (a *app) changeTargets(ctx context.Context, targets []install.Target, change func(install.Target) (string, error)) (failed error) {
 	for _, target := range targets {
-		done, err := change(target)
+		done, err := change(target.Recorded(func(event, what string) { a.record(ctx, event, what) }))
 		if done != "" {
 			say("%s: %s", target.Name, strings.TrimSpace(visible.Indented(done, "  ")))
 		}

@@ -32,7 +32,9 @@ The home, with your memory and settings, stays.
 		if len(targets) == 0 {
 			say("No client was found, so there is nothing to remove.")
 		}
-		failed := changeTargets(targets, func(target install.Target) (string, error) { return target.Uninstall(command.Context(), setup) })
+		failed := a.changeTargets(command.Context(), targets, func(target install.Target) (string, error) {
+			return target.Uninstall(command.Context(), setup)
+		})
 		if !setup.DryRun {
 			a.askIfRunning(command.Context(), hubapi.DoorSync, nil, nil) //nolint:errcheck // a hub also reloads by itself
 		}

@@ -85,7 +85,10 @@ func (v recordView) shows(words []string) bool {
 
 // isChange holds for the owner's own doings, and for each call that could change something, whatever became of it.
 func (v recordView) isChange() bool {
-	return v.Kind == audit.ByOwner || v.Category != "" && v.Category != catalog.Reads && v.Category != catalog.Navigation
+	if v.Category == "" { // a tool that policy denies is refused by its name, before its category is recorded
+		return v.Kind == audit.ByOwner || v.Kind == audit.Refused
+	}
+	return v.Category != catalog.Reads && v.Category != catalog.Navigation
 }
 
 // recordedWords returns those of a filter's words that a row can only have from its record. Most of a long log is

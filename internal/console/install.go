@@ -3,6 +3,7 @@ package console
 import (
 	"os"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/install"
 	"github.com/vantage-mcp/vantage-mcp/internal/owner"
 )
@@ -60,10 +61,11 @@ func (c *Console) changeTarget(_ *owner.Seat, form installForm) (any, error) {
 	if err != nil {
 		return "", err
 	}
+	target := targets[0].Recorded(func(event, what string) { c.Desk.Audit.Note(audit.Record{Event: event, Tool: what, By: "owner"}) })
 	if form.Remove {
-		return targets[0].Uninstall(ctx, setup)
+		return target.Uninstall(ctx, setup)
 	}
-	if targets[0].IsClient {
+	if target.IsClient {
 		if _, err := setup.SettleProgram(); err != nil {
 			return "", err
 		}
@@ -71,5 +73,5 @@ func (c *Console) changeTarget(_ *owner.Seat, form installForm) (any, error) {
 			return "", err
 		}
 	}
-	return targets[0].Install(ctx, setup)
+	return target.Install(ctx, setup)
 }

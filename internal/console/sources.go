@@ -21,6 +21,7 @@ type sourceView struct {
 	Name    string        `json:"name"`
 	State   catalog.State `json:"state"`
 	Builtin bool          `json:"builtin"`
+	IsAPI   bool          `json:"is_api"`
 	Tools   int           `json:"tools"`
 	Hidden  int           `json:"hidden"`
 	Changed int           `json:"changed"`
@@ -34,19 +35,20 @@ type sourceView struct {
 	Warnings []string `json:"warnings"`
 }
 
-func (c *Console) viewSource(shelf *catalog.Shelf, policy *config.Policy) sourceView {
+func (c *Console) viewSource(shelf *catalog.Shelf, settings *config.Config) sourceView {
 	listing, changes, redact := shelf.Listing(), c.Desk.Definitions.Changes(shelf), c.Desk.Secrets.Redact
 	source := sourceView{
 		Name: listing.Name, State: listing.State, Builtin: listing.Builtin, Tools: len(shelf.Entries), Changed: len(changes), Digest: digestOf(changes),
 		Error: redact(listing.Problem), Next: redact(listing.Next), Command: redact(listing.Command), LogFile: listing.LogFile,
 	}
+	_, source.IsAPI = settings.APIs[listing.Name]
 	// A source that is up takes no calls either while the gate has paused it.
 	if paused := c.Surface.Gate.Paused(shelf, nil); paused != "" && source.State != catalog.Failed && source.State != catalog.NeedsLogin {
 		source.State, source.Error = catalog.Failed, redact(paused)
 		source.Next = cmp.Or(source.Next, "Calls are let through again shortly. If you have mended the cause, try again now.")
 	}
 	for _, entry := range shelf.Entries {
-		if gate.Decide(policy, entry, entry.Category) == config.Deny {
+		if gate.Decide(&settings.Policy, entry, entry.Category) == config.Deny {
 			source.Hidden++
 		}
 		if warning := entry.Warning(); warning != "" && len(source.Warnings) < maxWarnings {

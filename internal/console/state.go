@@ -59,7 +59,7 @@ func (c *Console) state() state {
 		s.Picture = picture.Taken
 	}
 	for _, shelf := range snapshot.Shelves {
-		s.Sources = append(s.Sources, c.viewSource(shelf, &settings.Policy))
+		s.Sources = append(s.Sources, c.viewSource(shelf, settings))
 	}
 	for _, name := range c.Surface.Usage.HotSet() {
 		if entry, err := view.Resolve(name); err == nil && settings.HotSet {

@@ -44,7 +44,10 @@ function showLog() {
       if (!signal.aborted) restsUntil = performance.now() + 4 * (performance.now() - began);
     }
   });
-  const search = () => load((limit = pageSize));
+  const search = () => {
+    refill(total, "Searching…");
+    load((limit = pageSize));
+  };
   const query = searchBox("Filter by agent, tool, outcome or path", search);
   const filterBy = (words) => search((query.value = words));
   const chooseScope = (chosen) => {

@@ -36,12 +36,13 @@ async function retry(name) {
 /** Shows a text of the hub's, which puts commands between backticks. */
 const withCommands = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", part) : part));
 
-function showTrouble({ error, next, command, log_file: logFile }) {
+function showTrouble({ error, next, command, log_file: logFile, is_api: isAPI }) {
   const fact = (label, value) => value && [el("dt.muted", label), el("dd", value)];
+  const origin = isAPI ? "Description" : /^https?:/i.test(command) ? "Address" : "Command";
   return el("dl.trouble.facts",
     fact("Cause", code(error)),
     fact("What to do", next && el("strong", withCommands(next))),
-    fact(/^https?:/i.test(command) ? "Address" : "Command", command && el("code", command)),
+    fact(origin, command && el("code", command)),
     fact("Log", logFile && el("code", logFile)));
 }
 
