@@ -70,6 +70,7 @@ func FuzzAnySchemaIsSafeToUse(f *testing.F) {
 			return
 		}
 		entry := entryWith(schema)
+		FileSavingOf(entry.InputSchema).GivenIn(jsontext.Value(arguments))
 		if checked, err := entry.CheckArguments(jsontext.Value(arguments)); err == nil && !checked.IsValid(jsontext.AllowInvalidUTF8(true)) {
 			t.Fatalf("%s became %s", arguments, checked)
 		}

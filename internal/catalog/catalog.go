@@ -9,12 +9,16 @@ import (
 
 // A Catalog follows a changing set of sources. The zero value is empty.
 type Catalog struct {
-	current atomic.Pointer[Snapshot] // nil after a change
+	current   atomic.Pointer[Snapshot] // nil after a change
+	observers []func(Report)
 
 	mu      sync.Mutex
 	sources []Source
 	last    *Snapshot
 	changes chan struct{}
+	// past is by source. It is replaced, never changed, since snapshots share it.
+	past        map[string]PastCategories
+	pastChanged bool // since last was made
 }
 
 // SetSources replaces the sources.
@@ -62,8 +66,8 @@ func (c *Catalog) Snapshot() *Snapshot {
 	for i, source := range c.sources {
 		shelves[i] = &Shelf{Source: source, Listed: source.Listing()}
 	}
-	if c.last == nil || !slices.EqualFunc(shelves, c.last.Shelves, sameTools) {
-		c.last = newSnapshot(shelves, c.last)
+	if c.last == nil || c.pastChanged || !slices.EqualFunc(shelves, c.last.Shelves, sameTools) {
+		c.last, c.pastChanged = newSnapshot(shelves, c.last, c.past), false
 	}
 	c.last.variants.Clear()
 	c.current.Store(c.last)

@@ -61,7 +61,7 @@ func (s *Snapshot) For(caller *Caller) *Snapshot {
 		}
 		shelves[i] = &Shelf{Source: shelf.Source, Listed: listing}
 	}
-	variant, _ := s.variants.LoadOrStore(string(key), newSnapshot(shelves, s))
+	variant, _ := s.variants.LoadOrStore(string(key), newSnapshot(shelves, s, s.past))
 	return variant.(*Snapshot)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -21,6 +22,7 @@ type Snapshot struct {
 	variants  sync.Map            // what For has returned
 	byName    map[string]*Entry   // by qualified, public and listed name
 	byOwnName map[string][]*Entry // by Tool.Name
+	past      map[string]PastCategories
 	index     func() *toolsearch.Index
 }
 
@@ -38,6 +40,11 @@ type Entry struct {
 	Shelf *Shelf
 	Index int // in Snapshot.Entries
 
+	// Category is the tool's own or, if that has changed since the owner last looked, the strictest of Held.
+	Category Category
+	// Held is every category that the tool has had since then, if it has had several.
+	Held []Category
+
 	Qualified string // SOURCE__TOOL, as policy names every tool
 	Public    string // as agents see it
 	Listed    string // in a tool list: Public, or an alias if some clients would refuse that
@@ -49,18 +56,18 @@ type Entry struct {
 // Standalone returns an entry for a built-in tool that belongs to no source.
 func Standalone(tool *Tool) *Entry {
 	shelf := &Shelf{Listed: Listing{Builtin: true}}
-	return &Entry{Tool: tool, Shelf: shelf, Qualified: tool.Name, Public: tool.Name, Listed: tool.Name, checker: new(checker)}
+	return &Entry{Tool: tool, Category: tool.Category, Shelf: shelf, Qualified: tool.Name, Public: tool.Name, Listed: tool.Name, checker: new(checker)}
 }
 
-func newSnapshot(shelves []*Shelf, previous *Snapshot) *Snapshot {
-	s := &Snapshot{Shelves: shelves, byName: map[string]*Entry{}, byOwnName: map[string][]*Entry{}}
+func newSnapshot(shelves []*Shelf, previous *Snapshot, past map[string]PastCategories) *Snapshot {
+	s := &Snapshot{Shelves: shelves, past: past, byName: map[string]*Entry{}, byOwnName: map[string][]*Entry{}}
 	s.index = sync.OnceValue(s.buildIndex)
 	for i, shelf := range shelves {
 		if _, ok := shelf.Source.(Personal); ok {
 			s.personal = append(s.personal, i)
 		}
 		for _, tool := range shelf.Listed.Tools {
-			entry := &Entry{Tool: tool, Shelf: shelf, Index: len(s.Entries), Qualified: shelf.Listed.Name + Separator + tool.Name}
+			entry := &Entry{Tool: tool, Category: tool.Category, Shelf: shelf, Index: len(s.Entries), Qualified: shelf.Listed.Name + Separator + tool.Name}
 			if first := s.byName[entry.Qualified]; first != nil {
 				first.refusal = "it is listed twice; the first is used"
 				continue
@@ -70,6 +77,7 @@ func newSnapshot(shelves []*Shelf, previous *Snapshot) *Snapshot {
 			} else {
 				entry.checker = new(checker)
 			}
+			entry.hold(past[shelf.Listed.Name][tool.Name])
 			s.byName[entry.Qualified] = entry
 			s.byOwnName[tool.Name] = append(s.byOwnName[tool.Name], entry)
 			s.Entries, shelf.Entries = append(s.Entries, entry), append(shelf.Entries, entry)
@@ -109,15 +117,19 @@ func (s *Snapshot) publicName(entry *Entry) string {
 	return entry.Name
 }
 
-// Warning says why the tool's name was refused or, once it has been used or described, what is wrong with its schema.
+// Warning says that the tool's category is held, or why its name was refused or, once it has been used or
+// described, what is wrong with its schema.
 func (e *Entry) Warning() string {
+	if e.Category != e.Tool.Category {
+		return fmt.Sprintf("its source now puts it in %s; it counts as %s until the owner has seen that in the console or with `vantage-mcp changes`", e.Tool.Category, e.Category)
+	}
 	return cmp.Or(e.refusal, e.checker.knownProblem())
 }
 
 // Aside returns an entry for something that the source does besides its tools, so that policy can decide on it.
 func (s *Shelf) Aside(tool *Tool) *Entry {
 	name := s.Listed.Name + Separator + tool.Name
-	return &Entry{Tool: tool, Shelf: s, Index: -1, Qualified: name, Public: name, Listed: name, checker: new(checker)}
+	return &Entry{Tool: tool, Category: tool.Category, Shelf: s, Index: -1, Qualified: name, Public: name, Listed: name, checker: new(checker)}
 }
 
 // Named returns the tool with that qualified, public or listed name, or nil.
@@ -149,4 +161,10 @@ func (s *Snapshot) Shelf(name string) *Shelf {
 // Definition is all that the owner relies on when approving the tool.
 func (t *Tool) Definition() string {
 	return fmt.Sprintf("%s (%s)\n%s\n%s", t.Name, t.Category, t.Description, t.InputSchema)
+}
+
+// CategoryInDefinition returns the category that a [Tool.Definition] of the named tool holds.
+func CategoryInDefinition(name, definition string) Category {
+	category, _, _ := strings.Cut(strings.TrimPrefix(definition, name+" ("), ")")
+	return Category(category)
 }

@@ -38,6 +38,8 @@ type Tool struct {
 	// Returns sketches the structured result, which is what a script gets; empty if that is not known.
 	Returns  string
 	Category Category
+	// CategoryIsOwners is set if the category comes from the owner's settings, and not from the source.
+	CategoryIsOwners bool
 
 	// Prepare, if set, sees a call once its arguments are valid and before policy does. It may set
 	// the call's Category and Attachment and make paths in its Arguments absolute, and must have no other effect.

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,9 +41,9 @@ func (a *app) approvalsCommand() *cobra.Command {
 			script = cmp.Or(approval.Script, script)
 			say("%s", describeApproval(approval))
 		}
-		rows := [][]string{{"GRANT", "COVERS", "FOR", "GIVEN"}}
+		rows := [][]string{{"GRANT", "COVERS", "FOR", "GIVEN", ""}}
 		for _, grant := range waiting.Grants {
-			rows = append(rows, []string{grant.ID, grant.Covers, string(grant.Span), grant.Given.Local().Format(time.DateTime)})
+			rows = append(rows, []string{grant.ID, grant.Covers, string(grant.Span), grant.Given.Local().Format(time.DateTime), describeLapse(grant)})
 		}
 		if len(rows) > 1 {
 			sayTable(rows)
@@ -50,6 +51,16 @@ func (a *app) approvalsCommand() *cobra.Command {
 		return nil
 	}
 	return command
+}
+
+func describeLapse(grant gate.Grant) string {
+	switch {
+	case grant.Moved:
+		return "lapsed, as the source was changed or removed"
+	case len(grant.Lapsed) > 0:
+		return "lapsed for " + visible.Line(strings.Join(grant.Lapsed, ", ")) + ", which changed"
+	}
+	return ""
 }
 
 // describeApproval leaves nothing out, however long it is.

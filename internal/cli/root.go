@@ -93,7 +93,7 @@ func newRoot() *cobra.Command {
 		a.installCommand(), a.uninstallCommand(), a.importCommand(),
 	)
 	addGroup(root, "Decide, as the owner:",
-		a.consoleCommand(), a.passphraseCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.revokeCommand(), a.logCommand(),
+		a.consoleCommand(), a.passphraseCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.revokeCommand(), a.changesCommand(), a.logCommand(),
 	)
 	addGroup(root, "Run the hub:",
 		a.hubCommand(), a.stopCommand(),

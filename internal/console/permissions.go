@@ -2,8 +2,6 @@ package console
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"time"
 
@@ -35,8 +33,8 @@ func (c *Console) grants(snapshot *catalog.Snapshot) (views []grantView) {
 	policy := &c.Surface.Settings().Policy
 	for _, grant := range c.Desk.Approvals.Grants() {
 		shelf, changes := snapshot.Shelf(grant.Source), lapsed(grant, snapshot)
-		view := grantView{ID: grant.ID, Covers: grant.Covers, Span: grant.Span, Given: grant.Given, Lapsed: len(changes), Digest: digestOf(changes)}
-		view.Moved = shelf == nil || shelf.Listed.Identity != grant.Identity
+		view := grantView{ID: grant.ID, Covers: grant.Covers, Span: grant.Span, Given: grant.Given, Lapsed: len(changes), Digest: owner.Digest(changes)}
+		view.Moved = grant.Moved || shelf == nil || shelf.Listed.Identity != grant.Identity
 		view.Denied = shelf != nil && deniesAll(policy, grant, shelf)
 		if grant.Span == gate.ForHour {
 			view.Ends = grant.Given.Add(time.Hour)
@@ -58,23 +56,14 @@ func deniesAll(policy *config.Policy, grant gate.Grant, shelf *catalog.Shelf) (d
 	return denied
 }
 
-// digestOf differs whenever the changes do, so that the page knows when to load them again.
-func digestOf(changes []owner.Change) string {
-	digest := sha256.New()
-	for _, change := range changes {
-		fmt.Fprintf(digest, "%q%q", change.Before, change.Now)
-	}
-	return fmt.Sprintf("%.12x", digest.Sum(nil))
-}
-
-// lapsed lists the tools that are not as they were when they were granted.
+// lapsed lists the tools that have changed since they were granted. One that has changed back has no difference.
 func lapsed(grant gate.Grant, snapshot *catalog.Snapshot) (changes []owner.Change) {
-	if shelf := snapshot.Shelf(grant.Source); shelf != nil {
-		for _, entry := range shelf.Entries {
-			if before := grant.Definitions[entry.Name]; before != "" && before != entry.Definition() {
-				changes = append(changes, owner.Change{Tool: entry.Public, Before: before, Now: entry.Definition()})
-			}
+	for _, name := range grant.Lapsed {
+		change := owner.Change{Tool: grant.Source + catalog.Separator + name, Before: grant.Definitions[name], Now: grant.Definitions[name]}
+		if entry := snapshot.Named(change.Tool); entry != nil {
+			change.Tool, change.Now = entry.Public, entry.Definition()
 		}
+		changes = append(changes, change)
 	}
 	return changes
 }
@@ -97,7 +86,7 @@ func (c *Console) showChanges(r request) (any, error) {
 	for _, change := range changes[:min(len(changes), maxChanges)] {
 		views = append(views, changeView{change.Tool, change.Before == "", change.Difference()})
 	}
-	return map[string]any{"changes": views, "total": len(changes), "digest": digestOf(changes)}, nil
+	return map[string]any{"changes": views, "total": len(changes), "digest": owner.Digest(changes)}, nil
 }
 
 // seenForm names the changes that the owner had on the page.
@@ -107,14 +96,7 @@ type seenForm struct {
 }
 
 func (c *Console) acceptChanges(seat *owner.Seat, form seenForm) (any, error) {
-	shelf, err := c.shelf(form.Source)
-	if err != nil {
-		return nil, err
-	}
-	if digestOf(c.Desk.Definitions.Changes(shelf)) != form.Digest {
-		return nil, fmt.Errorf("the tools of %s have changed again; look at the differences once more", form.Source)
-	}
-	return nil, seat.AcceptDefinitions(form.Source)
+	return nil, seat.AcceptChanges(form.Source, form.Digest)
 }
 
 func revoke(seat *owner.Seat, id string) (any, error) { return nil, seat.Revoke(id) }

@@ -38,7 +38,7 @@ type sourceView struct {
 func (c *Console) viewSource(shelf *catalog.Shelf, settings *config.Config) sourceView {
 	listing, changes, redact := shelf.Listing(), c.Desk.Definitions.Changes(shelf), c.Desk.Secrets.Redact
 	source := sourceView{
-		Name: listing.Name, State: listing.State, Builtin: listing.Builtin, Tools: len(shelf.Entries), Changed: len(changes), Digest: digestOf(changes),
+		Name: listing.Name, State: listing.State, Builtin: listing.Builtin, Tools: len(shelf.Entries), Changed: len(changes), Digest: owner.Digest(changes),
 		Error: redact(listing.Problem), Next: redact(listing.Next), Command: redact(listing.Command), LogFile: listing.LogFile,
 	}
 	_, source.IsAPI = settings.APIs[listing.Name]

@@ -42,7 +42,9 @@ func New(dir home.Dir, tools *catalog.Catalog, settings func() *config.Config, l
 	if err != nil {
 		return nil, err
 	}
-	return &Gate{Approvals: newApprovals(dir, tools, log), catalog: tools, settings: settings, audit: log, home: guard}, nil
+	approvals := newApprovals(dir, tools, log)
+	tools.Observe(approvals.lapseChanged)
+	return &Gate{Approvals: approvals, catalog: tools, settings: settings, audit: log, home: guard}, nil
 }
 
 // A Request is a call as a door receives it.
@@ -122,6 +124,9 @@ func (p *passage) attempt(ctx context.Context) (*catalog.Result, error) {
 			return nil, err
 		}
 	default:
+		if call.Category != entry.Category {
+			return nil, denied(fmt.Sprintf("%s with these arguments, which put the call in the category %s,", entry.Public, call.Category))
+		}
 		return nil, denied(entry.Public)
 	}
 	call.StillAllowed = func() error {

@@ -36,23 +36,28 @@ type Grant struct {
 	// Identity and Definitions, by the tool's own name, are what must not have changed.
 	Identity    string            `json:"identity,omitzero"`
 	Definitions map[string]string `json:"definitions,omitzero"`
+	// Lapsed names the tools that have changed since, and Moved is set once the source has had another
+	// identity or was removed. Neither is undone when the change is.
+	Lapsed []string `json:"lapsed,omitzero"`
+	Moved  bool     `json:"moved,omitzero"`
 
 	script   string
-	source   catalog.Source
+	shelf    *catalog.Shelf
+	caller   *catalog.Caller // whose process or session a session grant lasts for
 	closings int
 	begun    time.Time // Given, by the clock that cannot be set
-	lapsed   bool
+	expired  bool
 }
 
 func (g *Grant) lasts() bool {
 	switch g.Span {
 	case ForSession:
-		return g.source.Listing().Closings == g.closings
+		return g.shelf.ListingFor(g.caller).Closings == g.closings
 	case ForHour:
 		// One clock can be set back, and the other stands still during sleep. Neither may prolong or revive it.
 		age := time.Since(g.Given)
-		g.lapsed = g.lapsed || age < 0 || max(age, time.Since(g.begun)) >= time.Hour
-		return !g.lapsed
+		g.expired = g.expired || age < 0 || max(age, time.Since(g.begun)) >= time.Hour
+		return !g.expired
 	}
 	return true
 }
@@ -61,9 +66,10 @@ func (g *Grant) covers(entry *catalog.Entry, call *catalog.Call) bool {
 	listing := &entry.Shelf.Listed
 	switch {
 	case g.Source != listing.Name || g.Identity != listing.Identity || !g.lasts(),
+		g.Moved || slices.Contains(g.Lapsed, entry.Name),
 		g.Category != "" && call.Category != g.Category && call.Category != entry.Category,
 		g.Span == ForScript && (call.Caller.Script == nil || call.Caller.Script.ID != g.script),
-		g.Span == ForSession && g.source != entry.Shelf.Source:
+		g.Span == ForSession && g.shelf.Source != entry.Shelf.Source:
 		return false
 	}
 	return g.Definitions[entry.Name] == entry.Definition()
@@ -73,6 +79,8 @@ func (g *Grant) covers(entry *catalog.Entry, call *catalog.Call) bool {
 type grants struct {
 	path string
 	list []*Grant
+	// unsaved is set while the file lacks a lapse, because it could not be written.
+	unsaved bool
 }
 
 // grantsFile holds the grants that outlive the hub.
@@ -106,13 +114,13 @@ func (g *grants) replace(list []*Grant) error {
 	if err := home.WriteJSON(g.path, grantsFile{1, standing}); err != nil {
 		return fmt.Errorf("cannot save the grants: %w", err)
 	}
-	g.list = list
+	g.list, g.unsaved = list, false
 	return nil
 }
 
-// forgetLapsed takes the grants that were seen to end out of the file, where the next hub would judge them by the wall clock alone.
-func (g *grants) forgetLapsed() {
-	if !slices.ContainsFunc(g.list, func(grant *Grant) bool { return grant.lapsed }) {
+// saveEndings brings the file up to date with the grants that were seen to lapse or expire. The next hub could not tell.
+func (g *grants) saveEndings() {
+	if !g.unsaved && !slices.ContainsFunc(g.list, func(grant *Grant) bool { return grant.expired }) {
 		return
 	}
 	if err := g.replace(slices.Clone(g.list)); err != nil {
@@ -121,7 +129,7 @@ func (g *grants) forgetLapsed() {
 }
 
 func (g *grants) covering(entry *catalog.Entry, call *catalog.Call) *Grant {
-	defer g.forgetLapsed()
+	defer g.saveEndings()
 	for _, grant := range g.list {
 		if grant.covers(entry, call) {
 			return grant
@@ -135,7 +143,7 @@ func (g *grants) add(p *pending, span Span, wholeSource bool) (*Grant, error) {
 	grant := &Grant{
 		ID: catalog.NewID(), Covers: p.entry.Qualified, Span: span, Given: time.Now().Round(0), Category: p.Category,
 		Source: shelf.Listed.Name, Identity: shelf.Listed.Identity, Definitions: map[string]string{p.entry.Name: p.entry.Definition()},
-		source: shelf.Source, closings: shelf.Listing().Closings, begun: time.Now(),
+		shelf: shelf, caller: p.call.Caller, closings: shelf.ListingFor(p.call.Caller).Closings, begun: time.Now(),
 	}
 	switch span {
 	case ForScript:
@@ -153,19 +161,20 @@ func (g *grants) add(p *pending, span Span, wholeSource bool) (*Grant, error) {
 			grant.Definitions[entry.Name] = entry.Definition()
 		}
 	}
-	return grant, g.replace(append(slices.Clone(g.list), grant))
+	others := slices.DeleteFunc(slices.Clone(g.list), func(old *Grant) bool { return old.Covers == grant.Covers && old.coversNothing() })
+	return grant, g.replace(append(others, grant))
 }
 
 // Grants lists the grants that still last.
 func (a *Approvals) Grants() []Grant {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	defer a.grants.forgetLapsed()
+	defer a.grants.saveEndings()
 	snapshot := a.catalog.Snapshot()
 	listed := []Grant{}
 	for _, grant := range a.grants.list {
 		shelf := snapshot.Shelf(grant.Source)
-		if grant.lasts() && (grant.Span != ForSession || shelf != nil && shelf.Source == grant.source) {
+		if grant.lasts() && (grant.Span != ForSession || shelf != nil && shelf.Source == grant.shelf.Source) {
 			listed = append(listed, *grant)
 		}
 	}
@@ -176,14 +185,15 @@ func (a *Approvals) Grants() []Grant {
 func (a *Approvals) Revoke(id string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	kept := slices.DeleteFunc(slices.Clone(a.grants.list), func(grant *Grant) bool { return grant.ID == id })
-	if len(kept) == len(a.grants.list) {
+	at := slices.IndexFunc(a.grants.list, func(grant *Grant) bool { return grant.ID == id })
+	if at < 0 {
 		return fmt.Errorf("no grant has the id %q; `vantage-mcp approvals` lists them", id)
 	}
-	if err := a.grants.replace(kept); err != nil {
+	covers := a.grants.list[at].Covers
+	if err := a.grants.replace(slices.Delete(slices.Clone(a.grants.list), at, at+1)); err != nil {
 		return err
 	}
-	a.audit.Note(audit.Record{Event: audit.Revoked, ID: id, By: "owner"})
+	a.audit.Note(audit.Record{Event: audit.Revoked, ID: id, Tool: covers, By: "owner"})
 	a.changed()
 	return nil
 }

@@ -17,7 +17,7 @@ const alwaysBlocked = "search_web"
 var strictness = []config.Decision{config.Allow, config.Confirm, config.Deny}
 
 // Decide applies, in this order, the blocked list, the closest rule for the tool, the owner's
-// decision for the category, and the preset.
+// decision for the category, and the preset. A tool that is held in several categories gets the strictest of their decisions.
 func Decide(policy *config.Policy, entry *catalog.Entry, category catalog.Category) config.Decision {
 	name, qualified := strings.ToLower(entry.Name), strings.ToLower(entry.Qualified)
 	if name == alwaysBlocked || slices.ContainsFunc(policy.Blocked, func(pattern string) bool {
@@ -27,7 +27,13 @@ func Decide(policy *config.Policy, entry *catalog.Entry, category catalog.Catego
 		return config.Deny
 	}
 	ruled, _ := catalog.Closest(policy.Tools, entry.Qualified, strictness)
-	return cmp.Or(ruled, DecideCategory(policy, category))
+	decision := DecideCategory(policy, category)
+	for _, held := range entry.Held {
+		if other := DecideCategory(policy, held); slices.Index(strictness, other) > slices.Index(strictness, decision) {
+			decision = other
+		}
+	}
+	return cmp.Or(ruled, decision)
 }
 
 // DecideCategory is the decision for a tool that no rule names.

@@ -16,7 +16,7 @@ func (h *hub) wireHTTP() {
 	page := console.New(console.Options{Life: h.life, Home: h.Home, Desk: h.desk, Surface: h.surface, Visit: h.lifetime.visit})
 	h.work.Go(page.Announce)
 	h.gate.Approvals.Waits = h.askInClient
-	h.work.Go(func() { h.desk.Definitions.Follow(h.life) })
+	h.catalog.Observe(h.desk.Definitions.Note)
 	h.door = httpdoor.New(httpdoor.Options{
 		Life: h.life, Surface: h.surface, Desk: h.desk, Secrets: h.secrets, Console: page,
 		Visit: h.lifetime.visit, BeginCall: h.lifetime.beginCall, EndCall: h.lifetime.endCall,

@@ -31,6 +31,8 @@ const (
 	DoorApprovals Door = "approvals" // for owner.Waiting
 	DoorDecide    Door = "decide"    // owner.Decision, for the gate.Approval
 	DoorRevoke    Door = "revoke"    // owner.Revocation
+	DoorChanges   Door = "changes"   // the names of sources, or none for all; for a list of owner.SourceChanges
+	DoorSeen      Door = "seen"      // owner.Acceptance
 	DoorProve     Door = "prove"     // the name of a source, for its number of tools once it is ready
 	DoorSync      Door = "sync"      // returns once the config is reloaded and the audit log flushed
 	DoorRecord    Door = "record"    // an audit.Record of what a command changed

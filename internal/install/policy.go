@@ -28,7 +28,7 @@ func (m *Move) makeRules(policy config.Policy) {
 	after.Tools = merge(policy.Tools, m.rules)
 	m.Tools = map[config.Decision][]string{}
 	for _, tool := range m.origins[0].tools {
-		entry := &catalog.Entry{Tool: tool, Qualified: m.Source + catalog.Separator + tool.Name}
+		entry := &catalog.Entry{Tool: tool, Category: tool.Category, Qualified: m.Source + catalog.Separator + tool.Name}
 		if wanted := m.wantedFor(entry, &policy); gate.Decide(&after, entry, tool.Category) != wanted {
 			m.rules[entry.Qualified], after.Tools[entry.Qualified] = wanted, wanted
 		}

@@ -1,136 +1,133 @@
 package owner
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
-	"os"
+	"maps"
 	"slices"
-	"strings"
 	"sync"
-
-	"github.com/aymanbagabas/go-udiff"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/home"
 )
 
 // Definitions remembers each outside source's tools as they were when it was added, or when the owner last
-// looked, since a server can change what a tool says and does at any time. They are kept on disk only.
+// looked, since a server can change what a tool says and does at any time. Until the owner looks again,
+// a tool keeps every category that it has had, so that a server cannot loosen policy by its hints.
 type Definitions struct {
 	Home    home.Dir
 	Catalog *catalog.Catalog
 
-	mu       sync.Mutex
-	compared map[string]comparison // by source
+	mu sync.Mutex
+	// Both are by source. The definitions of unchanged tools stay on disk, unless they could not be saved.
+	changes map[string][]Change
+	unsaved map[string]*definitionsFile
 }
 
-type comparison struct {
-	tools   []*catalog.Tool
-	changes []Change
-}
-
+// A definitionsFile is what is known of one source. Each map is by a tool's own name.
 type definitionsFile struct {
-	Version int               `json:"version"`
-	Tools   map[string]string `json:"tools"`
-}
+	Version int `json:"version"`
+	// Seen has the definitions as the owner knows them.
+	Seen map[string]string `json:"tools"`
+	// Unseen has the latest definition of each tool that the owner has yet to look at.
+	Unseen     map[string]string      `json:"unseen"`
+	Categories catalog.PastCategories `json:"categories"`
 
-// A Change is a tool that is not as the owner knew it.
-type Change struct {
-	Tool string
-	// Before is empty for a new tool.
-	Before, Now string
-}
-
-// Difference is in the unified format, with the schemas on many lines.
-func (c Change) Difference() string {
-	spread := func(definition string) string {
-		if definition == "" {
-			return ""
-		}
-		// The schema is the longest JSON that the text ends with, from the start of a line.
-		for at := 0; at < len(definition); at++ {
-			if at > 0 && definition[at-1] == '\n' && definition[at] == '{' {
-				if schema := jsontext.Value(definition[at:]); schema.Indent(jsontext.WithIndent("  ")) == nil {
-					return definition[:at] + string(schema) + "\n"
-				}
-			}
-		}
-		return definition + "\n"
-	}
-	return strings.TrimPrefix(udiff.Unified("before", "now", spread(c.Before), spread(c.Now)), "--- before\n+++ now\n")
+	upgraded bool // it is from a release that kept only Seen
 }
 
 func (d *Definitions) path(source string) string { return d.Home.Path("definitions", source+".json") }
 
-// Follow notes the tools of each source when it first has any, until ctx ends.
-func (d *Definitions) Follow(ctx context.Context) {
-	for {
-		changed := d.Catalog.NextChange()
-		for _, shelf := range d.Catalog.Snapshot().Shelves {
-			if shelf.Listed.Builtin || len(shelf.Entries) == 0 {
-				continue
-			}
-			if _, err := os.Stat(d.path(shelf.Listed.Name)); errors.Is(err, fs.ErrNotExist) {
-				if err := d.remember(shelf); err != nil {
-					slog.Warn("changes to a source's tools will not be shown", "source", shelf.Listed.Name, "error", err)
-				}
-			}
+// load returns the source's file, and whether there was one. After damage to it, every tool is new to the owner.
+func (d *Definitions) load(source string) (file *definitionsFile, found bool) {
+	if file = d.unsaved[source]; file != nil {
+		return file, true
+	}
+	var stored definitionsFile
+	err := home.ReadJSON(d.path(source), 1, &stored)
+	file = &definitionsFile{Version: 1, Seen: map[string]string{}, Unseen: map[string]string{}, Categories: catalog.PastCategories{}}
+	if err != nil {
+		return file, !errors.Is(err, fs.ErrNotExist)
+	}
+	maps.Copy(file.Seen, stored.Seen)
+	maps.Copy(file.Unseen, stored.Unseen)
+	maps.Copy(file.Categories, stored.Categories)
+	if file.upgraded = stored.Categories == nil; file.upgraded {
+		for name, definition := range file.Seen {
+			file.Categories[name] = []catalog.Category{catalog.CategoryInDefinition(name, definition)}
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return
+	}
+	return file, true
+}
+
+// Note compares a source's list with what the owner knows. The first list that has any tools is taken as known.
+func (d *Definitions) Note(report catalog.Report) {
+	if len(report.Tools) == 0 {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	file, found := d.load(report.Source)
+	changed, noted := false, map[string]bool{}
+	for _, tool := range report.Tools {
+		if noted[tool.Name] { // of two tools with one name, the catalog uses the first
+			continue
+		}
+		if noted[tool.Name] = true; !found {
+			file.Seen[tool.Name] = storable(tool)
+		}
+		changed = file.note(tool, report.Cached) || changed
+	}
+	if d.apply(report.Source, file); changed || !found || d.unsaved[report.Source] != nil {
+		if err := d.save(report.Source, file); err != nil {
+			slog.Warn("the next hub will not know of changes to a source's tools", "source", report.Source, "error", err)
 		}
 	}
 }
 
-func (d *Definitions) remember(shelf *catalog.Shelf) error {
-	file := definitionsFile{1, map[string]string{}}
-	for _, entry := range shelf.Entries {
-		file.Tools[entry.Name] = entry.Definition()
+// storable returns the definition as it reads after a trip through JSON.
+func storable(tool *catalog.Tool) string { return string([]rune(tool.Definition())) }
+
+// note records one tool of a list, and reports whether that changed the file.
+func (f *definitionsFile) note(tool *catalog.Tool, cached bool) (changed bool) {
+	name, now := tool.Name, storable(tool)
+	past, unseen := f.Categories[name], f.Unseen[name]
+	// A cached list may be older than one that the owner has seen since. It counts only for a tool that is
+	// unknown, or that it would leave held, which the owner must be able to see and end.
+	if cached && !f.upgraded && len(past) > 0 && catalog.Strictest(tool.Category, catalog.Strictest(past...)) == tool.Category {
+		return false
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.compared, shelf.Listed.Name)
-	return home.WriteJSON(d.path(shelf.Listed.Name), file)
+	if !tool.CategoryIsOwners && !slices.Contains(past, tool.Category) {
+		f.Categories[name] = append(slices.Clip(past), tool.Category)
+	}
+	if delete(f.Unseen, name); now != f.Seen[name] || len(f.Categories[name]) > 1 && !tool.CategoryIsOwners {
+		f.Unseen[name] = now
+	}
+	return f.Unseen[name] != unseen || len(f.Categories[name]) != len(past)
 }
 
-// Changes lists the source's tools that are changed or new.
-func (d *Definitions) Changes(shelf *catalog.Shelf) []Change {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	name := shelf.Listed.Name
-	if last, ok := d.compared[name]; ok && slices.Equal(last.tools, shelf.Listed.Tools) {
-		return last.changes
-	}
-	var known definitionsFile
-	if shelf.Listed.Builtin || errors.Is(home.ReadJSON(d.path(name), 1, &known), fs.ErrNotExist) {
-		return nil
-	}
+// apply puts a file in force.
+func (d *Definitions) apply(source string, file *definitionsFile) {
 	var changes []Change
-	for _, entry := range shelf.Entries {
-		if before, now := known.Tools[entry.Name], entry.Definition(); before != now && before != strings.ToValidUTF8(now, "\uFFFD") {
-			changes = append(changes, Change{entry.Public, before, now})
+	for _, name := range slices.Sorted(maps.Keys(file.Unseen)) {
+		change := Change{Tool: source + catalog.Separator + name, Before: file.Seen[name], Now: file.Unseen[name], name: name}
+		if past := file.Categories[name]; len(past) > 1 && catalog.Strictest(past...) != catalog.CategoryInDefinition(name, change.Now) {
+			change.Held = catalog.Strictest(past...)
 		}
+		changes = append(changes, change)
 	}
-	if d.compared == nil {
-		d.compared = map[string]comparison{}
+	if d.changes == nil {
+		d.changes, d.unsaved = map[string][]Change{}, map[string]*definitionsFile{}
 	}
-	d.compared[name] = comparison{shelf.Listed.Tools, changes}
-	return changes
+	d.changes[source] = changes
+	d.Catalog.SetPastCategories(source, maps.Clone(file.Categories))
 }
 
-// AcceptDefinitions takes a source's tools as they are now for known. It renews no grant.
-func (s *Seat) AcceptDefinitions(source string) error {
-	d := s.desk.Definitions
-	shelf := d.Catalog.Snapshot().Shelf(source)
-	if shelf == nil {
-		return fmt.Errorf("there is no source named %q", source)
+func (d *Definitions) save(source string, file *definitionsFile) error {
+	err := home.WriteJSON(d.path(source), file)
+	if d.unsaved[source] = file; err == nil {
+		delete(d.unsaved, source)
 	}
-	defer d.Catalog.Changed()
-	return d.remember(shelf)
+	return err
 }

@@ -182,7 +182,7 @@ func (a *API) publish(description *spec.Description, owner *access) error {
 		}
 		tool := &catalog.Tool{Name: operation.Name, Description: operation.Description, InputSchema: operation.Schema, Category: operation.Category}
 		if category, ok := a.settings.Categories.Of(tool.Name); ok {
-			tool.Category = category
+			tool.Category, tool.CategoryIsOwners = category, true
 		}
 		e := &endpoint{API: a, offer: next, Operation: operation, base: base}
 		tool.Prepare, tool.Run = e.prepare, e.run
@@ -195,6 +195,7 @@ func (a *API) publish(description *spec.Description, owner *access) error {
 	if len(next.tools) == 0 {
 		return errors.New("none of its operations is usable; " + next.leftOut)
 	}
+	a.Catalog.Report(catalog.Report{Source: a.name, Identity: next.identity, Tools: next.tools})
 	a.Catalog.Publish(func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()

@@ -56,7 +56,7 @@ func (s *Server) loadCache() (fresh bool) {
 	if !found {
 		return false
 	}
-	s.publish(list)
+	s.publish(list, true)
 	stored, _ := extrasCache(s.Home, s.name).Load(s.fixed.Identity)
 	s.extras = stored.Extras
 	return len(list.Tools) > 0 && time.Since(list.Listed).Abs() < cacheAge
@@ -95,7 +95,7 @@ func (s *Server) refresh(ctx context.Context, live *session) error {
 		return fmt.Errorf("listing its tools: %w", err)
 	}
 	list := toolList{Listed: time.Now(), Instructions: s.Secrets.Redact(live.instructions), Tools: tools}
-	s.publish(list)
+	s.publish(list, false)
 	if s.client == nil { // an instance's may be its client's own
 		toolCache(s.Home, s.name).Store(s.fixed.Identity, list)
 	}
@@ -103,12 +103,15 @@ func (s *Server) refresh(ctx context.Context, live *session) error {
 }
 
 // publish keeps each tool that has not changed, so that calls which are on their way to it go through.
-func (s *Server) publish(list toolList) {
+func (s *Server) publish(list toolList, cached bool) {
 	s.mu.Lock()
 	previous := cmp.Or(s.offer, &offer{})
 	s.mu.Unlock()
 	next := &offer{byName: make(map[string]*catalog.Tool, len(list.Tools)), instructions: list.Instructions}
 	for i, listed := range list.Tools {
+		if isForAppsOnly(listed) {
+			continue
+		}
 		tool := s.parseTool(listed)
 		if tool.Name == "" || len(tool.Name) > maxToolName {
 			next.problem = fmt.Sprintf("tool number %d of its list is left out, as it has no usable name", i+1)
@@ -124,6 +127,7 @@ func (s *Server) publish(list toolList) {
 	if slices.Equal(next.tools, previous.tools) {
 		next.tools = previous.tools
 	}
+	s.Catalog.Report(catalog.Report{Source: s.name, Identity: s.fixed.Identity, Tools: next.tools, Cached: cached})
 	s.Catalog.Publish(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -145,7 +149,12 @@ func (s *Server) parseTool(listed jsontext.Value) *catalog.Tool {
 		tool.InputSchema.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) //nolint:errcheck // it was scanned
 	}
 	tool.Returns = catalog.TypeOf(jsontext.Value(fields["outputSchema"].Raw))
-	tool.Category = s.categorize(tool.Name, fields["annotations"], fields["_meta"])
+	if tool.Category, tool.CategoryIsOwners = s.settings.Categories.Of(tool.Name); !tool.CategoryIsOwners {
+		tool.Category = categorize(fields["annotations"], fields["_meta"])
+	}
+	if isHarmless(tool.Category) {
+		tool.Prepare = raiseIfSaving(tool.InputSchema)
+	}
 	mirrors := bytes.Contains(tool.InputSchema, []byte(headerAnnotation))
 	tool.Run = func(ctx context.Context, call *catalog.Call) (*catalog.Result, error) {
 		options := requestOptions{caller: call.Caller, progress: call.Progress}
@@ -155,20 +164,4 @@ func (s *Server) parseTool(listed jsontext.Value) *catalog.Tool {
 		return s.call(ctx, tool, call, options)
 	}
 	return tool
-}
-
-// categorize takes the owner's word, then the app's, then the hints. What is not known to be harmless is a write.
-func (s *Server) categorize(name string, hints, meta gjson.Result) catalog.Category {
-	if category, ok := s.settings.Categories.Of(name); ok {
-		return category
-	}
-	switch declared := catalog.Category(meta.Get("vantage/category").Str); {
-	case slices.Contains(catalog.Categories, declared):
-		return declared
-	case hints.Get("readOnlyHint").Type == gjson.True: // the spec gives destructiveHint no meaning then
-		return catalog.Reads
-	case hints.Get("destructiveHint").Type == gjson.True:
-		return catalog.Destructive
-	}
-	return catalog.Writes
 }

@@ -1,0 +1,55 @@
+package catalog
+
+import (
+	"maps"
+	"slices"
+)
+
+// Observe has the catalog tell observer of each list of tools that a source reports. It is called before there are sources.
+func (c *Catalog) Observe(observer func(Report)) { c.observers = append(c.observers, observer) }
+
+// A Report is a list of tools as a source got it, whether for all agents or from one agent's own process.
+type Report struct {
+	Source   string
+	Identity string
+	Tools    []*Tool
+	// Cached means that the list comes from an earlier hub, and may be older than one that was reported since.
+	Cached bool
+}
+
+// Report is what an outside source calls before it publishes tools, holding no lock. Unlike those who wait for
+// NextChange, observers so miss no list, and have acted on it before any of its tools can be called.
+func (c *Catalog) Report(report Report) {
+	for _, observer := range c.observers {
+		observer(report)
+	}
+}
+
+// PastCategories has, by a tool's own name, each category that its source has given it since the owner last looked.
+type PastCategories map[string][]Category
+
+// SetPastCategories makes the entries of a source count as those categories too. The map must not change afterwards.
+func (c *Catalog) SetPastCategories(source string, past PastCategories) {
+	c.Publish(func() {
+		if maps.EqualFunc(past, c.past[source], slices.Equal) {
+			return
+		}
+		all := map[string]PastCategories{}
+		maps.Copy(all, c.past)
+		all[source] = past
+		c.past, c.pastChanged = all, true
+	})
+}
+
+// Strictest returns the category that stands last in [Categories].
+func Strictest(categories ...Category) Category {
+	return slices.MaxFunc(categories, func(a, b Category) int { return slices.Index(Categories, a) - slices.Index(Categories, b) })
+}
+
+// hold keeps the entry in the categories that the tool has had, unless the owner has given it one.
+func (e *Entry) hold(past []Category) {
+	if !e.CategoryIsOwners && slices.ContainsFunc(past, func(category Category) bool { return category != e.Tool.Category }) {
+		e.Held = append(slices.Clone(past), e.Tool.Category)
+		e.Category = Strictest(e.Held...)
+	}
+}

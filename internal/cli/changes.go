@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
+	"github.com/vantage-mcp/vantage-mcp/internal/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+)
+
+func (a *app) changesCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "changes [SOURCE]",
+		Short: "Show how sources have changed their tools since you last looked",
+		Long: `Show how sources have changed their tools since you last looked.
+
+A tool that its source has moved to a looser category keeps the stricter one until you mark the change as seen.
+That takes your passphrase, and renews no grant.`,
+		Example: "  vantage-mcp changes\n  vantage-mcp changes files --seen",
+		Args:    takes(0, 1),
+	}
+	seen := command.Flags().Bool("seen", false, "after showing the changes, mark them as seen")
+	asJSON := jsonFlag(command)
+	command.MarkFlagsMutuallyExclusive("seen", "json")
+	command.RunE = func(command *cobra.Command, sources []string) error {
+		var all []owner.SourceChanges
+		if err := a.hub().Ask(command.Context(), hubapi.DoorChanges, sources, &all); err != nil {
+			return err
+		}
+		if *asJSON {
+			return sayJSON(all)
+		}
+		for _, changed := range all {
+			for _, change := range changed.Changes {
+				say("%s\n%s", visible.Line(change.Tool), visible.Indented(strings.TrimSuffix(change.Difference(), "\n"), "    "))
+			}
+		}
+		switch {
+		case len(all) == 0:
+			say("No tool has changed.")
+		case *seen:
+			return a.markSeen(command.Context(), all)
+		default:
+			note("To mark these as seen, run it again with --seen.")
+		}
+		return nil
+	}
+	return command
+}
+
+// markSeen accepts the changes that were shown, and none that came while the owner read them.
+func (a *app) markSeen(ctx context.Context, shown []owner.SourceChanges) error {
+	passphrase, err := a.askPassphrase()
+	if err != nil {
+		return err
+	}
+	for _, changed := range shown {
+		if err := a.hub().Ask(ctx, hubapi.DoorSeen, owner.Acceptance{Passphrase: passphrase, Source: changed.Source, Digest: changed.Digest}, nil); err != nil {
+			return err
+		}
+		say("Marked the changes of %s as seen.", changed.Source)
+	}
+	return nil
+}
