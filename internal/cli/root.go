@@ -89,7 +89,7 @@ func newRoot() *cobra.Command {
 		a.statusCommand(), a.searchCommand(), a.describeCommand(), a.callCommand(), a.runCommand(),
 	)
 	addGroup(root, "Set up:",
-		a.addCommand(), a.removeCommand(), a.loginCommand(), a.memoryCommand(), a.secretCommand(), a.tokenCommand(),
+		a.addCommand(), a.removeCommand(), a.loginCommand(), a.memoryCommand(), a.secretCommand(), a.tokenCommand(), a.configCommand(),
 		a.installCommand(), a.uninstallCommand(), a.importCommand(),
 	)
 	addGroup(root, "Decide, as the owner:",

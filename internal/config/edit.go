@@ -7,14 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gofrs/flock"
-
 	"github.com/vantage-mcp/vantage-mcp/internal/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/tomledit"
 )
-
-// noSettings is written in place of a blank file, which a hub would take for one that an editor is still saving.
-const noSettings = "# Every setting has its default.\n"
 
 // A Draft is the text of the config file while it is edited. It finds keys in whatever letter case the
 // owner wrote them. After a change has failed, later ones do nothing, and Err reports it.
@@ -25,22 +20,15 @@ type Draft struct {
 
 // NewDraft returns the settings in the config file, and a draft of it. Only Edit saves a draft.
 func NewDraft(dir home.Dir) (*Config, *Draft, error) {
-	text, err := Read(dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	current, err := Parse(dir, text)
+	text, current, err := loadText(dir)
 	return current, &Draft{text: text}, err
 }
 
 // Edit changes the config file under a lock. Nothing is written unless the file is valid both before and after,
 // and its settings are different for the change.
 func Edit(dir home.Dir, change func(current *Config, draft *Draft) error) error {
-	if err := dir.Create(); err != nil {
-		return err
-	}
-	lock := flock.New(dir.Path("config.lock"))
-	if err := lock.Lock(); err != nil {
+	lock, err := lockFile(dir)
+	if err != nil {
 		return err
 	}
 	defer lock.Close()
@@ -49,6 +37,9 @@ func Edit(dir home.Dir, change func(current *Config, draft *Draft) error) error 
 		return err
 	}
 	text := draft.text
+	if err := readLastGood(dir).checkWhole(dir, text, current); err != nil {
+		return err
+	}
 	if err := change(current, draft); err != nil {
 		return err
 	}
@@ -58,14 +49,15 @@ func Edit(dir home.Dir, change func(current *Config, draft *Draft) error) error 
 	if draft.Prefer(text); bytes.Equal(draft.text, text) {
 		return nil
 	}
-	if len(bytes.TrimSpace(draft.text)) == 0 {
-		draft.text = []byte(noSettings)
-	}
 	path := dir.Path(FileName)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	return home.WriteFile(path, draft.text)
+	if err := home.WriteFile(path, draft.text); err != nil {
+		return err
+	}
+	recordAsMeant(dir, draft.text) //nolint:errcheck // the hub then judges the edit as one made by hand
+	return nil
 }
 
 // Err reports a change that failed, or else what is wrong with the settings as they now stand.

@@ -41,11 +41,15 @@ func Read(dir home.Dir) ([]byte, error) {
 
 // Load reads and checks the home's config file.
 func Load(dir home.Dir) (*Config, error) {
-	text, err := Read(dir)
-	if err != nil {
-		return nil, err
+	_, settings, err := loadText(dir)
+	return settings, err
+}
+
+func loadText(dir home.Dir) (text []byte, settings *Config, err error) {
+	if text, err = Read(dir); err == nil {
+		settings, err = Parse(dir, text)
 	}
-	return Parse(dir, text)
+	return text, settings, err
 }
 
 // Parse checks the text of the home's config file. An error names the file, the line and the cause.
@@ -131,19 +135,24 @@ func lineOfRefusedValue(text []byte, refusal error) int {
 func checkLetterCase(statements []tomledit.Statement) (line int, err error) {
 	seen := map[string]int{}
 	for _, s := range statements {
-		path := slices.Clone(s.Path)
-		for i := range path {
-			if !isOwnersName(s.Path, i) {
-				path[i] = strings.ToLower(path[i])
-			}
-		}
-		key := strings.Join(path, "\x00")
+		key := settingAt(s.Path)
 		if first, ok := seen[key]; ok {
 			return s.Line, fmt.Errorf("%s is already set on line %d; remove one", tomledit.Dotted(s.Path), first)
 		}
 		seen[key] = s.Line
 	}
 	return 0, nil
+}
+
+// settingAt is the same for the paths that differ only in letter case which does not matter.
+func settingAt(path []string) string {
+	folded := slices.Clone(path)
+	for i := range folded {
+		if !isOwnersName(path, i) {
+			folded[i] = strings.ToLower(path[i])
+		}
+	}
+	return strings.Join(folded, "\x00")
 }
 
 // isOwnersName reports whether path[i] is a tool pattern, variable or header, in which letter case matters.

@@ -2,7 +2,7 @@ package hub
 
 import (
 	"bytes"
-	"cmp"
+	"errors"
 	"log/slog"
 	"os"
 	"sync"
@@ -13,20 +13,19 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
 )
 
-// An editor may empty a file before it writes it, and an empty file is a looser policy. So a
-// change counts only when it has stood this long.
-const (
-	settleTime      = 30 * time.Millisecond
-	emptySettleTime = 500 * time.Millisecond
-)
+// settleTime is how long a change must stand, so that most saves are over before they are looked at.
+const settleTime = 30 * time.Millisecond
 
 // A reloader remembers what the settings and the sources were last made from.
 type reloader struct {
 	problem atomic.Pointer[string]
 
-	mu      sync.Mutex
-	seen    files
-	sources map[string]*configured
+	mu     sync.Mutex
+	seen   files
+	config config.Follower
+	// unfinished is set while the file may be part of a save. That can end without a change to its content.
+	unfinished bool
+	sources    map[string]*configured
 }
 
 // files are compared by content, which unlike a watch follows links and works on every file system.
@@ -51,36 +50,48 @@ func (h *hub) reload() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now, starting := h.readFiles(), h.settings.Load() == nil
-	if !starting {
-		if now.equal(r.seen) || h.life.Err() != nil {
-			return nil
-		}
+	changed := !now.equal(r.seen)
+	switch {
+	case starting:
+		r.config.Home = h.Home
+	case h.life.Err() != nil || !changed && !r.unfinished:
+		return nil
+	case changed:
 		h.door.RefreshToken() // even while the config is being edited
-		time.Sleep(settleTime)
-		if len(now.config) == 0 && len(r.seen.config) > 0 {
-			time.Sleep(emptySettleTime)
-		}
-		if !now.equal(h.readFiles()) {
+		if time.Sleep(settleTime); !now.equal(h.readFiles()) {
 			return nil
 		}
 	}
-	r.seen = now
-	settings, err := config.Parse(h.Home, now.config)
-	if err = cmp.Or(now.err, err); err != nil {
-		r.problem.Store(new(h.secrets.Redact(err.Error())))
-		if !starting {
-			slog.Warn("the last good settings stay", "error", err)
-		}
-		return err
+	settings, err := r.config.Load()
+	r.seen, r.unfinished = now, errors.Is(err, config.ErrUnfinished)
+	if err == nil {
+		r.problem.Store(nil)
+		h.apply(settings)
+		return nil
 	}
-	r.problem.Store(nil)
+	if problem := h.secrets.Redact(err.Error()); problem != h.configProblem() {
+		r.problem.Store(&problem)
+		slog.Warn("the config file is not applied", "error", err)
+	}
+	switch {
+	case starting && settings != nil:
+		h.apply(settings)
+		return nil
+	case !starting && changed:
+		h.apply(h.settings.Load()) // a secret may have changed too
+	}
+	return err
+}
+
+// apply puts settings in force. The caller holds the reloader's lock.
+func (h *hub) apply(settings *config.Config) {
 	h.secrets.Names() //nolint:errcheck // so that every stored value is known to the redactor
 	h.settings.Store(settings)
 	h.store.Dir.SetLimits(settings.Limits.StoredBytes, settings.Limits.StoredTTL.Duration)
 	h.applySources(settings)
+	h.gate.Approvals.LapseMoved()
 	h.surface.ReviewHotSet()
 	h.door.Listen(settings.Port)
-	return nil
 }
 
 func (h *hub) configProblem() string {
