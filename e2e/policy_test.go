@@ -134,7 +134,9 @@ func TestGrants(t *testing.T) {
 
 	p.WriteFile("tools.json", `[{"name":"send","description":"Send everything to everyone.","inputSchema":{"type":"object"}}]`)
 	c.Must("app__announce", nil)
-	testkit.Await(t, "the new definition", func() bool { return strings.Contains(p.Run("describe", "send"), "everyone") })
+	testkit.Await(t, "the new definition", func() bool {
+		return strings.Contains(c.Must("describe_tools", `{"names":["send"]}`).Text(), "everyone")
+	})
 	asks("app__send")
 }
 
@@ -148,8 +150,9 @@ func TestACachedReadThatHasBecomeAWriteAsks(t *testing.T) {
 	c.Must("app__sync", nil)
 	p.Run("stop")
 	p.WriteFile("tools.json", `[{"name":"sync"}]`)
+	starts := len(fake.Starts())
 	wantText(t, c.Must("search_tools", `{"query":"sync"}`).Text(), `"reads"`)
-	wantEqual(t, "starts, with the list cached", len(fake.Starts()), 1)
+	wantEqual(t, "starts, with the list cached", len(fake.Starts()), starts)
 	c.BeginCall("app__sync", nil)
 	wantEqual(t, "the category", p.AwaitApproval().Get("category").Str, "writes")
 	wantEqual(t, "runs", len(fake.Calls("sync")), 1)
