@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -175,4 +176,18 @@ func TestAnUpdatedServerIsListedAgainForEveryone(t *testing.T) {
 	testkit.Await(t, "the new tool", func() bool {
 		return bystander.Must("describe_tools", `{"names":["app__novelty"]}`).Get("tools.#").Int() == 1
 	})
+}
+
+func TestACallThatRunsIsFinishedAfterItsAgentHasLeft(t *testing.T) {
+	t.Parallel()
+	p, fake, c := withFake(t, "[limits]\nwait = '1s'")
+	c.Fails("still_running", "app__slow", map[string]any{"file": filepath.Join(p.User, "release")})
+	c.Close()
+	testkit.Await(t, "the hub to see it leave", func() bool {
+		return gjson.Get(p.Run("status", "--json"), `sources.#(name=="app").state`).Str == "idle"
+	})
+	p.WriteFile("release", "")
+	testkit.Await(t, "the process to end", func() bool { return !testkit.Alive(fake.Latest()) })
+	testkit.Await(t, "the call's record", func() bool { return strings.Contains(p.Run("log", "--json"), "app__slow") })
+	wantNoText(t, p.Run("log", "--json"), "outcome_unknown", "cancelled")
 }
