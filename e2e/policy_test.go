@@ -331,3 +331,17 @@ func TestTheOwnerIsNotAskedAboutASaveThatCannotWork(t *testing.T) {
 	p.WriteFile("room.blend", "earlier work")
 	c.Fails("conflict", "vantage_save_scene_as", map[string]string{"path": filepath.Join(p.User, "room.blend")})
 }
+
+func TestClientsThatShareAnIDDoNotJoinEachOthersCalls(t *testing.T) {
+	t.Parallel()
+	h := newWebHub(t, "[limits]\nwait = '50ms'")
+	ids := map[string]bool{}
+	for _, client := range []string{"claude", "codex", "claude"} {
+		request := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"app__write","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",`+
+			`"io.modelcontextprotocol/clientInfo":{"name":%q,"version":"1"},"io.modelcontextprotocol/clientCapabilities":{}}}}`, client)
+		ids[park(t, func() testkit.Answer {
+			return httpAnswer(h.post(request, "Mcp-Protocol-Version: 2026-07-28", "Mcp-Method: tools/call", "Mcp-Name: app__write"))
+		})] = true
+	}
+	wantEqual(t, "calls that wait", len(ids), 2)
+}

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -118,5 +119,16 @@ func TestLargeArgumentsAreCheckedInFullOrRefused(t *testing.T) {
 		if _, err := entry.CheckArguments(jsontext.Value(c.arguments)); (err == nil) != (c.want == "") || err != nil && !failure.Is(err, c.want) {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestTheEndOfALongSchemaIsChecked(t *testing.T) {
+	var properties strings.Builder
+	for i := range maxSchemaNodes {
+		fmt.Fprintf(&properties, `"p%d":{"$ref":"#/$defs/text"},`, i)
+	}
+	entry := entryWith(`{"$defs":{"text":{"anyOf":[{"type":"string"}]}},"properties":{` + properties.String() + `"last":{"type":"boolean"}}}`)
+	if _, err := entry.CheckArguments([]byte(`{"last":"no"}`)); !failure.Is(err, failure.InvalidArguments) {
+		t.Errorf("got %v", err)
 	}
 }

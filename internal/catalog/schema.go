@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// maxSchemaNodes bounds what references can multiply a schema into.
+// maxSchemaNodes bounds what references can multiply a schema into. What a schema spells out itself is all checked.
 const maxSchemaNodes = 5000
 
 // resolveRef follows a reference within the schema. No other kind is ever fetched.
@@ -52,9 +52,9 @@ func UnescapePointer(step string) string {
 type schemaCompiler struct {
 	root     gjson.Result
 	refs     []string // being expanded
-	nodes    int
-	loosened int    // how many constraints were dropped
-	problem  string // the first mistake in the schema
+	nodes    int      // reached through references
+	loosened int      // how many constraints were dropped
+	problem  string   // the first mistake in the schema
 }
 
 func (c *schemaCompiler) mistake(format string, args ...any) {
@@ -66,10 +66,14 @@ func (c *schemaCompiler) mistake(format string, args ...any) {
 
 func (c *schemaCompiler) compile(node gjson.Result) *jsonschema.Schema {
 	schema := new(jsonschema.Schema)
-	switch c.nodes++; {
+	referenced := len(c.refs) > 0
+	if referenced {
+		c.nodes++
+	}
+	switch {
 	case node.Type == gjson.False:
 		schema.Not = new(jsonschema.Schema)
-	case c.nodes > maxSchemaNodes:
+	case referenced && c.nodes > maxSchemaNodes:
 		c.loosened++
 	case node.IsObject():
 		keywords := node.Map()
