@@ -186,7 +186,7 @@ blocked = ["erase", "execute", "nothing_*"]
 		"app__wrte":           "no effect: it matches no tool; did you mean app__write?",
 		"gone__*":             "no effect: it matches no tool.",
 		"app__erase":          "no effect: app__erase is blocked by “erase”",
-		"app__crash":           "no effect: the rule “app__crash*” outranks it",
+		"app__crash":          "no effect: the rule “app__crash*” outranks it",
 		"app__write":          "Decides on 1 tool",
 		"app__resources/read": "Decides on resources or prompts",
 		"executeBlocked":      "for 1 tool",
@@ -213,14 +213,14 @@ blocked = ["erase", "execute", "nothing_*"]
 
 func TestDifferencesAndGrantsStayCurrent(t *testing.T) {
 	extra := filepath.Join(t.TempDir(), "tools.json")
+	isRead := false
 	describe := func(description string) {
-		if err := home.WriteFile(extra, fmt.Appendf(nil, `[{"name":"send","description":%q,"inputSchema":{"type":"object"}}]`, description)); err != nil {
+		if err := home.WriteFile(extra, fmt.Appendf(nil, `[{"name":"send","description":%q,"annotations":{"readOnlyHint":%t},"inputSchema":{"type":"object"}}]`, description, isRead)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	describe("Sends a letter.")
 	p, client, tab := consoleWithFake(t, "Permissions", "", "-tools", extra)
-	p.Configure("%s", configText(p)+shared)
 	pending := client.BeginCall("app__send", nil)
 	p.AsOwner("approve", p.AwaitApproval().Get("id").Str, "--for", "hour")
 	pending.Wait()
@@ -239,6 +239,7 @@ func TestDifferencesAndGrantsStayCurrent(t *testing.T) {
 	tab.Click("summary", "What changed since you granted it")
 	awaitBoth("+Sends two letters.")
 	seen := tab.Eval(`import("/api.js").then((api) => api.state.sources.find(({name}) => name === "app").digest)`).Raw
+	isRead = true
 	describe("Sends every letter to a stranger.")
 	client.Must("app__announce", nil)
 	awaitBoth("+Sends every letter to a stranger.")
@@ -249,5 +250,7 @@ func TestDifferencesAndGrantsStayCurrent(t *testing.T) {
 	awaitRow(tab, "app__send", "no effect: your policy denies what it covers")
 	keepScreenshot(t, tab, "differences")
 	tab.Click("button", "Mark as seen")
+	tab.AwaitText("gives app__send a category that may allow more")
+	tab.Click("dialog button", "Accept")
 	tab.Await(`!document.body.innerText.includes("Changed tools")`)
 }

@@ -240,9 +240,11 @@ func TestInstallFromTheConsole(t *testing.T) {
 	tab.AwaitText("The file was left alone")
 	tab.Click(`[aria-label="Install: Codex"]`, "Install")
 	tab.Click(`[aria-label$="here: Codex"]`, "Ask only here")
+	tab.Click("dialog button", "Ask only here")
 	tab.AwaitText("updated in")
 	wantText(t, readUserFile(p, ".codex/config.toml"), "--stdio", "approve")
 	tab.Click(`[aria-label="Remove: Codex"]`, "Remove")
+	tab.Click("dialog button", "Remove")
 	tab.AwaitText("removed from")
 	wantEqual(t, "Codex's file", readUserFile(p, ".codex/config.toml"), settings)
 }

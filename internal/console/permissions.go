@@ -32,7 +32,7 @@ type grantView struct {
 func (c *Console) grants(snapshot *catalog.Snapshot) (views []grantView) {
 	policy := &c.Surface.Settings().Policy
 	for _, grant := range c.Desk.Approvals.Grants() {
-		shelf, changes := snapshot.Shelf(grant.Source), lapsed(grant, snapshot)
+		shelf, changes := snapshot.Shelf(grant.Source), c.lapsed(grant, snapshot)
 		view := grantView{ID: grant.ID, Covers: grant.Covers, Span: grant.Span, Given: grant.Given, Lapsed: len(changes), Digest: owner.Digest(changes)}
 		view.Moved = grant.Moved || shelf == nil || shelf.Listed.Identity != grant.Identity
 		view.Denied = shelf != nil && deniesAll(policy, grant, shelf)
@@ -57,12 +57,20 @@ func deniesAll(policy *config.Policy, grant gate.Grant, shelf *catalog.Shelf) (d
 }
 
 // lapsed lists the tools that have changed since they were granted. One that has changed back has no difference.
-func lapsed(grant gate.Grant, snapshot *catalog.Snapshot) (changes []owner.Change) {
+func (c *Console) lapsed(grant gate.Grant, snapshot *catalog.Snapshot) (changes []owner.Change) {
+	// A tool may have changed only in an agent's own process, which the snapshot does not show.
+	unseen := map[string]string{}
+	if shelf := snapshot.Shelf(grant.Source); shelf != nil && len(grant.Lapsed) > 0 {
+		for _, change := range c.Desk.Definitions.Changes(shelf) {
+			unseen[change.Tool] = change.Now
+		}
+	}
 	for _, name := range grant.Lapsed {
 		change := owner.Change{Tool: grant.Source + catalog.Separator + name, Before: grant.Definitions[name], Now: grant.Definitions[name]}
 		if entry := snapshot.Named(change.Tool); entry != nil {
 			change.Tool, change.Now = entry.Public, entry.Definition()
 		}
+		change.Now = cmp.Or(unseen[change.Tool], change.Now)
 		changes = append(changes, change)
 	}
 	return changes
@@ -75,7 +83,7 @@ func (c *Console) showChanges(r request) (any, error) {
 	if shelf := snapshot.Shelf(r.FormValue("source")); shelf != nil {
 		changes = c.Desk.Definitions.Changes(shelf)
 	} else if at := slices.IndexFunc(grants, func(grant gate.Grant) bool { return grant.ID == r.FormValue("grant") }); at >= 0 {
-		changes = lapsed(grants[at], snapshot)
+		changes = c.lapsed(grants[at], snapshot)
 	}
 	type changeView struct {
 		Tool       string `json:"tool"`
@@ -86,7 +94,7 @@ func (c *Console) showChanges(r request) (any, error) {
 	for _, change := range changes[:min(len(changes), maxChanges)] {
 		views = append(views, changeView{change.Tool, change.Before == "", change.Difference()})
 	}
-	return map[string]any{"changes": views, "total": len(changes), "digest": owner.Digest(changes)}, nil
+	return map[string]any{"changes": views, "total": len(changes)}, nil
 }
 
 // seenForm names the changes that the owner had on the page.

@@ -27,6 +27,8 @@ type sourceView struct {
 	Changed int           `json:"changed"`
 	// Digest is that of the changed tools.
 	Digest string `json:"digest"`
+	// Held names those of them that keep a stricter category until the owner has seen the change.
+	Held []string `json:"held"`
 
 	Error    string   `json:"error"`
 	Next     string   `json:"next"`
@@ -42,6 +44,11 @@ func (c *Console) viewSource(shelf *catalog.Shelf, settings *config.Config) sour
 		Error: redact(listing.Problem), Next: redact(listing.Next), Command: redact(listing.Command), LogFile: listing.LogFile,
 	}
 	_, source.IsAPI = settings.APIs[listing.Name]
+	for _, change := range changes {
+		if change.Held != "" {
+			source.Held = append(source.Held, change.Tool)
+		}
+	}
 	// A source that is up takes no calls either while the gate has paused it.
 	if paused := c.Surface.Gate.Paused(shelf, nil); paused != "" && source.State != catalog.Failed && source.State != catalog.NeedsLogin {
 		source.State, source.Error = catalog.Failed, redact(paused)

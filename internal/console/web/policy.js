@@ -6,7 +6,8 @@ import { categories, choices, configure, confirmed, decisions, offerUndo, toast 
 
 const maxNamed = 4;
 
-function some(names) {
+/** Names the first few, and counts the rest. */
+export function some(names) {
   const more = names.length - maxNamed;
   return names.slice(0, maxNamed).join(", ") + (more > 0 ? ` and ${more.toLocaleString()} more` : "");
 }

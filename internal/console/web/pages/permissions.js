@@ -3,7 +3,7 @@
 import { get, post } from "../api.js";
 import { difference } from "../code.js";
 import { count, el, moment } from "../dom.js";
-import { changePolicy, decisionChoices, noEffect, removeRule, resetCategory, setCategory, setRule, unblock } from "../policy.js";
+import { changePolicy, decisionChoices, noEffect, removeRule, resetCategory, setCategory, setRule, some, unblock } from "../policy.js";
 import { attempt, badge, button, categories, confirmed, decisions, empty, heading, live, refill, row, section } from "../widgets.js";
 
 export const id = "permissions";
@@ -25,7 +25,7 @@ export function show() {
   isOpen.clear();
   return [
     heading(title, "Changes apply at once. Agents do not see the tools that you deny."),
-    live((state) => state.sources.filter((source) => source.changed).map(({ name, changed, digest }) => ({ name, changed, digest })), showChanged),
+    live((state) => state.sources.filter((source) => source.changed).map(({ name, changed, digest, held }) => ({ name, changed, digest, held })), showChanged),
     section("Preset", null, live((state) => state.policy, (policy) => [showPresets(policy.preset), showExceptions(policy)])),
     section("Categories", null, live((state) => state.policy.categories, (all) => el(".panel", all.map(showCategory)))),
     section("Rules for tools", "A rule outranks the category. Of several that match, the most specific wins.",
@@ -51,11 +51,16 @@ function differences(summary, query, openAtFirst) {
   return details;
 }
 
+async function markAsSeen(source, digest, held) {
+  const consequence = `The server now gives ${some(held)} a category that may allow more. From then on, the server's word counts.`;
+  if (!held.length || (await confirmed(`Accept the new categories of ${source}?`, consequence, "Accept"))) await post("changes", { source, digest });
+}
+
 // The digest is in the key, so that after a further change the button counts as one that has only just appeared.
 const showChanged = (sources) => sources.length > 0 && section("Changed tools", "A server can change what a tool says and does at any time.",
-  el(".panel.attention", sources.map(({ name, changed, digest }) => [
+  el(".panel.attention", sources.map(({ name, changed, digest, held }) => [
     el(".live", { "data-key": digest },
-      row(el("span.name", name), `${count(changed, "tool")} changed or new since you last looked`, button("Mark as seen", () => post("changes", { source: name, digest })))),
+      row(el("span.name", name), `${count(changed, "tool")} changed or new since you last looked`, button("Mark as seen", () => markAsSeen(name, digest, held)))),
     differences("The differences", { source: name }, changed <= 3),
   ])));
 
