@@ -62,7 +62,7 @@ func TestMainJobThroughTheInspector(t *testing.T) {
 	wantText(t, (<-write).Text(), "Successfully wrote")
 	content, _ := os.ReadFile(filepath.Join(folder, "approved.txt"))
 	wantEqual(t, "the written file", string(content), "yes")
-	wantText(t, p.Try(testkit.Passphrase, "approve", id).Stderr, "not the id of one waiting call")
+	wantText(t, p.Try(testkit.Passphrase, "approve", id).Stderr, "no longer waits. You approved this call.")
 
 	write = begin("call_tool", "name=files__write_file", `arguments={"path":"denied.txt","content":"no"}`)
 	p.AsOwner("deny", p.AwaitApproval().Get("id").Str, "--reason", "not that file")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/owner"
@@ -28,6 +29,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 			return err
 		}
 		if *asJSON {
+			waiting.Ended = nil
 			return sayJSON(waiting)
 		}
 		if len(waiting.Pending) == 0 {
@@ -66,12 +68,12 @@ func describeLapse(grant gate.Grant) string {
 // describeApproval leaves nothing out, however long it is.
 func describeApproval(approval gate.Approval) string {
 	text := fmt.Sprintf("%s  %s  [%s]  from %s, %v left\n%s", approval.ID, visible.Line(approval.Tool), approval.Category,
-		visible.Line(cmp.Or(approval.Client, approval.Agent)), time.Until(approval.Expires).Round(time.Second), visible.Indented(visible.JSON(approval.Arguments), "    "))
+		visible.Line(audit.Record{Agent: approval.Agent, Client: approval.Client}.Who()), time.Until(approval.Expires).Round(time.Second), visible.Indented(visible.JSON(approval.Arguments), "    "))
 	if approval.Attachment != "" {
 		text += "\n  It uses this text:\n" + visible.Indented(approval.Attachment, "    | ")
 	}
 	if approval.Behind > 0 {
-		text += fmt.Sprintf("\n  %d more of this script's calls of the tool wait behind it; --for script approves them all.", approval.Behind)
+		text += fmt.Sprintf("\n  %d more of this script's calls of the tool wait behind it; `approve --for script` and `deny --script` decide them all.", approval.Behind)
 	}
 	if approval.Script != "" {
 		text += "\n  It comes from this script:\n" + visible.Indented(approval.Script, "    | ")

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,7 +28,7 @@ With --for, later calls of the tool run unasked too, until its definition, comma
 	wholeSource := command.Flags().Bool("source", false, "with --for: grant every tool of the source")
 	command.RunE = func(command *cobra.Command, ids []string) error {
 		decision := owner.Decision{ID: ids[0], Approve: true, Span: gate.Span(strings.ToLower(*span)), WholeSource: *wholeSource}
-		return a.decide(command.Context(), decision, "Approved")
+		return a.decide(command.Context(), decision)
 	}
 	return command
 }
@@ -36,23 +38,24 @@ func (a *app) denyCommand() *cobra.Command {
 		Use:     "deny ID",
 		Short:   "Refuse a waiting call",
 		Long:    "Refuse a waiting call. As for approve, it takes your passphrase, from the terminal or else from stdin.",
-		Example: `  vantage-mcp deny k3qz --reason "use the drafts folder"`,
+		Example: "  vantage-mcp deny k3qz --reason \"use the drafts folder\"\n  vantage-mcp deny k3qz --script",
 		Args:    takes(1, 1),
 	}
 	reason := command.Flags().String("reason", "", "what to tell the agent")
+	wholeScript := command.Flags().Bool("script", false, "also stop the script that made the call, and refuse its other waiting calls")
 	command.RunE = func(command *cobra.Command, ids []string) error {
-		return a.decide(command.Context(), owner.Decision{ID: ids[0], Reason: *reason}, "Denied")
+		return a.decide(command.Context(), owner.Decision{ID: ids[0], Reason: *reason, WholeScript: *wholeScript})
 	}
 	return command
 }
 
 // decide shows the call before it asks for the passphrase, since the id often comes from the agent.
-func (a *app) decide(ctx context.Context, decision owner.Decision, done string) error {
+func (a *app) decide(ctx context.Context, decision owner.Decision) error {
 	var waiting owner.Waiting
 	if _, err := a.askIfRunning(ctx, hubapi.DoorApprovals, nil, &waiting); err != nil {
 		return err
 	}
-	approval, err := gate.Pick(waiting.Pending, decision.ID)
+	approval, err := pickCall(waiting, decision)
 	if err != nil {
 		return err
 	}
@@ -65,8 +68,29 @@ func (a *app) decide(ctx context.Context, decision owner.Decision, done string) 
 	if err := a.hub().Ask(ctx, hubapi.DoorDecide, decision, nil); err != nil {
 		return err
 	}
-	say("%s %s.", done, visible.Line(approval.Tool))
+	switch tool := visible.Line(approval.Tool); {
+	case decision.Approve:
+		say("Approved %s.", tool)
+	case decision.WholeScript:
+		say("Denied %s, and stopped its script.", tool)
+	case approval.Behind > 0:
+		say("Denied %s. Its script goes on, and has more calls waiting; `vantage-mcp deny %s --script` stops it.", tool, cmp.Or(approval.Parent, "ID"))
+	default:
+		say("Denied %s.", tool)
+	}
 	return nil
+}
+
+// pickCall returns the one call that the decision's id means. To stop a script, any of its calls will do.
+func pickCall(waiting owner.Waiting, decision owner.Decision) (gate.Approval, error) {
+	switch found := gate.Pick(waiting.Pending, decision.ID); {
+	case len(found) == 0:
+		return gate.Approval{}, gate.NotWaiting(waiting.Ended, decision.ID)
+	case len(found) == 1, decision.WholeScript && found[0].Parent == decision.ID:
+		return found[0], nil
+	default:
+		return gate.Approval{}, fmt.Errorf("%q is not the id of one waiting call, but of %d; `vantage-mcp approvals` lists the id of each", decision.ID, len(found))
+	}
 }
 
 func (a *app) revokeCommand() *cobra.Command {

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 	"github.com/vantage-mcp/vantage-mcp/internal/owner"
@@ -27,6 +28,7 @@ type approvalView struct {
 	// Left is in milliseconds, as the browser may be on a machine with another clock.
 	Left    int64   `json:"left"`
 	Fields  []field `json:"fields"`
+	Who     string  `json:"who"`
 	Source  string  `json:"source"`
 	Summary string  `json:"summary"`
 	// Difference is set if the tool is not as the owner knew it.
@@ -40,12 +42,20 @@ type field struct {
 	IsText bool   `json:"is_text"` // otherwise it is JSON
 }
 
+// An endedView stands in for the approvalView of a call that no longer waits.
+type endedView struct {
+	Ended string `json:"ended"`
+}
+
 func (c *Console) showApproval(r request) (any, error) {
-	approval, err := gate.Pick(c.Desk.Approvals.Pending(), r.PathValue("id"))
-	if err != nil {
-		return nil, err
+	found := gate.Pick(c.Desk.Approvals.Pending(), r.PathValue("id"))
+	if len(found) != 1 {
+		ending, _ := gate.LastEnding(c.Desk.Approvals.Endings(), r.PathValue("id"))
+		return endedView{cmp.Or(ending.Why, "This call no longer waits. Activity shows what became of it.")}, nil
 	}
+	approval := found[0]
 	view := approvalView{Approval: approval, Left: time.Until(approval.Expires).Milliseconds()}
+	view.Who = audit.Record{Agent: approval.Agent, Client: approval.Client}.Who()
 	view.Fields, view.Arguments = appendFields(nil, "", gjson.ParseBytes(approval.Arguments), 0), nil
 	view.Source, _, _ = strings.Cut(approval.Tool, catalog.Separator)
 	if entry := c.Surface.Catalog.Snapshot().Named(approval.Tool); entry != nil {

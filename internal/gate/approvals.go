@@ -12,6 +12,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 )
 
 const (
@@ -47,6 +48,8 @@ type pending struct {
 type verdict struct {
 	by  string
 	err error
+	// forOwner becomes the Why of the call's Ending.
+	forOwner string
 }
 
 // Approvals is the queue of calls that wait for the owner, with the owner's grants. It lives in
@@ -57,9 +60,13 @@ type Approvals struct {
 
 	catalog *catalog.Catalog
 	audit   *audit.Log
+	recheck func(*catalog.Entry, *catalog.Call) (*catalog.Entry, error)
+	// starts has a channel, by its id, for each approved call whose approver waits to hear that it runs.
+	starts sync.Map
 
 	mu      sync.Mutex
 	queue   []*pending
+	endings []Ending
 	grants  grants
 	changes chan struct{}
 }
@@ -118,31 +125,51 @@ func (a *Approvals) await(ctx context.Context, record audit.Record, entry *catal
 	if a.Waits != nil {
 		waiting, end := context.WithCancel(ctx)
 		defer end()
-		go a.Waits(waiting, p.Approval, entry.Shelf.Listed.Name, call.Caller)
+		panics.Go(func() { a.Waits(waiting, p.Approval, entry.Shelf.Listed.Name, call.Caller) }, func(error) {}) // the call still waits in the console
 	}
 
 	expiry := time.NewTimer(ttl)
 	defer expiry.Stop()
-	select {
-	case given := <-p.verdict:
-		return given.by, given.err
-	case <-expiry.C:
-		err = p.expired()
-	case <-ctx.Done():
-		if err = context.Cause(ctx); failure.Is(err, failure.OutcomeUnknown) { // here it is known
-			err = failure.New(failure.ApprovalExpired, "the hub stopped before the owner decided on %s, so it did not run", p.Tool).WithNext("Call it again.")
+	for {
+		changed := a.catalog.NextChange() // a change of the settings counts as one
+		a.locked(func() { a.dropIfObsolete(p) })
+		select {
+		case given := <-p.verdict:
+			return given.by, given.err
+		case <-changed:
+			continue
+		case <-expiry.C:
+			a.locked(func() { a.settle(p, p.expired()) })
+		case <-ctx.Done():
+			a.locked(func() { a.settle(p, p.cancelled(context.Cause(ctx))) })
 		}
+		given := <-p.verdict
+		return given.by, given.err
 	}
-	a.mu.Lock()
-	a.settle(p, verdict{err: err})
-	a.mu.Unlock()
-	given := <-p.verdict
-	return given.by, given.err
 }
 
-func (p *pending) expired() error {
-	return failure.New(failure.ApprovalExpired, "the owner did not decide on %s in time, so it did not run", p.Tool).
-		WithNext("Ask the user to be ready to approve it, then call it again.")
+func (a *Approvals) locked(work func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	work()
+}
+
+func (p *pending) expired() verdict {
+	return verdict{
+		err: failure.New(failure.ApprovalExpired, "the owner did not decide on %s in time, so it did not run", p.Tool).
+			WithNext("Ask the user to be ready to approve it, then call it again."),
+		forOwner: "This call expired before you decided, so it did not run.",
+	}
+}
+
+func (p *pending) cancelled(cause error) verdict {
+	if failure.Is(cause, failure.OutcomeUnknown) { // here it is known
+		return verdict{
+			err:      failure.New(failure.ApprovalExpired, "the hub stopped before the owner decided on %s, so it did not run", p.Tool).WithNext("Call it again."),
+			forOwner: "The hub stopped, so this call did not run.",
+		}
+	}
+	return verdict{err: cause, forOwner: "The agent withdrew this call or left, so it did not run."}
 }
 
 func (a *Approvals) enqueue(p *pending) (by string, err error) {
@@ -168,6 +195,7 @@ func (a *Approvals) enqueue(p *pending) (by string, err error) {
 func (a *Approvals) settle(p *pending, given verdict) {
 	if at := slices.Index(a.queue, p); at >= 0 {
 		a.queue = slices.Delete(a.queue, at, at+1)
+		a.endings = append(a.endings[max(0, len(a.endings)+1-maxEndings):], Ending{p.ID, p.Parent, p.Tool, given.forOwner})
 		p.verdict <- given
 		a.changed()
 	}
@@ -201,7 +229,7 @@ func shown(queue []*pending) []Approval {
 func (a *Approvals) expire() {
 	for _, p := range slices.Clone(a.queue) {
 		if time.Now().After(p.Expires) {
-			a.settle(p, verdict{err: p.expired()})
+			a.settle(p, p.expired())
 		}
 	}
 }

@@ -37,6 +37,7 @@ func TestACallThatWaitedThroughSleepCannotBeApproved(t *testing.T) {
 	log := audit.Open(dir, func(text string) string { return text })
 	defer log.Close()
 	approvals, outcome := newApprovals(dir, new(catalog.Catalog), log), make(chan error)
+	approvals.recheck = func(entry *catalog.Entry, _ *catalog.Call) (*catalog.Entry, error) { return entry, nil }
 	asked := approvals.NextChange()
 	go func() {
 		entry := new(catalog.Shelf).Aside(&catalog.Tool{Name: "write"})

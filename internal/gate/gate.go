@@ -42,9 +42,10 @@ func New(dir home.Dir, tools *catalog.Catalog, settings func() *config.Config, l
 	if err != nil {
 		return nil, err
 	}
-	approvals := newApprovals(dir, tools, log)
-	tools.Observe(approvals.lapseChanged)
-	return &Gate{Approvals: approvals, catalog: tools, settings: settings, audit: log, home: guard}, nil
+	g := &Gate{Approvals: newApprovals(dir, tools, log), catalog: tools, settings: settings, audit: log, home: guard}
+	g.Approvals.recheck = g.recheck
+	tools.Observe(g.Approvals.lapseChanged)
+	return g, nil
 }
 
 // A Request is a call as a door receives it.
@@ -88,6 +89,7 @@ func (g *Gate) pass(ctx context.Context, request Request, find func() (View, *ca
 	if errors.Is(err, catalog.ErrStale) {
 		result, err = p.attempt(ctx)
 	}
+	g.Approvals.reportStart(request.ID, err)
 	switch {
 	case err == nil && result.IsError:
 		record.Event = string(failure.ToolFailed)
@@ -204,16 +206,9 @@ func (p *passage) confirm(ctx context.Context, entry *catalog.Entry, call *catal
 	}
 	p.record.By = by
 
-	view, current := p.View(p.Caller), entry
-	if entry.Index >= 0 {
-		current = view.snapshot.Named(entry.Qualified)
-	}
-	if current == nil || current.Definition() != entry.Definition() || current.Shelf.Listed.Identity != entry.Shelf.Listed.Identity {
-		return nil, failure.New(failure.ApprovalExpired, "%s was changed or removed while the call waited, so it did not run", entry.Public).
-			WithNext("Describe the tool, and call it again.")
-	}
-	if view.decide(current, call.Category) == config.Deny {
-		return nil, denied(entry.Public)
+	current, err := p.recheck(entry, call)
+	if err != nil {
+		return nil, err
 	}
 	if flag := current.Shelf.Listed.ConsentFlag; flag != "" {
 		if consented, err := current.CheckArguments(catalog.SetMember(call.Arguments, flag, jsontext.Value("true"))); err == nil {
@@ -239,6 +234,7 @@ func (p *passage) run(ctx context.Context, entry *catalog.Entry, call *catalog.C
 				WithNext("Ask the user to free disk space, or to make the home folder of vantage-mcp writable.")
 		}
 	}
+	p.Approvals.reportStart(p.ID, nil)
 	timeout := p.settings().Limits.CallTimeout.Duration
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

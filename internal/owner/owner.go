@@ -43,11 +43,13 @@ func (d *Desk) Unlock(passphrase string) (*Seat, error) {
 type Waiting struct {
 	Pending []gate.Approval `json:"pending"`
 	Grants  []gate.Grant    `json:"grants"`
+	// Ended tells what became of the calls that waited last.
+	Ended []gate.Ending `json:"ended,omitzero"`
 }
 
 // Waiting lists the calls that wait, and the grants without the definitions that they cover.
 func (d *Desk) Waiting() Waiting {
-	waiting := Waiting{d.Approvals.Pending(), d.Approvals.Grants()}
+	waiting := Waiting{d.Approvals.Pending(), d.Approvals.Grants(), d.Approvals.Endings()}
 	for i := range waiting.Grants {
 		waiting.Grants[i].Identity, waiting.Grants[i].Definitions = "", nil
 	}
@@ -62,6 +64,8 @@ type Decision struct {
 	Span        gate.Span `json:"span,omitzero"`
 	WholeSource bool      `json:"whole_source,omitzero"`
 	Reason      string    `json:"reason,omitzero"`
+	// WholeScript makes a denial end the script that made the call.
+	WholeScript bool `json:"whole_script,omitzero"`
 }
 
 // Decide is [Seat.Decide] for a decision that carries the passphrase.
@@ -77,6 +81,9 @@ func (d *Desk) Decide(decision Decision) (gate.Approval, error) {
 func (s *Seat) Decide(decision Decision) (gate.Approval, error) {
 	if decision.Approve {
 		return s.desk.Approvals.Approve(decision.ID, cmp.Or(decision.Span, gate.Once), decision.WholeSource)
+	}
+	if decision.WholeScript {
+		return s.desk.Approvals.DenyScript(decision.ID, decision.Reason)
 	}
 	return s.desk.Approvals.Deny(decision.ID, decision.Reason)
 }
