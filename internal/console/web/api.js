@@ -2,6 +2,7 @@
 
 const keyName = "vantage-key";
 const retryAfter = 1000;
+const unreachable = "The hub is not running, or cannot be reached. Start it with “vantage-mcp console”, and try again.";
 
 /** The latest state of the hub. */
 export let state;
@@ -17,6 +18,8 @@ export async function ask(route, body, signal) {
     headers: { "X-Console-Key": localStorage.getItem(keyName) ?? "", "Content-Type": "application/json" },
     body: JSON.stringify(body),
     signal,
+  }).catch((error) => {
+    throw error instanceof TypeError ? new Error(unreachable) : error;
   });
   if (response.ok) return response;
   if (response.status === 401) fire("signed-out");

@@ -10,7 +10,7 @@ import * as permissions from "./pages/permissions.js";
 import * as settings from "./pages/settings.js";
 import * as sources from "./pages/sources.js";
 import * as tools from "./pages/tools.js";
-import { showSignIn } from "./signin.js";
+import { showSignIn, takeInvitation } from "./signin.js";
 import { setTheme } from "./theme.js";
 import { beginVisit, refill, toast, toasts } from "./widgets.js";
 
@@ -41,7 +41,7 @@ function updateFrame() {
   const counts = new Map([
     [approvals, waiting],
     [permissions, state.sources.filter((source) => source.changed).length],
-    [sources, state.sources.filter((source) => source.state === "failed").length],
+    [sources, state.sources.filter((source) => ["failed", "needs_login"].includes(source.state)).length],
   ]);
   for (const [page, link] of links) {
     link.setAttribute("aria-current", page === current ? "page" : "false");
@@ -50,7 +50,7 @@ function updateFrame() {
   connection.classList.toggle("offline", !online);
   fill(connection, online ? "Live" : "Not connected");
   refill(banners,
-    !online && el("p.banner.failed", "The hub is not running. It starts with your next agent, or with ", el("code", "vantage-mcp console"), "."),
+    !online && el("p.banner.failed", "The hub is not running, so what you see may be out of date. It starts with your next agent, or with ", el("code", "vantage-mcp console"), "."),
     state.problem && el("p.banner.failed", "The last good settings are in use: ", state.problem),
     waiting > 0 && current !== approvals && el("a.banner", { href: "#approvals", "data-key": "waiting" }, `${count(waiting, "call")} waiting for you`, el("kbd", "1")));
 }
@@ -90,7 +90,6 @@ async function enter() {
 }
 
 setTheme();
-const invitation = new URLSearchParams(location.hash.slice(1)).get("setup");
-if (invitation) history.replaceState(null, "", "/");
+const invitation = takeInvitation();
 const askToSignIn = () => showSignIn(invitation, enter);
 await (hasKey() ? enter().catch(askToSignIn) : askToSignIn());

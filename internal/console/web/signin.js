@@ -3,6 +3,18 @@
 import { get, signIn } from "./api.js";
 import { el, fill } from "./dom.js";
 
+const invitationName = "vantage-invitation";
+
+/** Returns the invitation to set the first passphrase, if any. It moves from the address to the tab's own storage, where it outlasts a reload. */
+export function takeInvitation() {
+  const linked = new URLSearchParams(location.hash.slice(1)).get("setup");
+  if (linked) {
+    sessionStorage.setItem(invitationName, linked);
+    history.replaceState(null, "", "/");
+  }
+  return sessionStorage.getItem(invitationName);
+}
+
 const command = (text) => el("code", text);
 
 function field(label, autocomplete) {
@@ -29,6 +41,7 @@ export async function showSignIn(invitation, signedIn) {
     try {
       if (!hasPassphrase && passphrase.value !== again.value) throw new Error("The two differ.");
       await signIn({ passphrase: passphrase.value, invitation: hasPassphrase ? "" : invitation });
+      sessionStorage.removeItem(invitationName);
       await signedIn();
     } catch (error) {
       fill(problem, error.message);

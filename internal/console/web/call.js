@@ -1,0 +1,33 @@
+// Shows a call that waits: who wants it, and all that it would be run with.
+
+import { code, difference } from "./code.js";
+import { bytes, count, el } from "./dom.js";
+import { badge } from "./widgets.js";
+
+/** Is the top of a card. The clock, and the note of the calls behind this one, are the card's to keep current. */
+export const callHeader = (approval, clock, behind) => el("header",
+  el("p.who", el("strong", { title: "The name that the client gave itself, and the start of the agent's id" }, approval.who || "An agent"), approval.folder &&
+    el("span.muted", { title: approval.folder }, " in ", approval.folder.split(/[\\/]/).at(-1)), " wants to run"),
+  clock,
+  el("h2", el("span.name", approval.tool), badge(approval.category), behind),
+  approval.summary && el("p.muted", approval.summary));
+
+export const callFields = (approval) => [
+  approval.fields.length ? approval.fields.map(showField) : el("p.muted", "No arguments"),
+  approval.attachment && longField("It uses this text", approval.attachment, true),
+  approval.script && longField("It comes from this script", approval.script, true),
+];
+
+export const toolChange = (text) => text && el(".field.long", el(".label.problem", "This tool is not as it was when you last looked"), difference(text));
+
+function showField({ name, value, is_text: isText }) {
+  if (value.length > 200 || value.includes("\n")) return longField(name, value, !isText || /(code|script|source|command)$/i.test(name));
+  const needsQuotes = isText && /^(|true|false|null|-?[\d.]+|[\s"[{].*|.*\s)$/s.test(value); // it could pass for another value
+  return el(".field", el(".label", name), code(needsQuotes ? `"${value}"` : value, { color: !isText || /code$/i.test(name) }));
+}
+
+function longField(name, text, color) {
+  let lines = text.endsWith("\n") ? 0 : 1;
+  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) lines++;
+  return el(".field.long", el(".label", name, el("span.size", `${count(lines, "line")}, ${bytes(new Blob([text]).size)}`)), code(text, { color }));
+}
