@@ -107,6 +107,7 @@ func TestAnOwnersFirstDay(t *testing.T) {
 
 	second := write("no.txt")
 	tab.AwaitText("text of no.txt")
+	hesitate(tab.Page)
 	tab.Type("duse the drafts folder\n")
 	wantText(t, <-second, "denied_by_owner", "use the drafts folder")
 	wantAbsent(t, filepath.Join(folder, "no.txt"))
@@ -173,13 +174,17 @@ func TestTheConsoleShowsTextAsText(t *testing.T) {
 	wantEqual(t, "elements made from text", tab.Eval(`document.querySelectorAll("main img, #x").length`).Raw, "0")
 }
 
+// writeToolList writes a file for the fake server's -tools, with one tool named send.
+func writeToolList(t *testing.T, path, description string) {
+	t.Helper()
+	if err := os.WriteFile(path, fmt.Appendf(nil, `[{"name":"send","description":%q,"inputSchema":{"type":"object"}}]`, description), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestGrantsRulesAndChangesInTheConsole(t *testing.T) {
 	extra := filepath.Join(t.TempDir(), "tools.json")
-	describe := func(description string) {
-		if err := os.WriteFile(extra, fmt.Appendf(nil, `[{"name":"send","description":%q,"inputSchema":{"type":"object"}}]`, description), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	describe := func(description string) { writeToolList(t, extra, description) }
 	describe("Sends a letter.")
 	p, _, client := withFake(t, "[Policy]\nMoney = 'deny'", "-tools", extra)
 	tab := signedIn(p)
@@ -262,10 +267,10 @@ func TestTheConsoleOutlivesTheHub(t *testing.T) {
 	tab.AwaitText("Approve once")
 	tab.Type("xa") // part of a word
 	wantEqual(t, "calls that ran", len(fake.Calls("write")), 0)
-	testkit.Await(t, "the key to approve", func() bool {
+	for range 2 { // one to choose the card, and one to approve it
+		hesitate(tab.Page)
 		tab.Type("a")
-		return len(fake.Calls("write")) > 0
-	})
+	}
 	wantEqual(t, "approved", pending.Wait().IsError(), false)
 
 	client.Close()

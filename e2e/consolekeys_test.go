@@ -8,39 +8,82 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
-// pressA sends the key from within the page, so that no time passes between two steps of one expression.
-const pressA = `document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key: "a", bubbles: true}))`
-
 // decisionsSent counts in the page, where a request is known the moment that it is made.
-func decisionsSent(tab *testkit.Tab) func() int64 {
-	tab.Eval(`{ const send = fetch; window.sent = 0; window.fetch = (url, options) => (sent += url.endsWith("decide"), send(url, options)) }`)
-	return func() int64 { return tab.Eval("sent").Int() }
+func decisionsSent(page *testkit.Page) func() int64 {
+	page.Eval(`{ const send = fetch; window.sent = 0; window.fetch = (url, options) => (sent += url.endsWith("decide"), send(url, options)) }`)
+	return func() int64 { return page.Eval("sent").Int() }
 }
 
-func TestAKeyApprovesOnlyTheCardThatTheOwnerSees(t *testing.T) {
+// hesitate lets more time pass in the page than any for which it ignores a key or a click.
+func hesitate(page *testkit.Page) { page.Eval("new Promise((resolve) => setTimeout(resolve, 1100))") }
+
+// chosenCard is an expression for the text of the card that has the focus.
+const chosenCard = `document.activeElement.closest(".approval")?.innerText`
+
+func TestTypingOnAfterACallHasEndedDecidesNothing(t *testing.T) {
 	p, fake, client := withFake(t, "")
 	tab := signedIn(p)
-	sent := decisionsSent(tab)
+	sent := decisionsSent(tab.Page)
+	var calls []*testkit.Pending
+	for _, name := range []string{"first", "second", "third"} {
+		calls = append(calls, client.BeginCall("app__write", map[string]string{"text": name}))
+		tab.AwaitText(name)
+	}
+	typeOn := func() {
+		for _, text := range []string{"a", "a", "dull job\n"} {
+			hesitate(tab.Page)
+			tab.Type(text)
+		}
+	}
+
+	hesitate(tab.Page)
+	tab.Type("dthis is ")
+	calls[0].Cancel()
+	tab.AwaitText("The agent withdrew this call")
+	typeOn()
+	wantEqual(t, "the reason", tab.Eval("document.activeElement.value").Str, "this is aadull job")
+
+	tab.Click(".code", "second")
+	calls[1].Cancel()
+	tab.Await(chosenCard + `.includes("The agent withdrew this call")`)
+	typeOn()
+	wantText(t, tab.Eval(chosenCard).Str, "second")
+
+	tab.Click(".code", "third")
+	hesitate(tab.Page)
+	// These keys come from within the page, so that a busy machine cannot put a pause between them.
+	tab.Eval(`for (const key of "absolutely not") document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}))`)
+	hesitate(tab.Page)
+	wantEqual(t, "decisions", sent(), 0)
+	wantEqual(t, "writes", len(fake.Calls("write")), 0)
+}
+
+func TestAKeyApprovesOnlyTheCardThatTheOwnerChoseAndSees(t *testing.T) {
+	p, fake, client := withFake(t, "")
+	tab := signedIn(p)
+	sent := decisionsSent(tab.Page)
 	for _, name := range []string{"first", "second"} {
 		client.BeginCall("app__write", map[string]string{"text": name + strings.Repeat("\nline", 100)})
 		tab.AwaitText(name)
 	}
-	tab.Await(`performance.now() > document.querySelector(".approval:last-child").shownAt + 1000`)
-	tab.Eval(`scrollTo(0, document.body.scrollHeight); ` + pressA)
-	if sent() != 0 {
-		t.Fatal("A approved a card that was scrolled out of view")
+	press := func(key string) {
+		hesitate(tab.Page)
+		tab.Type(key)
 	}
+	press("a")
+	tab.AwaitText("Press A again")
+	tab.Eval("scrollTo(0, document.body.scrollHeight)")
+	press("a")
+	tab.AwaitText("That call was out of view")
+	wantEqual(t, "decisions", sent(), 0)
 
-	tab.Eval(`new MutationObserver(() => { ` + pressA + `; window.pressedTwice = true }).observe(document.querySelector(".approvals"), {childList: true})`)
 	tab.Type("j")
-	testkit.Await(t, "the key to approve", func() bool {
-		tab.Eval("sent || " + pressA)
-		return sent() > 0
-	})
-	tab.Await("window.pressedTwice")
-	wantEqual(t, "decisions after a double press", sent(), 1)
+	press("a")
 	testkit.Await(t, "the call", func() bool { return len(fake.Calls("write")) > 0 })
 	wantText(t, fmt.Sprint(fake.Calls("write")), "second")
+	press("a")
+	hesitate(tab.Page)
+	wantEqual(t, "decisions after one press too many", sent(), 1)
 }
 
 func TestGrantingAndRevokingByKeyboardInANarrowWindow(t *testing.T) {
@@ -59,6 +102,7 @@ func TestGrantingAndRevokingByKeyboardInANarrowWindow(t *testing.T) {
 	pending := p.Stdio().Greet("2025-11-25", strings.Repeat("W", 300)).BeginCall("app__write", map[string]any{strings.Repeat("name", 50): "true", "b": true, "c": "12"})
 	tab.AwaitText("Approve once")
 	wantText(t, tab.Text(), `"true"`, `"12"`)
+	hesitate(tab.Page)
 	tab.Type("g")
 	tabTo("For an hour")
 	wantEqual(t, "what sticks out of the card", tab.Eval(`[...document.querySelectorAll(".approval *")].filter((e) => e.getBoundingClientRect().right > 340).length`).Raw, "0")

@@ -83,7 +83,7 @@ func TestPolicyIsCheckedAgainWhenTheCallRuns(t *testing.T) {
 	call := c.BeginCall("app__write", nil)
 	id := p.AwaitApproval().Get("id").Str
 	p.Configure("[policy]\nwrites = 'deny'\n%s", fake.Table)
-	p.AsOwner("approve", id)
+	wantText(t, p.Try(testkit.Passphrase, "approve", id).Stderr, "Your policy now denies this call")
 	wantEqual(t, "the token", call.Wait().Token(), "denied_by_policy")
 	wantEqual(t, "writes", len(fake.Calls("write")), 0)
 }
@@ -210,9 +210,8 @@ func TestPathsIntoTheHomeAreRefused(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	p.WriteFile("vantage-mcp-welcome.html", "the first-time link")
 	for _, path := range []string{
-		"~/vantage-mcp-welcome.html", p.Home, p.Home + "/secrets.json", "~/.vantage-mcp/config.toml", ".vantage-mcp", "missing/../.vantage-mcp/x", "link/config.toml", "dangling",
+		p.Home, p.Home + "/secrets.json", "~/.vantage-mcp/config.toml", ".vantage-mcp", "missing/../.vantage-mcp/x", "link/config.toml", "dangling",
 		"file://" + p.Home + "/%63onfig.toml", " '" + p.Home + "' ", strings.Repeat("./", 3000) + "link", strings.Repeat("a\n/../", 3000) + "link",
 	} {
 		c.Fails("denied_by_policy", "app__arguments", map[string]any{"files": []any{map[string]string{"path": path}}})

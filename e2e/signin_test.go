@@ -98,21 +98,18 @@ func TestEachWaitingCallIsAnnounced(t *testing.T) {
 }
 
 func TestTheFirstTimeLinkIsInNoProgramsArguments(t *testing.T) {
-	for folder, page := range map[string]string{"other": ".vantage-mcp/welcome.html", "snap": "vantage-mcp-welcome.html"} {
-		p := testkit.NewProduct(t)
-		noted := fakeDesktop(t, p)
-		p.WriteFile(folder+"/file", "")
-		wantEqual(t, "what console prints", p.Run("console"), p.URL()+"\n")
-		testkit.Await(t, "the browser", func() bool { return len(noted("xdg-open")) > 0 })
-		page = filepath.Join(p.User, page)
-		wantEqual(t, "the opener's arguments", noted("xdg-open")[0], page+"\n")
-		form := `{"invitation":"` + invitationIn(t, page) + `","passphrase":"somebody else's"}`
+	p := testkit.NewProduct(t)
+	noted := fakeDesktop(t, p)
+	wantEqual(t, "what console prints", p.Run("console"), p.URL()+"\n")
+	testkit.Await(t, "the browser", func() bool { return len(noted("xdg-open")) > 0 })
+	page := filepath.Join(p.Home, "welcome.html")
+	wantEqual(t, "the opener's arguments", noted("xdg-open")[0], page+"\n")
+	form := `{"invitation":"` + invitationIn(t, page) + `","passphrase":"somebody else's"}`
 
-		p.RunWith(testkit.Passphrase+"\n", "passphrase")
-		wantAbsent(t, page)
-		os.Remove(filepath.Join(p.Home, "passphrase.json"))
-		wantEqual(t, "the link, after a passphrase was lost", testkit.Fetch(t, "POST", p.URL()+"/api/sign-in", form).Status, 403)
-	}
+	p.RunWith(testkit.Passphrase+"\n", "passphrase")
+	wantAbsent(t, page)
+	os.Remove(filepath.Join(p.Home, "passphrase.json"))
+	wantEqual(t, "the link, after a passphrase was lost", testkit.Fetch(t, "POST", p.URL()+"/api/sign-in", form).Status, 403)
 }
 
 func TestConsoleWithoutADesktop(t *testing.T) {

@@ -29,6 +29,12 @@ func (a *app) consoleCommand() *cobra.Command {
 		say("%s", url)
 		passphrase := &owner.Passphrase{Home: a.home}
 		if !*noBrowser {
+			if !passphrase.IsSet() && !owner.CanInvite() && atTerminal() {
+				note("Choose the passphrase with which you will sign in. Never give it to an agent.")
+				if err := a.setPassphrase(); err != nil {
+					return err
+				}
+			}
 			if err := passphrase.OpenConsole(url); err != nil {
 				note("Open this address in a browser: %v.", err)
 			}

@@ -41,7 +41,7 @@ func (c *Console) Announce() {
 		}
 		if c.watched.Swap(false) || time.Since(opened) > betweenTabs {
 			opened = time.Now()
-			complain("cannot open the console", c.Desk.Passphrase.OfferConsole(c.Surface.Console()))
+			complain("cannot open the console", c.Desk.Passphrase.OpenConsole(c.Surface.Console()))
 		}
 	})
 }

@@ -121,7 +121,7 @@ func (h *homeGuard) walk(from, path string, links *int) place {
 			break
 		}
 		if info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 { // a Windows junction is irregular
-			at = place{next, os.SameFile(info, h.home) || strings.EqualFold(step, home.OutsideWelcome)}
+			at = place{next, os.SameFile(info, h.home)}
 		} else if target, err := os.Readlink(next); err == nil && *links < maxLinks {
 			*links++
 			at = h.walk(at.path, target, links)

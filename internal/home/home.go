@@ -20,9 +20,6 @@ import (
 // Variable names the environment variable that moves the home.
 const Variable = "VANTAGE_HOME"
 
-// OutsideWelcome names the one secret file that may lie outside the home, for a browser that cannot read in there.
-const OutsideWelcome = "vantage-mcp-welcome.html"
-
 // A Dir is the absolute path of a home.
 type Dir string
 

@@ -27,10 +27,10 @@ var invitations = ticketKind{"invitations.json", 30 * time.Minute}
 // OpenConsole opens the console in the owner's browser. While there is no passphrase, the link holds an invitation
 // to set one. That goes through a file that only the owner can read, as anyone can read a program's arguments.
 func (p *Passphrase) OpenConsole(url string) error {
-	if p.IsSet() {
+	if p.IsSet() || !CanInvite() {
 		return desktop.Open(url + "/")
 	}
-	invitation, page := rand.Text(), p.welcomePath()
+	invitation, page := rand.Text(), p.Home.Path(welcomeFile)
 	if err := p.tickets.issue(p.Home, invitations, ticketFor(invitation)); err != nil {
 		return err
 	}
@@ -45,29 +45,18 @@ func (p *Passphrase) OpenConsole(url string) error {
 	return err
 }
 
-// OfferConsole is OpenConsole for when the owner has not asked. An agent can bring that about, so it
-// puts no invitation outside the home, where a tool that searches the user's folder could find it.
-func (p *Passphrase) OfferConsole(url string) error {
-	if p.welcomePath() != p.Home.Path(welcomeFile) {
-		return desktop.Open(url + "/")
-	}
-	return p.OpenConsole(url)
-}
-
-// welcomePath is in the home, unless the user has snaps: a browser that is one, as on Ubuntu, cannot read hidden folders.
-func (p *Passphrase) welcomePath() string {
-	if user, err := os.UserHomeDir(); err == nil {
-		if _, err := os.Stat(filepath.Join(user, "snap")); err == nil {
-			return filepath.Join(user, home.OutsideWelcome)
-		}
-	}
-	return p.Home.Path(welcomeFile)
+// CanInvite reports whether the browser can be expected to read the file with the invitation. One that is a snap, as on Ubuntu,
+// cannot read hidden folders. The file is never put elsewhere, since a tool that searches the user's folder could find it there.
+func CanInvite() bool {
+	user, _ := os.UserHomeDir()
+	_, err := os.Stat(filepath.Join(user, "snap"))
+	return err != nil
 }
 
 // endInvitations keeps one from working again if the passphrase is deleted.
 func (p *Passphrase) endInvitations() {
 	if os.Remove(p.Home.Path(invitations.file)) == nil {
-		os.Remove(p.welcomePath())
+		os.Remove(p.Home.Path(welcomeFile))
 	}
 }
 

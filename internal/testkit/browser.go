@@ -98,6 +98,7 @@ func (b *Browser) send(session, method, params string) gjson.Result {
 // A Tab is one page of a browser.
 type Tab struct {
 	*Browser
+	*Page
 	session string
 }
 
@@ -105,15 +106,14 @@ type Tab struct {
 func (b *Browser) Open(url string) *Tab {
 	b.T.Helper()
 	target := b.send("", "Target.createTarget", `{"url":"about:blank"}`).Get("targetId").Raw
-	tab := &Tab{b, b.send("", "Target.attachToTarget", `{"flatten":true,"targetId":`+target+"}").Get("sessionId").Str}
+	tab := &Tab{Browser: b, session: b.send("", "Target.attachToTarget", `{"flatten":true,"targetId":`+target+"}").Get("sessionId").Str}
+	tab.Page = &Page{tab, b.T}
 	tab.Send("Runtime.enable", "{}")
 	tab.Send("Log.enable", "{}")
 	tab.Resize(1200, 800)
 	tab.Send("Page.navigate", `{"url":`+quote(url)+"}")
 	return tab
 }
-
-func quote(text string) string { return string(gjson.AppendJSONString(nil, text)) }
 
 // Send makes a DevTools request.
 func (t *Tab) Send(method, params string) gjson.Result { return t.send(t.session, method, params) }
@@ -123,67 +123,20 @@ func (t *Tab) Resize(width, height int) {
 	t.Send("Emulation.setDeviceMetricsOverride", fmt.Sprintf(`{"width":%d,"height":%d,"deviceScaleFactor":1,"mobile":false}`, width, height))
 }
 
-// Eval returns the value of a JavaScript expression, or of its promise. It is empty if that throws.
+// Eval implements driver.
 func (t *Tab) Eval(expression string) gjson.Result {
 	return t.Send("Runtime.evaluate", `{"awaitPromise":true,"returnByValue":true,"expression":`+quote(expression)+"}").Get("result.value")
 }
 
-// Await waits until a JavaScript expression is true, or any other value that is not false.
-func (t *Tab) Await(expression string) (value gjson.Result) {
-	t.T.Helper()
-	for deadline := time.Now().Add(Patience); ; time.Sleep(10 * time.Millisecond) {
-		if value = t.Eval(expression); value.Bool() || value.Type == gjson.JSON {
-			return value
-		}
-		t.mu.Lock()
-		problems := slices.Clone(t.problems)
-		t.mu.Unlock()
-		if time.Now().After(deadline) || len(problems) > 0 {
-			t.T.Fatalf("gave up waiting for %s\n%s\nThe page shows:\n%.3000s", expression, problems, t.Text())
-		}
+// ClickAt implements driver.
+func (t *Tab) ClickAt(x, y float64, count int) {
+	t.Send("Input.dispatchMouseEvent", fmt.Sprintf(`{"type":"mouseMoved","x":%v,"y":%v}`, x, y))
+	for _, kind := range []string{"mousePressed", "mouseReleased"} {
+		t.Send("Input.dispatchMouseEvent", fmt.Sprintf(`{"type":%q,"button":"left","clickCount":%d,"x":%v,"y":%v}`, kind, count, x, y))
 	}
 }
 
-// Text is what the page shows.
-func (t *Tab) Text() string { return t.Eval("document.body.innerText").Str }
-
-// AwaitText waits until the page shows a text.
-func (t *Tab) AwaitText(text string) {
-	t.T.Helper()
-	t.Await("document.body.innerText.includes(" + quote(text) + ")")
-}
-
-// Click waits for an element that matches the selector and shows the text, and clicks it with the mouse.
-// If the page moves it meanwhile, the stray click is swallowed. Then, or if the page refuses the click as too early, another is made.
-func (t *Tab) Click(selector, text string) {
-	t.T.Helper()
-	Await(t.T, "a click to reach "+selector+" "+text, func() bool {
-		place := t.Await(fmt.Sprintf(`(() => {
-			const element = [...document.querySelectorAll(%s)].find((e) => e.checkVisibility() && e.innerText.includes(%s));
-			element.scrollIntoView({block: "center"});
-			const box = element.getBoundingClientRect(), x = box.x + box.width / 2, y = box.y + box.height / 2;
-			if (!element.contains(document.elementFromPoint(x, y))) return false;
-			window.clickGuard = new AbortController();
-			addEventListener("click", (event) => {
-				if (element.contains(event.target)) return clickGuard.abort();
-				event.preventDefault();
-				event.stopPropagation();
-			}, {capture: true, signal: clickGuard.signal});
-			return {x, y};
-		})()`, quote(selector), quote(text)))
-		for _, kind := range []string{"mousePressed", "mouseReleased"} {
-			t.Send("Input.dispatchMouseEvent", fmt.Sprintf(`{"type":%q,"button":"left","clickCount":1,"x":%s,"y":%s}`, kind, place.Get("x").Raw, place.Get("y").Raw))
-		}
-		// A page that the click has loaded anew has no guard.
-		return t.Await(`(() => {
-			const landed = window.clickGuard?.signal.aborted ?? true;
-			window.clickGuard?.abort();
-			return {landed};
-		})()`).Get("landed").Bool()
-	})
-}
-
-// Type presses a key for each character. A line break is Enter.
+// Type implements driver.
 func (t *Tab) Type(text string) {
 	for _, character := range text {
 		key := fmt.Sprintf(`"key":%s,"text":%[1]s`, quote(string(character)))
@@ -194,12 +147,16 @@ func (t *Tab) Type(text string) {
 	}
 }
 
-// SignIn gives the console the owner's passphrase.
+func (t *Tab) errors() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.problems)
+}
+
+// SignIn is [Page.SignIn], and returns the tab.
 func (t *Tab) SignIn() *Tab {
 	t.T.Helper()
-	t.Await(`document.activeElement.type === "password"`)
-	t.Type(Passphrase + "\n")
-	t.Await(`!!document.querySelector("nav")`)
+	t.Page.SignIn()
 	return t
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A real browser, for the console's tests.
+# Real browsers, and the real notify-send with a bus for it, for the console's tests.
 . "$(dirname "$0")/../lib.sh"
 
-debian chromium fonts-inter fonts-dejavu-core
+debian chromium firefox-esr libnotify-bin dbus-daemon fonts-inter fonts-dejavu-core

@@ -22,6 +22,8 @@ let cards = [];
 // A tab that opens or comes to the front may get the rest of what the owner was typing elsewhere.
 let typedAt = 0;
 addEventListener("focus", () => (typedAt = performance.now()));
+/** The timer of an A that waits to see whether a word follows it. */
+let approving;
 
 export function show() {
   const list = el(".approvals");
@@ -71,6 +73,7 @@ const chosen = () => cards.find((card) => card.element.contains(document.activeE
 
 export function onKey(event) {
   if (event.key.length !== 1) return;
+  if (!/[ajk]/i.test(event.key)) clearTimeout(approving);
   const shortcut = { j: () => step(1), k: () => step(-1), a: approve, d: () => choose()?.askForReason(), g: () => choose()?.toggleGrants() }[event.key.toLowerCase()];
   if (!shortcut || performance.now() - typedAt < pauseBefore) return noteTyping(event.key);
   event.preventDefault();
@@ -107,9 +110,6 @@ function approve() {
   const card = choose();
   if (!card) return;
   if (!wasChosen || performance.now() - card.chosenAt < timeToNotice) return toast("Press A again to approve the outlined call.");
-  const pressedAt = performance.now();
-  const { signal } = visit;
-  setTimeout(() => {
-    if (typedAt < pressedAt && !document.activeElement.matches("input") && !signal.aborted) card.approve();
-  }, pauseAfter);
+  clearTimeout(approving);
+  approving = setTimeout(() => card.element.isConnected && card.approve(), pauseAfter);
 }
