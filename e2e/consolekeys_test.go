@@ -112,8 +112,10 @@ func TestGrantingAndRevokingByKeyboardInANarrowWindow(t *testing.T) {
 
 	tab.Type("2")
 	tab.AwaitText("Revoke")
-	tabTo("Revoke")
-	tab.Type("\n")
+	for range 2 { // on the page, and then in the question
+		tabTo("Revoke")
+		tab.Type("\n")
+	}
 	tab.AwaitText("You have given no grants.")
 	client.BeginCall("execute", `{"code":"import asyncio\nawait asyncio.gather(*[call_tool('app__write', {'i': i}) for i in range(3)])"}`)
 	tab.Type("1")

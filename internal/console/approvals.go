@@ -11,7 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/audit"
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 	"github.com/vantage-mcp/vantage-mcp/internal/owner"
 )
@@ -26,11 +25,9 @@ const (
 type approvalView struct {
 	gate.Approval
 	// Left is in milliseconds, as the browser may be on a machine with another clock.
-	Left    int64   `json:"left"`
-	Fields  []field `json:"fields"`
-	Who     string  `json:"who"`
-	Source  string  `json:"source"`
-	Summary string  `json:"summary"`
+	Left   int64   `json:"left"`
+	Fields []field `json:"fields"`
+	Who    string  `json:"who"`
 	// Difference is set if the tool is not as the owner knew it.
 	Difference string `json:"difference"`
 }
@@ -57,9 +54,7 @@ func (c *Console) showApproval(r request) (any, error) {
 	view := approvalView{Approval: approval, Left: time.Until(approval.Expires).Milliseconds()}
 	view.Who = audit.Record{Agent: approval.Agent, Client: approval.Client}.Who()
 	view.Fields, view.Arguments = appendFields(nil, "", gjson.ParseBytes(approval.Arguments), 0), nil
-	view.Source, _, _ = strings.Cut(approval.Tool, catalog.Separator)
 	if entry := c.Surface.Catalog.Snapshot().Named(approval.Tool); entry != nil {
-		view.Source, view.Summary = entry.Shelf.Listed.Name, entry.Summary()
 		changes := c.Desk.Definitions.Changes(entry.Shelf)
 		if at := slices.IndexFunc(changes, func(change owner.Change) bool { return change.Tool == entry.Public }); at >= 0 {
 			view.Difference = changes[at].Difference()

@@ -36,6 +36,9 @@ type Approval struct {
 	Parent string `json:"parent,omitzero"`
 	// Behind counts the same script's later calls of the tool. Each is shown once those before it are decided.
 	Behind int `json:"behind,omitzero"`
+	// Source and Summary are of the tool as this agent's own process lists it.
+	Source  string `json:"source"`
+	Summary string `json:"summary,omitzero"`
 }
 
 type pending struct {
@@ -110,7 +113,7 @@ func (a *Approvals) Awaited(id string) Approval {
 func (a *Approvals) await(ctx context.Context, record audit.Record, entry *catalog.Entry, call *catalog.Call, ttl time.Duration) (by string, err error) {
 	p := &pending{entry: entry, call: call, verdict: make(chan verdict, 1), Approval: Approval{
 		ID: record.ID, Tool: entry.Public, Category: call.Category, Arguments: call.Arguments, Attachment: call.Attachment,
-		Agent: call.Caller.Agent, Client: call.Caller.Client, Folder: call.Caller.Folder,
+		Source: entry.Shelf.Listed.Name, Summary: entry.Summary(), Agent: call.Caller.Agent, Client: call.Caller.Client, Folder: call.Caller.Folder,
 		Expires: time.Now().Add(ttl).Round(0), // by the wall clock too, as timers stand still while the machine sleeps
 	}}
 	if call.Caller.Script != nil {
@@ -125,7 +128,7 @@ func (a *Approvals) await(ctx context.Context, record audit.Record, entry *catal
 	if a.Waits != nil {
 		waiting, end := context.WithCancel(ctx)
 		defer end()
-		panics.Go(func() { a.Waits(waiting, p.Approval, entry.Shelf.Listed.Name, call.Caller) }, func(error) {}) // the call still waits in the console
+		panics.Go(func() { a.Waits(waiting, p.Approval, p.Source, call.Caller) }, func(error) {}) // the call still waits in the console
 	}
 
 	expiry := time.NewTimer(ttl)
