@@ -111,11 +111,7 @@ func TestCardsFollowPolicyAndTools(t *testing.T) {
 	tools := filepath.Join(t.TempDir(), "tools.json")
 	describe := func(description string) { writeToolList(t, tools, description) }
 	describe("Sends a letter.")
-	p := racing(t)
-	fake := p.Fake("app", "-tools", tools)
-	p.Configure("%s", fake.Table+shared)
-	client := p.Connect()
-	client.Must("app__echo", `{"text":"up"}`)
+	p, fake, client := withFake(t, "", "-tools", tools)
 	tab := signedIn(p)
 	endsWith := func(change func(), token, told string) {
 		t.Helper()
@@ -142,7 +138,7 @@ func TestCardsFollowPolicyAndTools(t *testing.T) {
 		other.Await(`!document.body.innerText.includes("Mark as seen")`)
 		other.Send("Page.close", "{}")
 		tab.Await(`!document.body.innerText.includes("This tool is not as it was")`)
-		p.Configure("[policy]\npreset = 'read-only'\n%s", fake.Table+shared)
+		p.Configure("[policy]\npreset = 'read-only'\n%s", fake.Table)
 	}, "denied_by_policy", "Your policy now denies this call")
 	wantEqual(t, "calls that ran", len(fake.Calls("send")), 0)
 }
