@@ -100,7 +100,7 @@ func TestAnOwnersFirstDay(t *testing.T) {
 	tab.Click("label", "Once more")
 	tab.Type(testkit.Passphrase + "\n")
 	tab.AwaitText("text of yes.txt")
-	wantText(t, tab.Text(), "writer in ", "files__write_file", "Destructive", " left")
+	wantText(t, tab.Text(), "writer (", "files__write_file", "Destructive", " left")
 	wantAbsent(t, filepath.Join(folder, "yes.txt"))
 	tab.Click("button", "Approve once")
 	wantText(t, <-first, "Successfully wrote")
@@ -159,7 +159,7 @@ func TestTheConsoleShowsTextAsText(t *testing.T) {
 	pending := client.BeginCall("app__write", fmt.Sprintf(`{"id":725653563933458432,%q:"a\u202eb\u200bc\udb40\udc41","long":%q}`,
 		markup, "start"+strings.Repeat("\n", 5000)+strings.Repeat("a line\n", 50_000)+strings.Repeat(" ", 3000)+"the end"))
 	tab.AwaitText("There is more of this call below")
-	wantText(t, tab.Text(), markup+" in ", "725653563933458432", "aU+202EbU+200BcU+E0041", "4,999 blank lines", "55,001 lines")
+	wantText(t, tab.Text(), markup+" (", "725653563933458432", "aU+202EbU+200BcU+E0041", "4,999 blank lines", "55,001 lines")
 	wantText(t, tab.Eval(`document.querySelector(".approval").textContent.slice(-300)`).Str, "3,000 spacesthe end")
 	tab.Click("button", "Deny")
 	wantEqual(t, "the answer", pending.Wait().Token(), "denied_by_owner")
