@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/go-json-experiment/json"
 
@@ -41,7 +42,10 @@ func (c *Console) viewSource(shelf *catalog.Shelf, settings *config.Config) sour
 	listing, changes, redact := shelf.Listing(), c.Desk.Definitions.Changes(shelf), c.Desk.Secrets.Redact
 	source := sourceView{
 		Name: listing.Name, State: listing.State, Builtin: listing.Builtin, Tools: len(shelf.Entries), Changed: len(changes), Digest: owner.Digest(changes),
-		Error: redact(listing.Problem), Next: redact(listing.Next), Command: redact(listing.Command), LogFile: listing.LogFile,
+		Error: redact(listing.Problem), Next: redact(listing.Next), Command: redact(listing.Command),
+	}
+	if _, err := os.Stat(listing.LogFile); err == nil { // a command that was not found has written none
+		source.LogFile = listing.LogFile
 	}
 	_, source.IsAPI = settings.APIs[listing.Name]
 	for _, change := range changes {
