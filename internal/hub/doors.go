@@ -142,7 +142,9 @@ func (h *hub) answer(ctx context.Context, v *visit) (any, error) {
 	case hubapi.DoorRevoke:
 		return withBody(v, func(revocation owner.Revocation) (any, error) { return nil, h.desk.Revoke(revocation) })
 	case hubapi.DoorChanges:
-		return withBody(v, func(names []string) (any, error) { return h.desk.Definitions.AllChanges(names), h.checkSourceNames(names) })
+		return withBody(v, func(names []string) (any, error) {
+			return h.desk.Definitions.AllChanges(names), h.checkSourceNames(names)
+		})
 	case hubapi.DoorSeen:
 		return withBody(v, func(acceptance owner.Acceptance) (any, error) { return nil, h.desk.AcceptChanges(acceptance) })
 	case hubapi.DoorProve:

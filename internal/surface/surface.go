@@ -156,7 +156,7 @@ func (s *Surface) identity(request gate.Request) string {
 		arguments = jsontext.Value("{}")
 	}
 	arguments.Format(jsontext.ReorderRawObjects(true)) //nolint:errcheck // what is not valid is compared as it is
-	if request.Caller.Connection.Crowd { // clients that share an id have a process each, so their calls are not the same
+	if request.Caller.Connection.Crowd {               // clients that share an id have a process each, so their calls are not the same
 		name += "\n" + request.Caller.Client
 	}
 	return fmt.Sprintf("%x %q %q %q %s", sha256.Sum256(arguments), request.Caller.Brain, request.Caller.Only, request.Caller.Folder, name)
