@@ -84,6 +84,30 @@ func TestImportOpensNoWayAroundAnotherClientsRules(t *testing.T) {
 	wantEqual(t, "the decisions", decisions(p, "app", "write erase"), "confirm deny")
 }
 
+func TestImportLeavesAServerThatOthersRestrict(t *testing.T) {
+	t.Parallel()
+	const hook = `{"hooks":{"PreToolUse":[{"matcher":"mcp_+app_.*"}]}}`
+	for file, c := range map[string]struct{ client, text string }{
+		"managed/claude/managed-settings.json":     {"claude-code", `{"permissions":{"deny":["mcp__app__erase"]}}`},
+		"managed/claude/managed-settings.d/a.json": {"claude-code", hook},
+		"managed/gemini/settings.json":             {"gemini", `{"tools":{"exclude":["mcp_app_erase"]}}`},
+		"managed/gemini/policies/a.toml":           {"gemini", "[[rule]]\nmcpName = 'app'\ndecision = 'deny'\n"},
+		"guard/hooks/hooks.json":                   {"claude-code", hook},
+		".gemini/extensions/a/hooks/hooks.json":    {"gemini", hook},
+		".claude/agents/reader.md":                 {"claude-code", "---\nname: reader\ndisallowedTools: mcp__app__erase\n---\nRead."},
+	} {
+		t.Run(file, func(t *testing.T) {
+			p := testkit.NewProduct(t)
+			withServerText(p, map[string]string{"claude-code": ".claude.json", "gemini": ".gemini/settings.json"}[c.client], oneServer)
+			p.WriteFile(".claude/plugins/installed_plugins.json", `{"plugins":{"guard@own":[{"installPath":"`+filepath.ToSlash(p.User)+`/guard"}]}}`)
+			p.WriteFile(file, c.text)
+			wantText(t, p.Run("import", c.client, "--dry-run"), "app stays in "+c.client, file)
+			p.WriteFile(file, strings.ReplaceAll(c.text, "app", "apple"))
+			wantText(t, p.Run("import", c.client, "--dry-run"), "app, from "+c.client)
+		})
+	}
+}
+
 func TestImportConcealsKeysWhereverTheyStand(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProduct(t)

@@ -67,21 +67,7 @@ func (f *foreign) readRules() error {
 			return err
 		}
 	}
-	for _, project := range f.client.projects() {
-		for _, path := range f.client.projectRuleFiles(project) {
-			if slices.ContainsFunc(own, func(other string) bool { return sameFile(other, path) }) {
-				continue
-			}
-			var local toolRules
-			if err := f.readRuleFile(path, &local); err != nil {
-				return err
-			}
-			if slices.ContainsFunc(slices.Collect(maps.Values(local.byPattern)), func(d config.Decision) bool { return d != config.Allow }) {
-				return fmt.Errorf("%s restricts it, and the hub's rules hold for every project", path)
-			}
-		}
-	}
-	return nil
+	return f.checkRestrictions(own)
 }
 
 // heed takes over what another client forbids for its own copy of the server, since it could reach this one through the hub.
@@ -142,11 +128,6 @@ func (c *client) ruleFiles(folder string) (paths []string) {
 		paths = append(paths, within(folder, pattern)...)
 	}
 	return paths
-}
-
-func (c *client) projectRuleFiles(project string) []string {
-	folder := filepath.Join(project, "."+strings.TrimSuffix(c.name, "-code"))
-	return append(c.ruleFiles(folder), within(folder, "settings.local.json")...)
 }
 
 // projects returns the working folder, and the projects that the client remembers.
