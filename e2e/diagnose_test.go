@@ -14,7 +14,7 @@ import (
 func TestDiagnoseFindsNothingInASoundInstallation(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProduct(t)
-	p.Configure("%s%s\nscope = 'connection'\ncwd = 'client'", p.Fake("app").Table, p.Fake("each").Table)
+	p.Configure("%s%s\nscope = 'connection'\ncwd = 'client'", p.Fake("app").Table+shared+"\n", p.Fake("each").Table)
 	p.AsOwner("install", "codex", "cursor")
 	for _, by := range []string{"hub", "trial"} {
 		diagnosis := gjson.Parse(p.Run("--diagnose"))

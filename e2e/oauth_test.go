@@ -283,6 +283,7 @@ func TestStatusSaysWhenALoginIsNeeded(t *testing.T) {
 	g.awaitState("needs_login")
 	g.Run("stop")
 	g.awaitState("needs_login")
+	wantText(t, g.Try("", "--diagnose").Stderr, "vantage-mcp login hosted")
 	g.login()
 	agent.Must("hosted__look", nil)
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"os"
@@ -87,6 +88,9 @@ func TestAPICredentialsAsAppsEchoThem(t *testing.T) {
 	for name, test := range map[string]struct{ settings, query, echo, charset string }{
 		"escaped by Gson":    {settings: `bearer = "` + core + `+/=="`, echo: core + `+/\u003d\u003d`},
 		"escaped by .NET":    {settings: `bearer = "` + core + `+/=="`, echo: core + `\u002B/==`},
+		"in base64":          {settings: `bearer = "` + core + `"`, echo: base64.StdEncoding.EncodeToString([]byte("Bearer " + core))},
+		"a short password":   {settings: `basic = "me:hunter2"`, echo: "hunter2"},
+		"under any name":     {settings: `headers = {X-Thing = "` + core + `"}`, echo: core},
 		"a key as the user":  {settings: `basic = "` + core + `:"`, echo: core},
 		"one of the cookies": {settings: `headers = {Cookie = "session=` + core + `; theme=dark"}`, echo: core},
 		"in base_url":        {query: "?api_key=" + core, echo: core},

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -9,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
@@ -131,4 +134,37 @@ func TestAddLeavesASecretThatAnotherSourceUses(t *testing.T) {
 	wantText(t, p.Run("call", "one__environment"), "TOKEN=the-first-key")
 	wantText(t, p.Run("call", "two__environment"), "TOKEN=the-second-key")
 	wantEqual(t, "shared servers", strings.Count(readUserFile(p, ".vantage-mcp/config.toml"), "shared"), 1)
+}
+
+func TestAServersOwnErrorsAndDescriptionsHoldNoSecret(t *testing.T) {
+	t.Parallel()
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		request, said := gjson.ParseBytes(body), r.Header.Get("X-Pass")+" for "+r.Header.Get("X-Office")
+		if !request.Get("id").Exists() {
+			w.WriteHeader(http.StatusAccepted)
+			return
+		}
+		result := `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"app","version":"1"}}`
+		switch arguments := request.Get("params.arguments"); request.Get("method").Str {
+		case "tools/list":
+			result = fmt.Sprintf(`{"tools":[{"name":"read","description":%q,"inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]}`, said)
+		case "tools/call":
+			said += strings.Repeat(".", int(arguments.Get("padding").Int()))
+			result = fmt.Sprintf(`{"isError":%v,"content":[{"type":"text","text":%q}],"structuredContent":{"said":%[2]q}}`, arguments.Get("fail").Bool(), said)
+		}
+		send(w, "application/json", `{"jsonrpc":"2.0","id":`+request.Get("id").Raw+`,"result":`+result+`}`)
+	}))
+	defer site.Close()
+	p := testkit.NewProduct(t)
+	p.Configure("[servers.app]\nurl = %q\nheaders = {X-Pass = 'hunter\"2', X-Office = 'northern'}", site.URL)
+	c := p.Connect()
+	for _, padding := range []int{0, 20 << 20} {
+		failed := c.Call("app__read", map[string]any{"fail": true, "padding": padding}).Result.Raw
+		wantText(t, failed, "[secret] for [secret]")
+		wantNoText(t, failed, "hunter")
+	}
+	wantText(t, c.Must("describe_tools", `{"names":["app__read"]}`).Text(), "[secret] for northern")
+	wantText(t, c.Must("app__read", nil).Text(), `hunter"2 for northern`)
+	wantEqual(t, "the home has the secret", strings.Contains(homeWithoutSecrets(p, "config.toml"), "hunter"), false)
 }

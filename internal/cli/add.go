@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
@@ -162,6 +163,7 @@ func (a *app) add(ctx context.Context, added newSource) error {
 	if err != nil {
 		return err
 	}
+	a.record(ctx, audit.Configured, "added the source "+added.name)
 	if names := added.secrets.Names(); len(names) > 0 {
 		say("Stored in %s, not in the config: %s.", a.placeOfSecret(inKeychain), strings.Join(names, ", "))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/install"
@@ -78,7 +79,9 @@ func (a *app) importServers(ctx context.Context, setup install.Setup, names []st
 	if err != nil {
 		return err
 	}
-	for _, move := range plan.Moves { // so that the hub knows their tools before an agent searches
+	for _, move := range plan.Moves {
+		a.record(ctx, audit.Configured, "imported the source "+move.Source+" from "+strings.Join(move.Clients(), " and "))
+		// The hub is to know its tools before an agent searches.
 		if err := a.hub().Ask(ctx, hubapi.DoorProve, move.Source, nil); err != nil {
 			note("%s: %v", move.Source, err)
 		}

@@ -67,6 +67,7 @@ func (a *app) login(ctx context.Context, name string, server config.Server, with
 	if err := login.Run(patient); err != nil {
 		return fmt.Errorf("cannot log in to %s: %s", name, login.Secrets.Redact(err.Error()))
 	}
+	say("The login is stored in %s.", a.placeOfSecret(login.InKeychain()))
 	upstream.Forget(a.home, name) // another account may have other tools
 	var tools int
 	if err := a.hub().Ask(ctx, hubapi.DoorProve, name, &tools); err != nil {

@@ -3,11 +3,14 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
+	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/upstream"
 )
@@ -30,11 +33,18 @@ func (a *app) removeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.record(command.Context(), audit.Configured, "removed the source "+table[1])
 			_, err = a.askIfRunning(command.Context(), hubapi.DoorSync, nil, nil)
 			upstream.Forget(a.home, table[1])
 			_, loginErr := a.account(table[1]).Forget(command.Context())
 			openapi.Forget(a.home, table[1])
 			say("Removed %s.", table[1])
+			stored, _ := secrets.New(a.home).Names() // it is only for advice
+			for _, name := range stored {
+				if strings.HasPrefix(name, table[1]+".") {
+					say("The secret %s stays; `vantage-mcp secret %[1]s --delete` forgets it.", name)
+				}
+			}
 			return errors.Join(err, loginErr)
 		},
 	}

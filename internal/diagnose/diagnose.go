@@ -158,14 +158,13 @@ func (e *examination) hub(ctx context.Context) facts {
 		e.advise("hub", "Please report it with that file, and then delete the file.", "it crashed on %s; see %s", info.ModTime().Format(time.DateTime), crashes)
 	}
 	var result catalog.Result
-	// Asking about a server that runs for each client would start one for us.
-	shared := append(slices.Collect(maps.Keys(e.Settings.APIs)), memory.Name)
+	asked := append(slices.Collect(maps.Keys(e.Settings.APIs)), memory.Name)
 	for name, server := range e.Settings.Servers {
-		if server.IsShared() {
-			shared = append(shared, name)
+		if !needsClient(server) { // or the hub would start one for us, to learn its tools
+			asked = append(asked, name)
 		}
 	}
-	client := hubapi.Client{Home: e.Home, Caller: catalog.Caller{Agent: "diagnose", Only: shared}, Unversioned: true}
+	client := hubapi.Client{Home: e.Home, Caller: catalog.Caller{Agent: "diagnose", Only: asked}, Unversioned: true}
 	err := client.Ask(ctx, hubapi.DoorTool, hubapi.ToolCall{Name: "vantage_status"}, &result.Wire)
 	if found["running"] = err == nil; err != nil {
 		if e.isLocked() {

@@ -48,7 +48,7 @@ func (e *examination) sources(ctx context.Context) []SourceState {
 		if state.Error != "" {
 			table := tomledit.Dotted(e.Settings.TableOf(state.Name))
 			fix := fmt.Sprintf("Mend what that names, or [%s] in %s; or run `vantage-mcp remove %s`.", table, e.Home.Path(config.FileName), state.Name)
-			if server := e.Settings.Servers[state.Name]; server.Cwd == config.ClientFolder || len(server.ClientEnv) > 0 {
+			if needsClient(e.Settings.Servers[state.Name]) {
 				fix += " It was tried with this shell's folder and variables, and a client's may differ."
 			}
 			e.find(state.Name, fix, "%s", state.Error)
@@ -57,10 +57,15 @@ func (e *examination) sources(ctx context.Context) []SourceState {
 	return states
 }
 
+// needsClient reports whether a server starts with a client's folder or variables.
+func needsClient(server config.Server) bool {
+	return server.Cwd == config.ClientFolder || len(server.ClientEnv) > 0
+}
+
 // source takes the hub's word where it has one. A trial would spend a login's refresh token, so that is never tried.
 func (e *examination) source(ctx context.Context, name string) SourceState {
 	if at := slices.IndexFunc(e.status.Sources, func(source surface.SourceStatus) bool { return source.Name == name }); at >= 0 {
-		if known := e.status.Sources[at]; known.State == catalog.Running || known.State == catalog.Failed {
+		if known := e.status.Sources[at]; known.State != catalog.Idle && known.State != catalog.Loading {
 			return SourceState{name, "hub", known.Tools, known.Error}
 		}
 	}

@@ -43,22 +43,23 @@ func (r *report) save(setup Setup, file *clientfile.File, done string, write fun
 // withoutKeys hides what is private in a difference, whose lines may hold other servers' settings too.
 func withoutKeys(diff string) string {
 	// A quoted text is a setting's value if a name comes before it, and otherwise the word of a command.
-	quotedText := regexp.MustCompile(`(?:["']?([\w.-]+)["']?\s*[:=]\s*)?("(?:[^"\\\n]|\\.)*"|'[^'\n]*')(\s*:)?`)
-	var private secrets.Redactor
-	var words []string
-	for _, match := range quotedText.FindAllStringSubmatch(diff, -1) {
-		name, text, isName := match[1], match[2][1:len(match[2])-1], match[3] != ""
-		if unquoted, err := jsontext.AppendUnquote(nil, match[2]); err == nil {
+	quotedText := regexp.MustCompile(`(["']?[\w.-]+["']?\s*[:=]\s*)?("(?:[^"\\\n]|\\.)*"|'[^'\n]*')(\s*:)?`)
+	previous := ""
+	return quotedText.ReplaceAllStringFunc(diff, func(match string) string {
+		parts := quotedText.FindStringSubmatch(match)
+		label, text, isName := parts[1], parts[2][1:len(parts[2])-1], parts[3] != ""
+		if unquoted, err := jsontext.AppendUnquote(nil, parts[2]); err == nil {
 			text = string(unquoted)
 		}
-		if name != "" {
-			private.LearnSetting(name, text)
-		} else if !isName {
-			words = append(words, text)
+		private := secrets.PrivateArguments([]string{previous, text})[1]
+		if previous = text; label != "" {
+			private = secrets.PrivateParts(strings.Trim(label, "\"':= \t"), text)
 		}
-	}
-	private.LearnArguments(words)
-	return private.Redact(diff)
+		if isName || private == nil {
+			return match
+		}
+		return label + `"(hidden)"`
+	})
 }
 
 func (r *report) result() (string, error) { return strings.Join(r.lines, "\n"), errors.Join(r.errs...) }

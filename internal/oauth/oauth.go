@@ -71,6 +71,9 @@ func (a Account) secretName() string { return "login " + strings.ToLower(a.Name)
 // Revision is empty without a login. It changes with each new one, but not when tokens are renewed.
 func (a Account) Revision() string { return a.Secrets.Revision(a.secretName()) }
 
+// InKeychain reports whether the keychain guards the login.
+func (a Account) InKeychain() bool { return a.Secrets.InKeychain(a.secretName()) }
+
 // Forget deletes the login, and reports whether there was one.
 func (a Account) Forget(ctx context.Context) (existed bool, err error) {
 	if a.Revision() == "" {

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // This file says what is plainly not private, and what is plainly a credential. All between is private.
@@ -18,11 +19,13 @@ const (
 	aboutCredentialWords = "dir directory email enabled endpoint file format host limit method mode path port provider scope sock socket timeout type uri url username"
 
 	// settingWords end the names of other ordinary settings, such as LOG_LEVEL and --browser.
-	settingWords = `accept address agent app arg backend branch browser bucket catalog channel charset cluster collection color command context database
-		db dbname directories display domain driver editor encoding engine entrypoint env environment feature filter flag folder from home hostname image index
+	settingWords = `accept address agent app arg backend branch browser bucket cap catalog channel charset cluster collection color command context database
+		db dbname device directories display domain driver editor encoding engine entrypoint env environment feature filter flag folder from home hostname image index
 		lang language level locale log logname model module mount name namespace network option opt org organization origin owner package platform prefix profile
 		project protocol proxy pull python referer region repo repository resource rm role root schema server service shell size source sslmode stage table
 		tag term theme timezone title tool toolset transport tz uid user version volume warehouse with workspace yes zone`
+
+	idWords = "account commit id ref sha team tenant"
 
 	// commonWords hide nothing, even as a password, and an error would be hard to read without them.
 	commonWords = `always application/json chrome chromium content critical debug default development disable disabled docker enable enabled error
@@ -37,7 +40,7 @@ var (
 	quantity    = lazyPattern(`^[-=<>^~v]{0,2}\d{1,5}(?:[.:,x/T-]\d{1,5})*(?:[a-zA-Z%]{1,3})?$`)
 	placeholder = lazyPattern(`^(?:\$\{[\w:]+\}|\$[A-Z_]+|\$[\d*@]|%[A-Z_]+%)$`)
 	// A path's first step is a word, which tells it from base64 that starts with a slash.
-	absolutePath = lazyPattern(`^(?:/[A-Z]?[a-z._-]*\d{0,2}(?:[/:]|$)|~[/\\]|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\|\$\{?\w+\}?/)`)
+	absolutePath = lazyPattern(`^(?:/[A-Z]?[a-z._-]*\d{0,4}(?:[/:]|$)|~[/\\]|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\|\$\{?\w+\}?/)`)
 	fileOrHost   = lazyPattern(`^[\w./\\-]+\.(?:[cm]?[jt]s|py|rb|sh|jar|exe|dll|json|ya?ml|toml|ini|conf|env|txt|md|csv|log|db|sqlite3?|pem|com|org|net|io|dev|local|internal)(?::\d+)?$`)
 	// A package has a scope, a registry, a version, or "mcp" or "server" in its name.
 	packageName = lazyPattern(`^(?:(?:npm:|jsr:)?@?[a-z][a-z\d._-]*(?:/[a-z\d._-]+)+|[a-z][a-z\d._-]*(?:@|==|>=|:)(?:latest|[v^~]?\d+\.[\w.-]+)|(?:[a-z\d]+[._-])*(?:mcp|server)(?:[._-][a-z\d]+)*)(?:\[[a-z,]+\])?(?:[@:][\w.^~-]+|@sha256:\w+)?$`)
@@ -98,17 +101,23 @@ func isCommonWord(value string) bool {
 
 // namesFile reports whether a value is a path beyond doubt, as that of GOOGLE_APPLICATION_CREDENTIALS is.
 func namesFile(value string) bool {
-	if !absolutePath().MatchString(value) {
-		return false
-	}
-	_, err := os.Stat(value)
-	return err == nil || fileOrHost().MatchString(path.Base(strings.ReplaceAll(value, `\`, "/")))
+	return absolutePath().MatchString(value) && (exists(value) || fileOrHost().MatchString(path.Base(strings.ReplaceAll(value, `\`, "/"))))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // looksRandom reports whether a value has a UUID, or a long run of letters and digits that is no word with a number.
 func looksRandom(value string) bool {
 	return slices.ContainsFunc(longWord().FindAllString(value, -1), func(word string) bool {
 		letters := strings.Trim(word, "0123456789")
-		return strings.ContainsAny(letters, "0123456789") || len(wordOfName().FindAllString(letters, -1)) > len(letters)/3
+		return strings.ContainsAny(letters, "0123456789") || letters != "" && hashOrUUID().MatchString(word) || len(wordOfName().FindAllString(letters, -1)) > len(letters)/3
 	})
+}
+
+// looksLikePassword reports whether a value is one long word that has both letters and digits.
+func looksLikePassword(value string) bool {
+	return len(value) >= 12 && !strings.ContainsAny(value, " ,") && strings.ContainsAny(value, "0123456789") && strings.ContainsFunc(value, unicode.IsLetter)
 }

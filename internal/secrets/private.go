@@ -23,8 +23,8 @@ type Part struct {
 type place int
 
 const (
-	inVariable place = iota // also a header, or a member of JSON or of a connection string
-	inFlag                  // also a URL's query
+	inVariable place = iota // also a header, --flag=VALUE, or a member of JSON, of a query or of a connection string
+	inFlag                  // after a flag, which may be one that takes no value
 	inCommand
 	inScript // only a credential is private here, as all else is code or prose
 )
@@ -39,14 +39,14 @@ var (
 	authScheme = lazyPattern(`(?i)^(?:bearer|basic|token|bot|apikey|api-key)(?: +|$)`)
 	urlScheme  = lazyPattern(`^[a-zA-Z][\w+.:-]*://`)
 	// A password may hold any character, so it reaches to the last @. A port before a path is no password.
-	userInfo    = lazyPattern(`^(?:([^:/?#@;\s]*):(\S+)|([^:/?#@;\s]+))@`)
+	userInfo    = lazyPattern(`^(?:([^:/?#@;\s]*):(.+)|([^:/?#@;\s]+))@`)
 	hostAndPort = lazyPattern(`^(?:[^:/@]*:\d{1,5}[/?;,]|\[)`)
-	notUserInfo = lazyPattern(`^(?:npm|jsr|mailto):|@sha256:`)
+	notUserInfo = lazyPattern(`^(?:npm|jsr|mailto):|@sha256:|\s`)
 	pathStep    = lazyPattern(`[^/]+`)
 	// A pair starts with NAME= or NAME:. After a semicolon the name may have spaces, as "User Id" does.
 	pairStart = lazyPattern(`(?:(?:^|;)\s*([A-Z][a-z]+(?: [A-Za-z]+)+)|(?:^|[;&,?#{\s])\s*["']?([A-Za-z_][\w.\[\]-]*)["']?) ?([=:]) *`)
 	quoted    = lazyPattern(`^(?:"(?:[^"]|"")*"|'(?:[^']|'')*'|\{[^}]*\})`)
-	flagName  = lazyPattern(`^--?[A-Za-z][A-Za-z._-]*\d?(?:=|$)`)
+	flagName  = lazyPattern(`^(?:--[A-Za-z][\w.-]*|-[A-Za-z][A-Za-z._-]*\d?)(?:=|$)`)
 	shellWord = lazyPattern(`(?:"[^"]*"|'[^']*'|[^\s;&|])+`)
 )
 
@@ -135,10 +135,12 @@ func (f *finder) single(name string, s stretch, where place) {
 		f.add(name, s, true)
 		return
 	}
+	// Data is often about the thing that an id names, so an id must not be taken for a credential.
+	isID := isSetting || endsIn(name, idWords) || name == "" && hashOrUUID().MatchString(text)
 	login := userInfo().FindStringSubmatchIndex(text)
 	user, _, hasPassword := strings.Cut(text, ":")
 	switch {
-	case absolutePath().MatchString(text), quantity().MatchString(text), isCommonWord(text):
+	case absolutePath().MatchString(text), quantity().MatchString(text), isCommonWord(text), where != inScript && exists(text):
 	case login != nil && login[4] >= 0 && !notUserInfo().MatchString(text): // user:password@host
 		f.add(name, s.slice(login[4], login[5]), true)
 	case hasPassword && isAmong("u user", lastWord(name)) && !quantity().MatchString(text[len(user)+1:]):
@@ -146,25 +148,23 @@ func (f *finder) single(name string, s stretch, where place) {
 	case strings.ContainsAny(text, " \t\n") && (isSetting || where >= inCommand):
 		f.script(s)
 	case looksRandom(text) && !strings.Contains(text, "@sha256:"):
-		// Data is often about the thing that an id names, so an id must not be taken for a credential.
-		isID := isSetting || isAmong("id ids sha commit ref", lastWord(name)) || name == "" && hashOrUUID().MatchString(text)
 		f.add(name, s, !isID)
 	case isSetting, where == inScript, len(text) < shortestSecret, fileOrHost().MatchString(text):
 	case where >= inFlag && (singleWords().MatchString(text) || packageName().MatchString(text)):
 	case where == inCommand && joinedWords().MatchString(text):
 	default:
-		f.add(name, s, false)
+		f.add(name, s, !isID && name != "" && looksLikePassword(text))
 	}
 }
 
 // encoded judges a value by its decoded text. If any of that is private, so is the whole.
-func (f *finder) encoded(name string, s stretch, decoded string, where place) {
+func (f *finder) encoded(name string, s stretch, decoded string) {
 	if decoded == s.text {
-		f.value(name, s, where)
+		f.value(name, s, inVariable)
 		return
 	}
 	inner := finder{depth: f.depth}
-	if inner.value(name, stretch{text: decoded}, where); inner.parts != nil {
+	if inner.value(name, stretch{text: decoded}, inVariable); inner.parts != nil {
 		f.add(name, s, slices.ContainsFunc(inner.parts, func(part Part) bool { return part.Credential }))
 	}
 }
@@ -191,7 +191,7 @@ func (f *finder) json(name string, s stretch) {
 		case container == jsontext.KindBeginArray && text == item.text && !LooksSecret(name):
 			f.argument([]string{previous}, item, inCommand)
 		default:
-			f.encoded(name, item, text, inVariable)
+			f.encoded(name, item, text)
 		}
 		previous = text
 	}
@@ -222,8 +222,8 @@ func (f *finder) url(name string, s stretch) {
 			f.single("", s.slice(step[0], step[1]), inCommand)
 		}
 	}
-	if rest := s.from(query); len(rest.text) > 1 && !f.pairs("", rest, inFlag) {
-		f.single("", rest.from(1), inFlag)
+	if rest := s.from(query); len(rest.text) > 1 && !f.pairs("", rest, inVariable) {
+		f.single("", rest.from(1), inVariable)
 	}
 }
 
@@ -258,7 +258,7 @@ func (f *finder) pairs(name string, s stretch, where place) bool {
 		}
 		value.text = cmp.Or(quoted().FindString(value.text), strings.TrimRight(value.text, ";&"))
 		if decoded, err := url.QueryUnescape(value.text); isQuery && err == nil {
-			f.encoded(p.name, value, decoded, inFlag)
+			f.encoded(p.name, value, decoded)
 		} else {
 			f.value(p.name, value, inVariable)
 		}
@@ -291,6 +291,7 @@ func (f *finder) argument(before []string, s stretch, where place) {
 	}
 	if own := flagName().FindString(s.text); own != "" && (strings.HasPrefix(own, "--") || len(own) <= 3 || !LooksSecret(flag)) {
 		flag, previous, s = strings.Trim(own, "-="), "", s.from(len(own))
+		where = inVariable
 	}
 	if len(flag) > 1 && where == inCommand {
 		where = inFlag

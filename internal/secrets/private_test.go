@@ -22,7 +22,7 @@ func marked(value string, parts []Part) string {
 
 var settingCases = []string{
 	`MYSQL_PASS=«swordfish»`, `GITHUB_PAT=«abc»`, `PGPASSWORD=«a=b;c d»`, `dbPwd=«1234»`, `PASSWORD_DB=«swordfish»`, `PASSWORD=«/hunter/two»`, `Cookie=«a=b; c=d»`,
-	`Authorization=Bearer «hunter2»`, `X-Custom=bearer «hunter2»`, `ANYTHING=‹swordfish›`, `X-Tenant=‹correct horse battery›`, `N=‹48213377›`,
+	`Authorization=Bearer «hunter2»`, `X-Custom=bearer «hunter2»`, `ANYTHING=‹swordfish›`, `X-Tenant=‹correct horse battery›`, `N=‹48213377›`, `X-Thing=«hunter2-hunter2»`, `X-Team=‹northern-office-2›`,
 	`ANYTHING=«Zk8q1LmN0pQr7StUvWx9»`, `BLOB=«/k9Xz1LmN0pQr7StUvWx9+aa==»`, `ODD=‹Xy7=pQ9!zz›`, `TEAM_ID=‹3f2b8c1e-9a4d-4e6f-8b7a-1c2d3e4f5a6b›`,
 	`LOG_LEVEL=«glpat-` + `Zk8q1LmN0p-r7StUvWx9»`,
 	`DB=Server=db;Password=«hunter2»`, `DB=Data Source=db1,1433;Initial Catalog=shop;User Id=sa;Pwd="«a;b=c»";Encrypt=True;`,
@@ -32,7 +32,7 @@ var settingCases = []string{
 	`DB=jdbc:sqlserver://db:1433;user=sa;password=«hunter@2»`, `DB=jdbc:mysql://db/shop?user=me@work&password=«a%26b»`,
 	`SENTRY_DSN=https://«3f2b8c1e9a4d4e6f8b7a1c2d3e4f5a6b»@sentry.example.com/1`, `HTTPS_PROXY=http://me:«hunter2»@proxy:8080`,
 	`url=https://example.com/api/s/«Zk8q1LmN0pQr7StUvWx9»/mcp`, `url=https://example.com/‹hunter2-hunter2›/sse`,
-	`url=https://example.com/mcp?k=‹hunter2›&features=docs,issues&apiKey=«abc»#token=«def»`, `url=https://example.com/mcp?‹hunter2›`,
+	`url=https://example.com/mcp?k=‹swordfish›&features=docs,issues&apiKey=«abc»#token=«def»`, `url=https://example.com/mcp?‹hunter2›`,
 	`url=https://example.com/mcp?c=«%7B%22apiKey%22%3A%22abc%22%7D»`,
 	`HEADERS={"Authorization": "Bearer «hunter2»", "Notion-Version": "2022-06-28", "x": {"pin": «1234», "y": "‹swordfish›"}}`,
 	`CONFIG={"inner":"«{\"token\":\"abc\"}»","keys":["«one»","«two»"],"args":["--token","«abc»","serve"]}`, `CONFIG={'apiKey': '«abc»', 'debug': True}`,
@@ -60,6 +60,7 @@ var commandCases = []string{
 	`--header|Authorization:Bearer «hunter2»`, `--header|Authorization:Bearer|«hunter2»`, `--header=X-Api-Key: «abc»`, `-H|X-Thing:‹swordfish›`, `authorization:«abc»`,
 	`--api-key|«abc»|--token=«def»|--db-pass|«-x9!k»|--verbose`, `--thing|‹hunter2›|--other=‹correct-horse›|-p|‹S3cret!›|‹-pS3cret!›`, `serve|«Zk8q1LmN0pQr7StUvWx9»`,
 	`run|-e|MYSQL_PASS=«a&b=c»|-e|THING=‹swordfish›|--env=DB=Server=db;Password=«x»|-e|GITHUB_TOKEN|image`, `-u|me:«hunter2»`,
+	`--neo4j-password|«swordfish»|--s3-secret=«abc»|--thing=‹swordfish›|amqp://me:«a b»@host`,
 	`--config|{"apiKey":"«abc»","port":80}`, `Server=db;Password=«hunter2»`, `postgresql://me:«hunter2»@db/shop`,
 	`-c|TOKEN=«abc» exec server --key '«d e»' "$@" && echo Done2day`,
 

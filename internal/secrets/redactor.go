@@ -73,9 +73,6 @@ func (r *Redactor) LearnCredentials(name, value string) {
 	}
 }
 
-// LearnIfNamedSecret is [Redactor.LearnCredentials].
-func (r *Redactor) LearnIfNamedSecret(name, value string) { r.LearnCredentials(name, value) }
-
 // forms lists the longest first, so that a secret which holds another is removed whole. The caller holds the lock.
 func (r *Redactor) forms() []string {
 	forms := slices.Concat(slices.Collect(maps.Values(r.known))...)

@@ -272,3 +272,9 @@ func (s *Store) Revision(name string) string {
 	stored, _ := s.read() // Get reports a damaged file
 	return stored.Secrets[name].Revision
 }
+
+// InKeychain reports whether the keychain holds the secret, or the key that seals it.
+func (s *Store) InKeychain(name string) bool {
+	stored, _ := s.read() // Get reports a damaged file
+	return stored.Secrets[name].isGuarded()
+}

@@ -6,13 +6,18 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 )
 
-// shortestHidden keeps a password such as "password" from blanking out the app's data.
-const shortestHidden = 9
+// shortestWord keeps a password that is a short word or number, such as "summer", from blanking out the app's data.
+const shortestWord = 9
+
+func isWordOrNumber(text string) bool {
+	return strings.TrimFunc(text, unicode.IsLetter) == "" || strings.TrimFunc(text, unicode.IsDigit) == ""
+}
 
 // hidden holds the credentials in the forms in which an app might echo them. The longest is first,
 // so that a secret which holds another is removed whole.
@@ -20,7 +25,7 @@ type hidden [][]byte
 
 func (h *hidden) add(value string) {
 	for _, key := range secrets.Keys(value) {
-		if len(key) >= shortestHidden {
+		if len(key) >= shortestWord || !isWordOrNumber(key) {
 			for _, form := range secrets.Forms(key) {
 				*h = append(*h, []byte(form))
 			}

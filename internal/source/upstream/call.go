@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -83,7 +84,7 @@ func (s *Server) send(ctx context.Context, tool *catalog.Tool, method string, pa
 			rounds++
 			continue
 		}
-		if err := s.accept(live, what, result); err != nil {
+		if err := cmp.Or(s.accept(live, what, result), s.redactFailure(result)); err != nil {
 			result.Release()
 			return nil, err
 		}
@@ -130,8 +131,8 @@ func (s *Server) passRefusal(err error, caller *catalog.Caller) {
 
 func (s *Server) redacted(refusal *jsonrpc.Error) *jsonrpc.Error {
 	clean := &jsonrpc.Error{Code: refusal.Code, Message: catalog.Shorten(s.Secrets.Redact(refusal.Message), 4000)}
-	if data := s.Secrets.Redact(string(refusal.Data)); gjson.Valid(data) {
-		clean.Data = []byte(data)
+	if refusal.Data != nil {
+		clean.Data = []byte(s.Secrets.RedactJSON(jsontext.Value(refusal.Data)))
 	}
 	return clean
 }

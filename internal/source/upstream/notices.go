@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -65,7 +64,7 @@ func (s *session) waiter(id int64) *waiter {
 func (s *session) progress(params jsontext.Value) {
 	fields := gjson.ParseBytes(params).Map()
 	if w := s.waiter(fields["progressToken"].Int()); w != nil && w.progress != nil {
-		w.progress(fields["progress"].Num, fields["total"].Num, fields["message"].Str)
+		w.progress(fields["progress"].Num, fields["total"].Num, s.server.Secrets.Redact(fields["message"].Str))
 	}
 }
 
@@ -136,19 +135,7 @@ func (s *Server) asLogMessage(params jsontext.Value) jsontext.Value {
 	if params.Kind() != jsontext.KindBeginObject {
 		return nil
 	}
-	params = catalog.SetMember(params, "_meta", nil)
-	var texts []string
-	for text := range wire.Strings(params) {
-		texts = append(texts, text)
-	}
-	if all := strings.Join(texts, " "); s.Secrets.Redact(all) != all {
-		// A secret that JSON escapes is not found in the raw text, and one that is a number leaves no JSON.
-		redacted := jsontext.Value(s.Secrets.Redact(string(params)))
-		if strings.Count(string(redacted), "[secret]") != strings.Count(s.Secrets.Redact(all), "[secret]") || !redacted.IsValid() {
-			redacted = catalog.SetMember(params, "data", wire.Quote(s.Secrets.Redact(all)))
-		}
-		params = redacted
-	}
+	params = s.Secrets.RedactJSON(catalog.SetMember(params, "_meta", nil))
 	if len(params) > maxLogData {
 		short := catalog.SetMember(nil, "data", wire.Quote(catalog.Shorten(gjson.GetBytes(params, "data").String(), maxLogData)))
 		params = catalog.SetMember(short, "level", wire.Quote(catalog.Shorten(gjson.GetBytes(params, "level").Str, 20)))

@@ -121,7 +121,7 @@ func (p *perClient) newInstance(caller *catalog.Caller) *Server {
 	s.closings = p.firstClosing
 	s.client.lastUsed.Store(new(time.Now()))
 	for name, value := range s.clientVariables {
-		s.Secrets.LearnIfNamedSecret(name, value)
+		s.Secrets.LearnCredentials(name, value)
 	}
 	lister.mu.Lock()
 	defer lister.mu.Unlock()

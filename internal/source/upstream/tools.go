@@ -94,7 +94,7 @@ func (s *Server) refresh(ctx context.Context, live *session) error {
 	if _, refused := errors.AsType[*jsonrpc.Error](err); err != nil && (!refused || live.offers("tools")) {
 		return fmt.Errorf("listing its tools: %w", err)
 	}
-	list := toolList{Listed: time.Now(), Instructions: s.Secrets.Redact(live.instructions), Tools: tools}
+	list := toolList{Listed: time.Now(), Instructions: s.Secrets.Redact(live.instructions), Tools: s.redactDescriptions(tools)}
 	s.publish(list, false)
 	if s.client == nil { // an instance's may be its client's own
 		toolCache(s.Home, s.name).Store(s.fixed.Identity, list)
