@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/visible"
@@ -23,7 +25,7 @@ const remoteSecret = "memory.remote"
 
 func (a *app) memoryCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "memory", Short: "Share memory with other machines through a git server", Args: cobra.NoArgs,
+		Use: "memory", Short: "Share memory with other machines through a git server, or erase a note's history", Args: cobra.NoArgs,
 		Example: "  vantage-mcp memory connect git@github.com:you/brain.git",
 		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
@@ -50,8 +52,49 @@ func (a *app) memoryCommand() *cobra.Command {
 			}
 			return err
 		},
+	}, &cobra.Command{
+		Use:   "forget NAME",
+		Short: "Erase a note from memory's private history",
+		Long: `Erase every version of a note from memory's private history, and its uncommitted writes on agents' branches.
+This cannot be undone, and takes your passphrase. It then says where the note still is: on disk, in commits or on the remote.`,
+		Example: "  vantage-mcp memory forget projects/garden",
+		Args:    takes(1, 1),
+		RunE: func(command *cobra.Command, words []string) error {
+			return a.forgetNote(command.Context(), words[0])
+		},
 	})
 	return command
+}
+
+func (a *app) forgetNote(ctx context.Context, name string) error {
+	passphrase, err := a.askPassphrase()
+	if err != nil {
+		return err
+	}
+	var left brain.Forgotten
+	if err := a.hub().Ask(ctx, hubapi.DoorForget, hubapi.NoteToForget{Passphrase: passphrase, Name: name}, &left); err != nil {
+		return err
+	}
+	list := func(items []string) string { return visible.Line(strings.Join(items, ", ")) }
+	say("Erased %s from the private history of %s. Versions erased: %d.", visible.Line(name), left.Folder, left.Versions)
+	if len(left.OnDisk) > 0 {
+		say("The note itself is still there. Delete or edit %s by hand; a tool would put its text back into history.", list(left.OnDisk))
+	}
+	if left.Unknown != "" {
+		say("Whether a branch or a remote holds it is unknown: %s", visible.Line(left.Unknown))
+	}
+	if len(left.Branches) > 0 {
+		say("Commits on these branches still hold it: %s. Rewrite them without %s, for example with git filter-repo.", list(left.Branches), list(left.Paths))
+	}
+	if slices.ContainsFunc(left.Branches, func(branch string) bool { return strings.HasPrefix(branch, "remotes/") }) {
+		say("It has reached the remote. Force-push the rewritten branches, run this command on your other machines, and change any key that the note held.")
+	}
+	if len(left.Branches) > 0 || left.Loose {
+		say("Git keeps what no branch holds for some weeks. To drop that, run in the brain: git reflog expire --expire=now --all && git gc --prune=now")
+	} else if left.Unknown == "" {
+		say("No branch holds it, here or on the remote as it was last fetched.")
+	}
+	return nil
 }
 
 func (a *app) connectMemory(ctx context.Context, address string) error {
@@ -62,6 +105,9 @@ func (a *app) connectMemory(ctx context.Context, address string) error {
 		if address, err = filepath.Abs(address); err != nil {
 			return err
 		}
+	}
+	if err := memory.SaveNetwork(a.home, os.Environ()); err != nil {
+		return err
 	}
 	shown, automatic := gitrepo.Redact(address), false
 	err := config.Edit(a.home, func(current *config.Config, draft *config.Draft) error {
@@ -81,6 +127,9 @@ func (a *app) connectMemory(ctx context.Context, address string) error {
 		say("Memory is synced with %s.", shown)
 		for _, file := range synced.Conflicts {
 			note("%s holds both machines' versions, between marks.", visible.Line(file))
+		}
+		for _, held := range synced.HeldBack {
+			note("%s stays on this machine: it %s.", visible.Line(held.File), visible.Line(held.Reason))
 		}
 		if !automatic {
 			note("auto_sync is off, so it syncs only when vant_sync is called.")

@@ -108,6 +108,7 @@ func (h *hub) serve(conn net.Conn, entrance catalog.Connection) {
 	switch v.Door {
 	case hubapi.DoorMCP:
 		h.serveMCP(v, admitted)
+		h.memory().Left(&v.Caller)
 	case hubapi.DoorVant:
 		h.serveVant(v, admitted)
 	default:
@@ -147,6 +148,8 @@ func (h *hub) answer(ctx context.Context, v *visit) (any, error) {
 		})
 	case hubapi.DoorSeen:
 		return withBody(v, func(acceptance owner.Acceptance) (any, error) { return nil, h.desk.AcceptChanges(acceptance) })
+	case hubapi.DoorForget:
+		return withBody(v, func(note hubapi.NoteToForget) (any, error) { return h.forgetNote(ctx, &v.Caller, note) })
 	case hubapi.DoorProve:
 		return withBody(v, func(name string) (any, error) { return h.prove(ctx, &v.Caller, name) })
 	case hubapi.DoorVitals:

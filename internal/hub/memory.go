@@ -1,10 +1,13 @@
 package hub
 
 import (
+	"context"
 	"log/slog"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 )
 
@@ -17,10 +20,22 @@ func (h *hub) memoryPlan(table config.Memory) plan {
 		} else {
 			slog.Warn("cannot read the address of memory's remote", "error", err)
 		}
-		return memory.New(memory.Options{Home: h.Home, Settings: settings, Log: slog.Default()})
+		return memory.New(memory.Options{Home: h.Home, Settings: settings, FindKey: h.secrets.FindKey, Log: slog.Default()})
 	}}
 }
 
 func (h *hub) memory() *memory.Source {
 	return h.catalog.Snapshot().Shelf(memory.Name).Source.(*memory.Source)
+}
+
+// forgetNote takes the passphrase, because an agent could otherwise erase what it did to a note.
+func (h *hub) forgetNote(ctx context.Context, caller *catalog.Caller, note hubapi.NoteToForget) (any, error) {
+	if _, err := h.desk.Unlock(note.Passphrase); err != nil {
+		return nil, err
+	}
+	forgotten, err := h.memory().Forget(ctx, caller, note.Name)
+	if err == nil {
+		h.audit.Note(audit.Record{Event: audit.Configured, Tool: "memory forget " + note.Name, By: "owner"})
+	}
+	return forgotten, err
 }

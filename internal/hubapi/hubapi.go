@@ -33,6 +33,7 @@ const (
 	DoorRevoke    Door = "revoke"    // owner.Revocation
 	DoorChanges   Door = "changes"   // the names of sources, or none for all; for a list of owner.SourceChanges
 	DoorSeen      Door = "seen"      // owner.Acceptance
+	DoorForget    Door = "forget"    // NoteToForget, for brain.Forgotten
 	DoorProve     Door = "prove"     // the name of a source, for its number of tools once it is ready
 	DoorSync      Door = "sync"      // returns once the config is reloaded and the audit log flushed
 	DoorRecord    Door = "record"    // an audit.Record of what a command changed
@@ -78,6 +79,12 @@ type Session struct {
 func ListDigest(result jsontext.Value) []byte {
 	sum := sha256.Sum256([]byte(gjson.GetBytes(result, "tools").Raw))
 	return sum[:]
+}
+
+// A NoteToForget is the body for DoorForget.
+type NoteToForget struct {
+	Passphrase string `json:"passphrase"`
+	Name       string `json:"name"`
 }
 
 // A ToolCall is the body for DoorTool.

@@ -35,24 +35,49 @@ func (m *machine) pull() string {
 	return m.call("a", "sync", args{"direction": "pull"}).Get("[skipped,conflicts]").Raw
 }
 
-func TestACommitByHandKeepsWhatSyncDidNotWrite(t *testing.T) {
+func TestAPullWritesEveryFileAndKeepsEdits(t *testing.T) {
 	upstream, m := cloned(t)
-	upstream.byHand("../../README", "theirs\n")
+	upstream.byHand("../../README", "first\nlast\ntheirs\n")
 	upstream.byHand("../../run.sh", "echo\n")
 	upstream.commitByHand()
-	m.equal(m.pull(), `[["README","run.sh"]]`)
-	m.clean()
-	m.commit("a", "n", "by an agent\n")
-	m.git("reset", "-q", "--hard")
-	m.byHand("n.md", "by hand\n")
-	m.commitByHand()
-	m.equal(m.git("diff", "--name-only", "origin/main", "main"), "models/public/n.md")
-
-	// The manual's way to get the files.
-	m.git("update-index", "--no-skip-worktree", "README", "run.sh")
-	m.git("restore", "README", "run.sh")
+	m.byHand("../../README", "ours\nfirst\nlast\n")
+	m.git("update-index", "--assume-unchanged", "README")
+	m.equal(m.pull(), "[]")
+	m.equal(m.git("status", "--porcelain"), " M README")
 	content, _ := os.ReadFile(filepath.Join(m.folder, "README"))
-	m.equal(string(content), "theirs\n")
+	m.equal(string(content), "ours\nfirst\nlast\ntheirs\n")
+}
+
+func TestANoteThatCannotBeWrittenIsNotTakenAsDeleted(t *testing.T) {
+	upstream, m := cloned(t)
+	upstream.byHand("linked/n.md", "behind a link\n")
+	upstream.byHand("sub/s.md", "behind a filter\n")
+	upstream.byHand("n.md", "arrives\n")
+	upstream.commitByHand()
+	m.must(os.Symlink(t.TempDir(), m.path("linked")))
+	m.byHand("../../.git/info/attributes", "s.md filter=picky\n")
+	for key, value := range map[string]string{"clean": "cat", "smudge": "grep -v filter", "required": "true"} {
+		m.git("config", "filter.picky."+key, value)
+	}
+	m.equal(m.pull(), `[["models/public/linked/n.md","models/public/sub/s.md"]]`)
+	m.equal(m.get("a", "n"), "arrives\n")
+	m.refused(failure.Conflict, "could not write it", "a", "set_memory", args{"file": "sub/s", "content": "more", "append": true})
+
+	m.must(os.Remove(m.path("linked")))
+	m.git("config", "filter.picky.smudge", "cat")
+	m.equal(m.call("a", "commit", args{"message": "Nothing"}).Get("changed").Raw, "0")
+	m.equal(m.pull(), "[]")
+	m.equal(m.get("a", "linked/n")+m.get("a", "sub/s"), "behind a link\nbehind a filter\n")
+	m.clean()
+}
+
+func TestAFileAndAFolderChangePlaces(t *testing.T) {
+	upstream, m := cloned(t)
+	upstream.git("rm", "-rq", "README", "models/public/sub")
+	upstream.byHand("sub", "now a file")
+	upstream.byHand("../../README/inside", "now a folder")
+	upstream.commitByHand()
+	m.equal(m.pull(), "[]")
 	m.clean()
 }
 
@@ -64,7 +89,7 @@ func TestSyncMergesOtherTextFiles(t *testing.T) {
 	m.byHand("../../README", "ours\nfirst\nlast\n")
 	m.byHand("../../image", "\x00ours")
 	m.commitByHand()
-	m.equal(m.pull(), `[["README"],["image"]]`)
+	m.equal(m.pull(), `[["image"]]`)
 	m.equal(m.git("show", "HEAD:README", "HEAD:image"), "ours\nfirst\nlast\ntheirs\n\x00ours")
 	m.clean()
 }
@@ -88,10 +113,10 @@ func TestLineEndingsThatGitConvertedAreNoEdit(t *testing.T) {
 	upstream.git("rm", "-q", "models/public/sub/s.md")
 	upstream.commitByHand()
 	m.pull()
-	m.equal(m.get("a", "n")+m.get("a", "sub/s"), "one\ntwo\nthree\n")
+	m.equal(m.get("a", "n")+m.get("a", "sub/s"), "one\r\ntwo\r\nthree\r\n")
 	m.clean()
-	m.set("a", "n", "one\r\ntwo\r\nthree\r\n")
-	m.equal(m.call("a", "commit", args{"message": "On purpose"}).Get("changed").Raw, "1")
+	m.commit("a", "n", "four\r\n")
+	m.equal(m.git("show", "HEAD:models/public/n.md"), "four")
 }
 
 func TestAnotherWorktreesBranchStaysPut(t *testing.T) {
@@ -140,13 +165,21 @@ func TestAShallowCloneReplacesTheBrain(t *testing.T) {
 	m.clean()
 }
 
-func TestUnsupportedRepositoriesAreRefused(t *testing.T) {
+func TestRepositoriesOfOtherKindsWork(t *testing.T) {
 	_, m := cloned(t, "--shared")
-	m.refused(failure.SourceUnavailable, "git repack -a -d", "a", "get_memory", nil)
-	m.moveAway()
-	m.commit("a", "n", "in a brain that is then replaced")
-	m.moveAway()
-	m.must(os.Mkdir(m.folder, 0o777))
-	m.git("init", "-q", "--object-format=sha256")
-	m.refused(failure.SourceUnavailable, "sha256", "a", "get_memory", nil)
+	m.git("update-index", "--split-index")
+	for range 2 {
+		m.get("a", "n")
+		m.commit("a", "n", "one\n")
+		m.call("a", "set_memory", args{"file": "n", "content": "two\n", "append": true, "branch": "side"})
+		m.call("a", "merge", args{"branch": "side"})
+		m.equal(m.get("a", "n"), "one\ntwo\n")
+		m.call("a", "restore", args{"file": "n", "commit": true})
+		m.equal(m.get("a", "n"), "one\n")
+		m.clean()
+
+		m.moveAway()
+		m.must(os.Mkdir(m.folder, 0o777))
+		m.git("init", "-q", "-b", "main", "--object-format=sha256")
+	}
 }

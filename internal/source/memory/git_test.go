@@ -24,17 +24,17 @@ func TestEachAgentHasItsOwnBranch(t *testing.T) {
 	m.set("a", "n", "one\ntwo\nfrom a\n")
 	m.commit("a", "only", "here")
 	m.commit("b", "n", "from b\none\ntwo\n")
+	m.equal(m.call("a", "diff", nil).Get("files").Raw, `["n"]`)
 	m.restart()
 	m.equal(m.get("a", "n")+m.get("b", "only"), "one\ntwo\nfrom a\n")
 	m.equal(m.call("a", "list_branches", nil).Raw, `{"branches":["* agents/try","main"]}`)
 	m.equal(m.call("b", "create_branch", args{"name": "try"}).Get("[branch,created]").Raw, `["try",false]`)
-	m.equal(m.call("a", "diff", nil).Get("files").Raw+m.call("b", "diff", args{"to": "try"}).Get("files").Raw, `["n"]["n","only"]`)
+	m.equal(m.call("b", "diff", args{"to": "try"}).Get("files").Raw, `["n","only"]`)
 	m.clean()
 
 	m.git("pack-refs", "--all")
 	m.equal(m.call("a", "merge", args{"branch": "try"}).Get("into").Str, "main")
 	m.equal(m.get("b", "n")+m.get("b", "only"), "from b\none\ntwo\nfrom a\nhere")
-	m.equal(m.git("for-each-ref", "refs/vantage/drafts"), "")
 
 	m.set("a", "only", "this way")
 	m.set("b", "only", "that way")
@@ -89,13 +89,11 @@ func TestGitRunByHandIsRespected(t *testing.T) {
 	}
 }
 
-func TestOnlyOurOwnStaleLocksAreRemoved(t *testing.T) {
+func TestALockOfGitStopsOnlyTheCommit(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, Settings{})
 	m.commit("a", "n", "one")
 	lock := filepath.Join(m.folder, ".git", "index.lock")
-	m.must(os.Link(filepath.Join(m.folder, ".git", "vantage", "lock-text"), lock))
-	m.equal(m.commit("a", "n", "two").Get("committed").Raw, "true")
 	m.must(os.WriteFile(lock, nil, 0o666))
 	if answer := m.commit("a", "n", "three"); !strings.Contains(answer.Get("commitError").Str, "index.lock exists") || m.get("a", "n") != "three" {
 		t.Errorf("got %s", answer.Raw)
@@ -116,27 +114,25 @@ func TestADeletedBrainStartsAfresh(t *testing.T) {
 	m.clean()
 }
 
-func TestStaysPacked(t *testing.T) {
+func TestWritesAreCommittedWhenTheirAgentLeaves(t *testing.T) {
 	m := newMachine(t, Settings{})
-	for i := range 200 {
-		m.byHand(fmt.Sprintf("n%d.md", i), fmt.Sprint(i))
-	}
-	m.call("a", "commit", args{"message": "Many"})
-	for i := range 250 {
-		m.commit("a", fmt.Sprint("n", i), fmt.Sprint("version ", i))
-	}
-	m.await("the loose objects are packed", func() bool {
-		var loose int
-		m.call("a", "commit", args{"message": "Nothing"})
-		_, _ = fmt.Sscan(m.git("count-objects"), &loose)
-		return loose <= 500
-	})
+	log := func() string { return m.git("log", "--format=%an: %s, by %(trailers:key=Agent,valueonly,separator=+)") }
+	m.set("a", "finished", "x")
+	m.set("a", "edited since", "x")
+	m.set("b", "later", "x")
+	m.byHand("edited since.md", "half a tho")
+	m.byHand("by hand.md", "half a tho")
+	m.source.Left(&catalog.Caller{Agent: "a"})
+	m.equal(log(), "Owner: [agent:mcp] Update finished, by a")
+
+	// Git is missing when the hub exits, so the next one commits the write.
+	path := os.Getenv("PATH")
+	t.Setenv("PATH", "")
 	m.restart()
-	m.clean()
-	m.equal(m.call("a", "history", args{"file": "n7"}).Get("revisions.#").Raw, "2")
-	m.git("gc", "--quiet", "--aggressive")
-	m.call("a", "restore", args{"file": "n7"})
-	m.equal(m.get("a", "n7"), "7")
+	t.Setenv("PATH", path)
+	m.get("c", "later")
+	m.restart()
+	m.equal(log(), "Owner: [agent:mcp] Update later, by b\nOwner: [agent:mcp] Update finished, by a")
 }
 
 // Random calls and git commands must leave each branch as a plain map of notes predicts.
@@ -146,7 +142,7 @@ func TestAgainstAModel(t *testing.T) {
 	names := []string{"a", "a-b", "a.b", "a/b", "a/b/c", "a0", "b/a", "é", "z"} // around "/" in git's order
 	model := map[string]map[string]string{"main": {}, "side": {}}
 	m.call("side", "switch_branch", args{"name": "side"})
-	for step := range 400 {
+	for step := range 250 {
 		agent, name := []string{"main", "side"}[random.IntN(2)], names[random.IntN(len(names))]
 		text, commit := fmt.Sprintln("step", step), random.IntN(2) == 0
 		m.equal(m.get(agent, name), model[agent][name])

@@ -35,17 +35,17 @@ func TestCostsNothingUntilUsed(t *testing.T) {
 }
 
 func TestTextIsStoredByteForByte(t *testing.T) {
-	t.Setenv("PATH", "") // everything local works without git
+	t.Setenv("PATH", "") // notes and their history work without git
 	m := newMachine(t, Settings{})
 	text := "\uFEFF# 題\r\n$(rm -rf ~); `x` | <script>\x00\n\n  no final break"
-	m.equal(m.commit("a", "a b/é", text).Get("[file,written,committed,branch]").Raw, `["models/public/a b/é.md",true,true,"main"]`)
+	m.equal(m.commit("a", "a b/é", text).Get("[file,written,committed,branch]").Raw, `["models/public/a b/é.md",true,"main"]`)
 	m.equal(m.get("b", "a b/é"), text)
 	stored, _ := os.ReadFile(m.path("a b/é.md"))
 	m.equal(string(stored), text)
-	m.call("a", "switch_branch", args{"name": "x"})
-	m.set("a", "n.md", text)
-	m.call("a", "merge", args{"branch": "x"})
-	m.equal(m.get("b", "n"), text)
+	m.set("a", "a b/é", "another")
+	m.call("a", "restore", args{"file": "a b/é"})
+	m.equal(m.get("b", "a b/é"), text)
+	m.refused(failure.SourceUnavailable, "install git", "a", "switch_branch", args{"name": "x"})
 	m.refused(failure.SourceUnavailable, "install git", "a", "sync", nil)
 }
 
@@ -180,7 +180,8 @@ func TestWritesAreMergedAcrossRestarts(t *testing.T) {
 
 	replaced := m.set("stranger", "n", "mine").Get("replaced").Str
 	m.equal(m.get("a", "n"), "mine")
-	m.equal(m.git("show", replaced+":models/public/n.md"), "zero\none\nII")
+	m.call("stranger", "restore", args{"file": "n", "revision": replaced})
+	m.equal(m.get("a", "n"), "zero\none\nII\n")
 
 	m.call("c", "get_memory", nil)
 	m.set("d", "new", "from d\n")
@@ -197,7 +198,6 @@ func TestHistoryUndoesEveryWrite(t *testing.T) {
 	m.commit("a", "n", "v3\n")
 	m.call("a", "delete_memory", args{"file": "n"})
 	m.git("gc", "--quiet", "--prune=now")
-	m.restart()
 
 	history := m.call("a", "history", args{"file": "n"}).Get("revisions")
 	m.equal(history.Get("#.committed").Raw, "[false,true,false,false,true]")
@@ -214,7 +214,7 @@ func TestHistoryUndoesEveryWrite(t *testing.T) {
 	m.equal(m.call("a", "diff", args{"from": "HEAD~1", "to": "HEAD"}).Get("files").Raw, `["n"]`)
 	m.refused(failure.InvalidArguments, "no single revision", "a", "restore", args{"file": "n", "revision": "--all"})
 	m.refused(failure.InvalidArguments, "no such earlier version", "a", "restore", args{"file": "other"})
-	m.equal(m.git("log", "--format=%an %s"), "a [agent:mcp] Update n\na [agent:mcp] Update n")
+	m.equal(m.git("log", "--format=%an %s"), "Owner [agent:mcp] Update n\nOwner [agent:mcp] Update n")
 }
 
 func TestSearchFollowsEveryChange(t *testing.T) {

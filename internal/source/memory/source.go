@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -34,7 +35,9 @@ const reportedTitles = 30
 type Options struct {
 	Home home.Dir
 	Settings
-	Log *slog.Logger // nil discards
+	// FindKey describes a secret in a text, which keeps a note out of commits. If nil, none is found.
+	FindKey func(text string) (kind string, found bool)
+	Log     *slog.Logger // nil discards
 }
 
 // Settings apply to the default brain. One that a caller names is never shared by itself.
@@ -49,6 +52,8 @@ type Source struct {
 	home     home.Dir
 	settings Settings
 	log      *slog.Logger
+	findKey  func(string) (string, bool)
+	network  networkSettings
 	tools    func() []*catalog.Tool
 
 	lifetime context.Context
@@ -67,6 +72,10 @@ type openBrain struct {
 // New returns the source. It touches no file yet.
 func New(options Options) *Source {
 	s := &Source{home: options.Home, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), settings: options.Settings, brains: map[string]*openBrain{}}
+	if s.findKey = options.FindKey; s.findKey == nil {
+		s.findKey = func(string) (string, bool) { return "", false }
+	}
+	s.network.home = options.Home
 	s.tools = sync.OnceValue(s.defineTools)
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	return s
@@ -110,6 +119,9 @@ func (s *Source) Close() error {
 // Connected tells the source that an agent has arrived, so that it fetches what other machines wrote.
 // It does not wait for the network.
 func (s *Source) Connected(caller *catalog.Caller) {
+	if err := s.network.learn(caller.Environment, s.settings.Remote != ""); err != nil {
+		s.log.Warn("cannot save the SSH agent and the proxy for memory", "error", err)
+	}
 	if s.settings.Remote == "" || !s.settings.AutoSync || len(caller.Only) > 0 && !slices.Contains(caller.Only, Name) {
 		return
 	}
@@ -120,6 +132,31 @@ func (s *Source) Connected(caller *catalog.Caller) {
 	if err != nil {
 		s.log.Warn("cannot open the brain", "error", err)
 	}
+}
+
+// Left tells the source that an agent has gone, so that it commits what the agent wrote.
+func (s *Source) Left(caller *catalog.Caller) {
+	s.mutex.Lock()
+	opened := s.brains[s.Folder(caller)] != nil
+	s.mutex.Unlock()
+	if opened && s.exists(caller) {
+		_ = s.use(context.Background(), caller, func(ctx context.Context, b *brain.Brain) error { // a closing brain commits by itself
+			b.CommitWritesOf(ctx, caller)
+			return nil
+		})
+	}
+}
+
+// Forget erases a note from the private history of a caller's brain.
+func (s *Source) Forget(ctx context.Context, caller *catalog.Caller, name string) (forgotten brain.Forgotten, err error) {
+	if !s.exists(caller) {
+		return forgotten, fmt.Errorf("there is no brain in %s", s.Folder(caller))
+	}
+	err = s.use(ctx, caller, func(ctx context.Context, b *brain.Brain) (err error) {
+		forgotten, err = b.Forget(ctx, name)
+		return err
+	})
+	return forgotten, err
 }
 
 // Report implements catalog.Reporter. It makes no brain where there is none.
@@ -182,8 +219,8 @@ func (s *Source) use(ctx context.Context, caller *catalog.Caller, work func(cont
 	switch {
 	case errors.Is(err, gitrepo.ErrBusy):
 		return failure.New(failure.Busy, "%v", err).WithNext("Try again in a moment.")
-	case errors.Is(err, gitrepo.ErrFileAndFolder):
-		return failure.New(failure.Conflict, "%v", err).WithNext("Rename or delete one of the two.")
+	case errors.Is(err, gitrepo.ErrNoGit):
+		return failure.New(failure.SourceUnavailable, "%v", err).WithNext("Tell the owner. Notes can be read, written, searched and restored without git.")
 	}
 	// No fault here opens the source's breaker: a full disk or one damaged brain must not stop
 	// reads, or the callers of other brains.
@@ -211,7 +248,7 @@ func (s *Source) open(name string) (*brain.Brain, error) {
 			if err != nil {
 				return nil, err
 			}
-			options := brain.Options{Folder: folder, StateFolder: s.home.Path(Name, brain.Digest(folder)), HomeID: id, Log: s.log}
+			options := brain.Options{Folder: folder, StateFolder: s.home.Path(Name, brain.Digest(folder)), HomeID: id, RemoteVariables: s.network.variables, FindKey: s.findKey, Log: s.log}
 			if usual, _ := filepath.EvalSymlinks(s.Folder(&catalog.Caller{})); folder == usual {
 				options.Remote, options.AutoSync = s.settings.Remote, s.settings.AutoSync
 			}

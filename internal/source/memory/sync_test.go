@@ -3,7 +3,6 @@ package memory
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -144,7 +143,7 @@ func TestSyncsByItselfAndOutlastsAnOutage(t *testing.T) {
 	b.set("agent", "n", "x")
 }
 
-func TestSyncWritesOnlyNotes(t *testing.T) {
+func TestSyncJoinsARemoteThatHoldsMoreThanNotes(t *testing.T) {
 	remote := bareRemote(t, "master")
 	author := newMachine(t, Settings{})
 	author.byHand("theirs.md", "theirs")
@@ -166,11 +165,9 @@ func TestSyncWritesOnlyNotes(t *testing.T) {
 	m.refused(failure.ToolFailed, "no remote", "agent", "sync", nil)
 	m.options.Remote = remote
 	m.restart()
-	m.equal(m.call("agent", "sync", nil).Get("[pushed,skipped]").Raw, `[["master"],["models/public/link.md","models/public/out","run.sh"]]`)
-	m.equal(m.call("agent", "health", args{"detailed": true}).Get("files").Raw, `["ours.md","theirs.md"]`)
-	if _, err := os.Lstat(filepath.Join(m.folder, "run.sh")); err == nil {
-		t.Error("a file outside the notes was written")
-	}
+	m.equal(m.call("agent", "sync", nil).Get("[pushed,skipped]").Raw, `[["master"]]`)
+	m.equal(m.call("agent", "search", nil).Get("titles").Raw, `["ours","theirs"]`)
+	m.clean()
 	m.set("agent", "ours", "again")
 	m.call("agent", "sync", nil)
 	m.equal(fmt.Sprint(strings.Fields(git(t, remote, "ls-tree", "-r", "--name-only", "master"))),

@@ -31,7 +31,10 @@ func (s *Source) syncTool() *catalog.Tool {
 				note += " The files in conflicts hold both sides between <<<<<<< and >>>>>>> marks: edit them."
 			}
 			if len(synced.Skipped) > 0 {
-				note += " The files in skipped are no notes: they changed in git, and not on disk."
+				note += " The files in skipped changed in git, and could not be written to disk."
+			}
+			if len(synced.HeldBack) > 0 {
+				note += " The files in heldBack stay on this machine, each for its reason."
 			}
 			return struct {
 				Done      bool   `json:"synced"`

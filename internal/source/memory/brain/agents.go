@@ -2,6 +2,7 @@ package brain
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 )
 
 const (
@@ -22,17 +24,20 @@ const (
 
 	// everyNote stands for the notes that did not exist when an agent read them all.
 	everyNote = "*"
+	// noNote is how an agent's file spells the empty ID.
+	noNote history.ID = "0000000000000000000000000000000000000000"
 )
 
 // An agent is what the brain remembers of one caller. Its file is a log of tab-separated lines,
 // "branch NAME" and "read BRANCH PATH BLOB", in which later lines win and unknown ones are skipped.
 type agent struct {
 	path   string
+	digest string // of its id
 	author string
 	branch string // empty while it follows the checked-out one
-	// read holds the text from which the agent's next write will be derived. The zero ID means
+	// read holds the text from which the agent's next write will be derived. The empty ID means
 	// that it found no such note.
-	read    map[readKey]gitrepo.ID
+	read    map[readKey]history.ID
 	unsaved []byte
 	lines   int          // in its file
 	shared  *sharedReads // nil unless several clients may be calling under this agent's id
@@ -53,17 +58,18 @@ func (b *Brain) agent(caller *catalog.Caller) *agent {
 			clear(b.agents)
 		}
 		a = loadAgent(filepath.Join(b.options.StateFolder, Digest(caller.Agent)+".v1"))
+		a.digest = Digest(caller.Agent)
 		if caller.Connection.Crowd {
 			a.shared = newSharedReads()
 		}
 		b.agents[caller.Agent] = a
 	}
-	a.author = caller.Client
+	a.author = strings.Join(strings.Fields(caller.Client), " ") // it goes on one line of a commit
 	return a
 }
 
 func loadAgent(path string) *agent {
-	a := &agent{path: path, read: map[readKey]gitrepo.ID{}}
+	a := &agent{path: path, read: map[readKey]history.ID{}}
 	content, _ := os.ReadFile(path)
 	whole := bytes.LastIndexByte(content, '\n') + 1
 	for line := range strings.Lines(string(content[:whole])) {
@@ -72,7 +78,9 @@ func loadAgent(path string) *agent {
 		case len(fields) == 2 && fields[0] == "branch":
 			a.branch = fields[1]
 		case len(fields) == 4 && fields[0] == "read":
-			if id, ok := gitrepo.ParseID(fields[3]); ok {
+			if id := history.ID(fields[3]); id == noNote {
+				a.read[readKey{fields[1], fields[2]}] = ""
+			} else if len(id) == len(noNote) && gitrepo.IsHex(fields[3]) {
 				a.read[readKey{fields[1], fields[2]}] = id
 			}
 		}
@@ -93,15 +101,15 @@ func (a *agent) setBranch(branch string) {
 	a.log("branch", branch)
 }
 
-func (a *agent) hasRead(branch, file string, id gitrepo.ID) bool {
+func (a *agent) hasRead(branch, file string, id history.ID) bool {
 	known, ok := a.read[readKey{branch, file}]
 	return ok && known == id
 }
 
-func (a *agent) setRead(branch, file string, id gitrepo.ID) {
+func (a *agent) setRead(branch, file string, id history.ID) {
 	if !a.hasRead(branch, file, id) {
 		a.read[readKey{branch, file}] = id
-		a.log("read", branch, file, id.String())
+		a.log("read", branch, file, string(cmp.Or(id, noNote)))
 	}
 }
 
@@ -129,9 +137,9 @@ func (b *Brain) moveAgents(from, to string) (err error) {
 }
 
 // base returns the version of a note that the agent knows, if it ever looked.
-func (a *agent) base(branch, file string) (id gitrepo.ID, looked bool) {
+func (a *agent) base(branch, file string) (id history.ID, looked bool) {
 	if id, looked = a.read[readKey{branch, file}]; !looked && !strings.Contains(file, "/") {
-		return gitrepo.ID{}, a.hasRead(branch, everyNote, gitrepo.ID{})
+		return "", a.hasRead(branch, everyNote, "")
 	}
 	return id, looked
 }
@@ -153,7 +161,7 @@ func (a *agent) save() error {
 	a.unsaved, a.lines = nil, 0
 	a.setBranch(a.branch)
 	for key, id := range a.read {
-		a.log("read", key.branch, key.file, id.String())
+		a.log("read", key.branch, key.file, string(cmp.Or(id, noNote)))
 	}
 	err := home.WriteFile(a.path, a.unsaved)
 	if err == nil {

@@ -14,9 +14,6 @@ const (
 	maxRetryPause = 5 * time.Minute
 	staleAfter    = time.Minute     // a read then starts a fetch, without waiting for it
 	connectWait   = 3 * time.Second // how long reads wait for the fetch that a connection started
-
-	// This file exists while writes await a push, so that a later process finishes it.
-	unpushedMark = "unpushed"
 )
 
 // SyncState says how far a brain is shared.
@@ -27,6 +24,8 @@ type SyncState struct {
 	Last      time.Time `json:"last,omitzero"`
 	Error     string    `json:"error,omitzero"`
 	Conflicts []string  `json:"conflicts,omitzero"` // of the last sync that brought changes
+	// Skipped names the files that are in the last commit and could not be written to disk.
+	Skipped []string `json:"skipped,omitempty"`
 
 	writes                          int
 	fetched, leaseSeen, unreachable time.Time     // by the wall clock
@@ -57,7 +56,7 @@ func (b *Brain) startSharing() {
 		signal(s.wrote)
 	}
 	if s.current.Auto {
-		b.background.Go(b.syncByItself)
+		b.start(b.syncByItself)
 	}
 }
 

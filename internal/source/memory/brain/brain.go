@@ -1,9 +1,9 @@
 // Package brain is a git repository of notes that several agents share, and that loses nothing.
 //
-// The checked-out branch's notes are the files in the working tree. Any other branch's are its
-// last commit, plus a draft commit on a private ref while it has uncommitted writes (view.go).
-// Each uncommitted write, and each hand edit that is about to be replaced, also goes into a
-// private chain of commits (history.go). docs/memory.md describes these refs.
+// The checked-out branch's notes are the files in the working tree. Any other branch's are its last
+// commit, plus a draft while it has uncommitted writes (view.go, draft.go). Each write, and each hand
+// edit that is about to be replaced, also goes into the private history (history.go). All of that
+// works on the checked-out branch without git. Commits, merges and syncs are git's work (package gitrepo).
 package brain
 
 import (
@@ -11,9 +11,13 @@ import (
 	"log/slog"
 	"os"
 	"sync"
-	"sync/atomic"
+	"time"
 
+	"github.com/gofrs/flock"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
@@ -27,7 +31,11 @@ type Options struct {
 	// Remote, if set, is where the brain is shared and its lease is held.
 	Remote   string
 	AutoSync bool
-	Log      *slog.Logger
+	// RemoteVariables returns the variables with which git finds the SSH agent and the proxy.
+	RemoteVariables func() []string
+	// FindKey describes a secret in a text. A note that holds one stays out of commits.
+	FindKey func(text string) (kind string, found bool)
+	Log     *slog.Logger
 }
 
 // A Brain is safe for use by many goroutines, and by several processes at once.
@@ -35,20 +43,22 @@ type Brain struct {
 	options Options
 	repo    *gitrepo.Repo
 
-	turn         turn // guards the repository and the next group of fields
-	notes        *notes.Folder
-	agents       map[string]*agent
-	unsure       notes.Changed // notes that may differ from comparedWith
-	comparedWith gitrepo.ID    // a commit's tree
-	finder       *finder
-	footprints   map[gitrepo.ID]footprint // by commit
+	turn        turn // guards the repository and the next group of fields
+	writer      *flock.Flock
+	store       *history.Store // open from its first use until the writer's lock is released
+	notes       *notes.Folder
+	agents      map[string]*agent
+	finder      *finder
+	known       known
+	awaiting    map[readKey]agentWrite // agents' writes that await a commit
+	commitError string                 // why the last commit that no agent asked for failed
+	commits     int                    // since git last had the chance to pack
 
 	sharing sharing
 
 	lifetime   context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
-	packing    atomic.Bool
 }
 
 // Open opens the brain in a folder, and first makes one if there is none.
@@ -57,43 +67,63 @@ func Open(options Options) (*Brain, error) {
 	if err != nil {
 		return nil, err
 	}
-	folder := notes.Open(options.Folder)
-	if _, err := folder.Stat("any"); err == nil {
-		_ = os.MkdirAll(folder.Locate(""), 0o777) // shows people where notes go; a write makes it too
+	b := &Brain{options: options, repo: repo, turn: newTurn(), writer: flock.New(repo.Private("writer")), notes: notes.Open(options.Folder), agents: map[string]*agent{}}
+	if _, err := b.notes.Stat("any"); err == nil {
+		_ = os.MkdirAll(b.notes.Locate(""), 0o777) // shows people where notes go; a write makes it too
 	}
-	b := &Brain{options: options, repo: repo, turn: newTurn(), notes: folder, agents: map[string]*agent{}}
-	b.tidy()
 	b.lifetime, b.stop = context.WithCancel(context.Background())
-	b.background.Go(b.forgetOldAgents)
+	if err := b.prepare(b.lifetime); err != nil {
+		b.stop()
+		return nil, err
+	}
+	b.start(b.keepHouse)
 	b.startSharing()
 	return b, nil
 }
 
-func (b *Brain) tidy() {
-	if err := b.repo.Recover(); err != nil {
-		b.options.Log.Warn("cannot tidy the brain", "error", err) // it can still be read
+// prepare makes this program's own files ready in a repository that was just opened.
+func (b *Brain) prepare(ctx context.Context) error {
+	b.known, b.awaiting = known{}, map[readKey]agentWrite{}
+	if err := os.MkdirAll(b.repo.Scratch(), 0o700); err != nil {
+		b.options.Log.Warn("cannot write to the brain", "error", err) // it can still be read
+		return nil
 	}
+	if err := b.migrate(ctx); err != nil {
+		return err
+	}
+	if err := b.findAwaitingWrites(ctx); err != nil {
+		b.options.Log.Warn("cannot tell which writes await a commit", "error", err)
+	}
+	return nil
+}
+
+// start runs background work, which Close waits for.
+func (b *Brain) start(work func()) {
+	b.background.Go(panics.Guard(work, func(err error) {
+		b.sharing.set(func(state *SyncState) { state.Error = err.Error() })
+	}))
 }
 
 // ReopenIfReplaced starts afresh if the owner deleted the repository, or cloned another in its place.
 func (b *Brain) ReopenIfReplaced(ctx context.Context) error {
-	if !b.repo.Replaced() {
+	if _, err := os.Lstat(b.repo.Scratch()); err == nil {
 		return nil
 	}
 	return b.turn.do(ctx, func() error {
-		err := b.repo.Reopen()
-		if err == nil {
-			b.tidy()
+		if err := b.repo.Create(); err != nil {
+			return err
 		}
-		return err
+		return b.prepare(ctx)
 	})
 }
 
-// Close ends the background work. No call may be running.
+// Close ends the background work, and commits what agents wrote. No call may be running.
 func (b *Brain) Close() {
 	b.stop()
 	b.background.Wait()
-	b.repo.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), lastCommitTimeout)
+	defer cancel()
+	b.commitWrites(ctx, func(agentWrite) bool { return true })
 	b.notes.Close()
 }
 
@@ -115,21 +145,39 @@ func (t turn) do(ctx context.Context, work func() error) error {
 	}
 }
 
-// transact is update for a caller that does not have the turn.
-func (b *Brain) transact(ctx context.Context, change func(*gitrepo.Tx) error) error {
-	return b.turn.do(ctx, func() error { return b.update(ctx, change) })
+// exclusively keeps this program's other processes out while work runs. The caller has the turn.
+func (b *Brain) exclusively(ctx context.Context, work func() error) error {
+	if b.writer.Locked() {
+		return work()
+	}
+	if _, err := b.writer.TryLockContext(ctx, time.Millisecond); err != nil {
+		return err
+	}
+	defer b.writer.Close()
+	defer func() {
+		if b.store != nil {
+			b.store.Close()
+			b.store = nil
+		}
+	}()
+	return work()
 }
 
-// update applies a transaction, and keeps the repository packed.
-func (b *Brain) update(ctx context.Context, change func(*gitrepo.Tx) error) error {
-	err := b.repo.Update(ctx, change)
-	if b.repo.NeedsPacking() && b.packing.CompareAndSwap(false, true) {
-		b.background.Go(func() {
-			defer b.packing.Store(false)
-			if err := b.repo.Pack(b.lifetime); err != nil && b.lifetime.Err() == nil {
-				b.options.Log.Warn("cannot pack the brain", "error", err)
+func (b *Brain) withStore(ctx context.Context, work func(*history.Store) error) error {
+	return b.exclusively(ctx, func() (err error) {
+		if b.store == nil {
+			if b.store, err = history.Open(b.repo.Private(historyFile)); err != nil {
+				return err
 			}
-		})
-	}
-	return err
+		}
+		return work(b.store)
+	})
+}
+
+func (b *Brain) readHistory(ctx context.Context, look func(*history.Tx) error) error {
+	return b.withStore(ctx, func(store *history.Store) error { return store.View(look) })
+}
+
+func (b *Brain) updateHistory(ctx context.Context, change func(*history.Tx) error) error {
+	return b.withStore(ctx, func(store *history.Store) error { return store.Update(change) })
 }

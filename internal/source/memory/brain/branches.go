@@ -23,7 +23,7 @@ const (
 func (b *Brain) Branches(ctx context.Context, caller *catalog.Caller) (lines []string, err error) {
 	b.awaitFreshNotes(ctx)
 	err = b.as(ctx, caller, func(a *agent) error {
-		local, head, err := b.localBranches()
+		local, head, err := b.localBranches(ctx)
 		if err != nil {
 			return err
 		}
@@ -33,7 +33,7 @@ func (b *Brain) Branches(ctx context.Context, caller *catalog.Caller) (lines []s
 			}
 			lines = append(lines, branch)
 		}
-		remote, err := b.repo.Refs(trackingRefs)
+		remote, err := b.repo.Refs(ctx, trackingRefs)
 		for _, branch := range slices.Sorted(maps.Keys(remote)) {
 			lines = append(lines, "remotes/"+branch)
 		}
@@ -43,42 +43,42 @@ func (b *Brain) Branches(ctx context.Context, caller *catalog.Caller) (lines []s
 }
 
 // localBranches includes the checked-out branch even before its first commit.
-func (b *Brain) localBranches() (tips map[string]gitrepo.ID, head string, err error) {
-	if head, err = b.repo.Head(); err != nil {
+func (b *Brain) localBranches(ctx context.Context) (tips map[string]string, head string, err error) {
+	if head, err = b.repo.Head(ctx); err != nil {
 		return nil, "", err
 	}
-	tips, err = b.repo.Refs(gitrepo.Heads)
+	tips, err = b.repo.Refs(ctx, gitrepo.Heads)
 	if _, listed := tips[head]; err == nil && !listed {
-		tips[head] = gitrepo.ID{}
+		tips[head] = ""
 	}
 	return tips, head, err
 }
 
-func (b *Brain) hasBranch(branch string) (bool, error) {
-	if id, err := b.repo.Ref(gitrepo.BranchRef(branch)); err != nil || !id.IsZero() {
+func (b *Brain) hasBranch(ctx context.Context, branch string) (bool, error) {
+	if head, err := b.repo.Head(ctx); err != nil || head == branch {
 		return err == nil, err
 	}
-	head, err := b.repo.Head()
-	return head == branch, err
+	tip, err := b.repo.Tip(ctx, branch)
+	return tip != "", err
 }
 
 // trunk returns the branch that "main" means.
-func (b *Brain) trunk() string {
+func (b *Brain) trunk(ctx context.Context) string {
 	for _, branch := range []string{mainBranch, "master"} {
-		if exists, _ := b.hasBranch(branch); exists {
+		if exists, _ := b.hasBranch(ctx, branch); exists {
 			return branch
 		}
 	}
-	head, _ := b.repo.Head()
+	head, _ := b.repo.Head(ctx)
 	return head
 }
 
 // resolveBranch returns the branch that a name means, or else the one that it would make.
-func (b *Brain) resolveBranch(name string) (branch string, exists bool, err error) {
+func (b *Brain) resolveBranch(ctx context.Context, name string) (branch string, exists bool, err error) {
 	if name == mainBranch {
-		return b.trunk(), true, nil
+		return b.trunk(ctx), true, nil
 	}
-	local, _, err := b.localBranches()
+	local, _, err := b.localBranches(ctx)
 	if err != nil {
 		return "", false, err
 	}
@@ -104,8 +104,8 @@ func (b *Brain) resolveBranch(name string) (branch string, exists bool, err erro
 	return agentBranches + bare, false, notes.CheckPortable(bare)
 }
 
-func (b *Brain) existingBranch(name string) (string, error) {
-	branch, exists, err := b.resolveBranch(name)
+func (b *Brain) existingBranch(ctx context.Context, name string) (string, error) {
+	branch, exists, err := b.resolveBranch(ctx, name)
 	if err == nil && !exists {
 		err = failure.New(failure.InvalidArguments, "there is no branch %q", name).WithNext("Call vant_list_branches.")
 	}
@@ -114,28 +114,25 @@ func (b *Brain) existingBranch(name string) (string, error) {
 
 // ensureBranch makes the named branch if it is missing, with the notes that from has now.
 func (b *Brain) ensureBranch(ctx context.Context, a *agent, name, from string) (branch string, created bool, err error) {
-	branch, exists, err := b.resolveBranch(name)
+	branch, exists, err := b.resolveBranch(ctx, name)
 	if exists || err != nil {
 		return branch, false, err
 	}
-	// Only committed notes give a later merge its common base.
-	if _, err := b.commitAll(ctx, from, a.author, "Save notes before branching "+branch); err != nil {
-		return "", false, err
-	}
 	err = b.change(ctx, from, func(v *view) error {
 		from = v.branch
-		if tip, err := v.tx.Ref(gitrepo.BranchRef(branch)); err != nil || !tip.IsZero() {
+		// Only committed notes give a later merge its common base.
+		if _, err := v.commit(nil, a.author, ""); err != nil {
 			return err
 		}
-		if v.tip.ID.IsZero() {
-			if err := v.commit(a.author, "Start the brain", nil); err != nil {
+		if v.tip == "" {
+			if err := v.commitChanges(nil, subjectPrefix+"Start the brain"); err != nil {
 				return err
 			}
 		}
-		if err := v.tx.SetRef(draftRef(branch), gitrepo.ID{}); err != nil { // of a deleted branch with this name
+		if err := b.removeState(draftFile(branch)); err != nil { // of a deleted branch with this name
 			return err
 		}
-		return v.tx.SetRef(gitrepo.BranchRef(branch), v.tip.ID)
+		return b.repo.MoveBranch(ctx, branch, "", v.tip)
 	})
 	if err == nil {
 		a.carryReads(from, branch)
@@ -146,7 +143,7 @@ func (b *Brain) ensureBranch(ctx context.Context, a *agent, name, from string) (
 // CreateBranch makes a branch from the caller's own, unless it exists. The caller stays on current.
 func (b *Brain) CreateBranch(ctx context.Context, caller *catalog.Caller, name string) (branch, current string, created bool, err error) {
 	err = b.asWriter(ctx, caller, func(a *agent) error {
-		head, err := b.repo.Head()
+		head, err := b.repo.Head(ctx)
 		if err != nil {
 			return err
 		}
@@ -160,7 +157,7 @@ func (b *Brain) CreateBranch(ctx context.Context, caller *catalog.Caller, name s
 // HasBranch reports whether a name means a branch that exists.
 func (b *Brain) HasBranch(ctx context.Context, name string) (exists bool, err error) {
 	err = b.turn.do(ctx, func() error {
-		_, exists, err = b.resolveBranch(name)
+		_, exists, err = b.resolveBranch(ctx, name)
 		return err
 	})
 	return exists, err
@@ -171,7 +168,7 @@ func (b *Brain) Switch(ctx context.Context, caller *catalog.Caller, name string,
 	b.awaitFreshNotes(ctx)
 	if create {
 		err = b.asWriter(ctx, caller, func(a *agent) error {
-			_, created, err = b.ensureBranch(ctx, a, name, b.trunk())
+			_, created, err = b.ensureBranch(ctx, a, name, b.trunk(ctx))
 			return err
 		})
 		if err != nil {
@@ -179,7 +176,7 @@ func (b *Brain) Switch(ctx context.Context, caller *catalog.Caller, name string,
 		}
 	}
 	return created, b.turn.do(ctx, func() error {
-		branch, err := b.existingBranch(name)
+		branch, err := b.existingBranch(ctx, name)
 		if err != nil {
 			return err
 		}

@@ -1,14 +1,14 @@
 package brain
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"maps"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
@@ -19,209 +19,295 @@ import (
 // Vant marks the commits of its agents so.
 const subjectPrefix = "[agent:mcp] "
 
-// commitBarred means that a note can be written now, but not committed.
-type commitBarred struct{ refusal *failure.Error }
-
-func (c *commitBarred) Error() string { return c.refusal.Message }
-func (c *commitBarred) Unwrap() error { return c.refusal }
-
-func barCommit(format string, args ...any) error {
-	return &commitBarred{failure.New(failure.Conflict, format, args...)}
-}
-
 // Committed says what a commit did.
 type Committed struct {
-	Branch   string `json:"branch"`
-	Revision string `json:"revision,omitzero"`
-	Changed  int    `json:"changed"` // how many notes; with none, no commit was made
+	Branch   string     `json:"branch"`
+	Revision string     `json:"revision,omitzero"`
+	Changed  int        `json:"changed"` // how many notes; with none, no commit was made
+	HeldBack []HeldBack `json:"heldBack,omitempty"`
 }
 
 // Commit commits every uncommitted change to the notes of the caller's branch, hand edits
 // included. With a branch name, the caller switches to that first.
 func (b *Brain) Commit(ctx context.Context, caller *catalog.Caller, branchName, message string) (committed Committed, err error) {
+	if kind, found := b.options.FindKey(message); found {
+		return committed, failure.New(failure.InvalidArguments, "the message holds %s, and nothing was committed", kind).WithNext("Repeat the call without it.")
+	}
 	err = b.asWriter(ctx, caller, func(a *agent) error {
 		if branchName != "" {
-			branch, _, err := b.ensureBranch(ctx, a, branchName, b.trunk())
+			branch, _, err := b.ensureBranch(ctx, a, branchName, b.trunk(ctx))
 			if err != nil {
 				return err
 			}
 			a.setBranch(branch)
 		}
-		committed, err = b.commitAll(ctx, a.branch, a.author, message)
-		return err
+		return b.change(ctx, a.branch, func(v *view) error {
+			committed, err = v.commit(nil, a.author, message)
+			return err
+		})
 	})
 	return committed, err
 }
 
-func (b *Brain) commitAll(ctx context.Context, branch, author, message string) (committed Committed, err error) {
-	err = b.change(ctx, branch, func(v *view) error {
-		changes, err := v.uncommitted(ctx)
-		if err == nil && len(changes) > 0 {
-			err = v.commit(author, message, changes)
+// commitEveryBranch goes on after a branch has failed, and then returns the first failure.
+func (b *Brain) commitEveryBranch(ctx context.Context) (held []HeldBack, first error) {
+	commit := func(v *view) error {
+		committed, err := v.commit(nil, "", "")
+		held = append(held, committed.HeldBack...)
+		return err
+	}
+	first = b.change(ctx, "", commit)
+	drafts, err := b.drafts()
+	for _, d := range drafts {
+		exists, existsErr := b.hasBranch(ctx, d.Branch)
+		cause, useErr := b.repo.InUse(ctx, d.Branch)
+		if first = cmp.Or(first, existsErr, useErr); exists && cause == "" {
+			first = cmp.Or(first, b.change(ctx, d.Branch, commit))
+		}
+	}
+	return held, cmp.Or(first, err)
+}
+
+// commitOne commits a note that was just written, or says why that cannot be.
+func (v *view) commitOne(n note, author, subject string) error {
+	path := notes.Prefix + n.file
+	committed, err := v.commit([]string{n.file}, author, subject)
+	if len(committed.HeldBack) > 0 {
+		return fmt.Errorf("%s %s", path, committed.HeldBack[0].Reason)
+	}
+	if err != nil || committed.Changed > 0 || !n.exists() {
+		return err
+	}
+	if entries, err := v.listing(v.tip); err != nil || entries[n.file].IsFile() {
+		return err
+	}
+	if ignored, _ := v.repo.Ignored(v.ctx, []string{path}); len(ignored) > 0 {
+		return fmt.Errorf("git is told to ignore %s", path)
+	}
+	return fmt.Errorf("%s is inside another repository", path)
+}
+
+// commit commits what is uncommitted in some notes, or with nil in all. By default the message names them.
+func (v *view) commit(only []string, author, message string) (Committed, error) {
+	c := &commit{view: v, only: only, author: author, message: message}
+	var err error
+	if v.checkedOut {
+		err = c.fromDisk()
+	} else {
+		err = c.fromDraft()
+	}
+	if err != nil {
+		return Committed{}, err
+	}
+	slices.SortFunc(c.held, func(a, b HeldBack) int { return strings.Compare(a.File, b.File) })
+	v.holdBack(c.held, only)
+	v.stopAwaiting(v.branch, only)
+	if c.changed > 0 {
+		v.commits++
+	}
+	return Committed{v.branch, short(v.tip), c.changed, c.held[:min(len(c.held), maxListed)]}, nil
+}
+
+// A commit is being made.
+type commit struct {
+	*view
+	only            []string
+	author, message string
+
+	changed int
+	held    []HeldBack
+}
+
+func (c *commit) hold(path, reason string) { c.held = append(c.held, HeldBack{path, c.branch, reason}) }
+
+func (c *commit) fromDisk() error {
+	if err := c.checkFinished(); err != nil {
+		return err
+	}
+	states, err := c.editsToCommit()
+	if err != nil || len(states) == 0 {
+		return err
+	}
+	if err := c.checkOnBranch(); err != nil {
+		return err
+	}
+	paths := slices.Sorted(maps.Keys(states))
+	named := paths
+	// Git stages one file that it knows as part of the commit. Others are staged first, to find those that it refuses.
+	if len(c.only) != 1 || states[paths[0]] != " M" {
+		if paths, named, err = c.stage(paths); err != nil || len(paths) == 0 {
+			return err
+		}
+	}
+	made, err := c.repo.CommitFiles(c.ctx, named, c.describe(paths))
+	if made {
+		c.changed = len(paths)
+		c.tip, err = c.repo.Tip(c.ctx, c.branch)
+	}
+	return err
+}
+
+// editsToCommit returns git's state of each changed note on disk that may be committed.
+func (c *commit) editsToCommit() (map[string]string, error) {
+	scope, wanted := notes.Prefix, setOf(pathsOf(c.only))
+	if len(c.only) == 1 {
+		scope += c.only[0]
+	}
+	var states map[string]string
+	var asking errgroup.Group // both runs of git read the whole index, so they go side by side
+	asking.Go(c.checkResolved)
+	asking.Go(func() (err error) {
+		states, err = c.repo.Status(c.ctx, scope)
+		return err
+	})
+	unwritten, err := c.unwritten()
+	if err := cmp.Or(asking.Wait(), err); err != nil {
+		return nil, err
+	}
+	for path := range states {
+		_, isNote := noteAt(path)
+		if c.only != nil && !wanted[path] || unwritten[path] {
+			delete(states, path)
+		} else if reason := c.obstacleOnDisk(path); reason != "" || !isNote {
+			if delete(states, path); reason != "" {
+				c.hold(path, reason)
+			}
+		}
+	}
+	return states, nil
+}
+
+// stage returns those of the paths that now differ from the last commit. The commit must name them
+// if the owner has staged other files; otherwise it need not, which is far quicker for thousands.
+func (c *commit) stage(paths []string) (changed, named []string, err error) {
+	refused, err := gitrepo.Refusals(paths, func(paths []string) error { return c.repo.Stage(c.ctx, paths) })
+	if err != nil {
+		return nil, nil, err
+	}
+	for path, cause := range refused {
+		c.hold(path, refusedByGit(cause))
+	}
+	staged, err := c.repo.Staged(c.ctx)
+	ours := setOf(paths)
+	changed = slices.DeleteFunc(slices.Clone(staged), func(path string) bool { return !ours[path] || refused[path] != nil })
+	if len(changed) < len(staged) {
+		named = changed
+	}
+	return changed, named, err
+}
+
+// fromDraft commits under the ignore rules and filters of the working tree. What is held back stays in the draft.
+func (c *commit) fromDraft() error {
+	entries, err := c.listing(c.tip)
+	if err != nil {
+		return err
+	}
+	var changes []gitrepo.Change
+	var paths []string
+	for _, file := range slices.Sorted(maps.Keys(c.draft.Notes)) {
+		if c.only != nil && !slices.Contains(c.only, file) {
+			continue
+		}
+		change := gitrepo.Change{Path: notes.Prefix + file, Old: entries[file]}
+		n, err := c.note(file)
+		reason := c.keyIn(n)
+		if err == nil && reason == "" && n.exists() {
+			change.New.Mode = cmp.Or(change.Old.Mode, gitrepo.FileMode)
+			change.New.ID, reason, err = c.addBlob(change, n.content)
 		}
 		if err != nil {
 			return err
 		}
-		committed = Committed{v.branch, short(v.tip.ID), len(changes)}
-		return v.setDraft(v.tip.Tree)
-	})
-	return committed, err
-}
-
-func (v *view) commitOne(ctx context.Context, a *agent, change gitrepo.Change, message string) error {
-	if change.Old == change.New {
-		return nil
+		if reason != "" {
+			c.hold(change.Path, reason)
+			continue
+		}
+		if delete(c.draft.Notes, file); change.Old != change.New {
+			changes, paths = append(changes, change), append(paths, change.Path)
+		}
 	}
-	changes, err := v.withoutIgnored(ctx, []gitrepo.Change{change})
-	if err != nil {
-		return err
-	}
-	if len(changes) == 0 {
-		return barCommit("git is told to ignore %s", change.Path)
-	}
-	return v.commit(a.author, message, changes)
-}
-
-func (v *view) commit(author, message string, changes []gitrepo.Change) error {
-	tree, err := v.tx.Edit(v.tip.Tree, changes)
-	if err != nil {
-		return err
-	}
-	return v.moveTip(v.tx.AddCommit(tree, author, subjectPrefix+message, v.tip.ID), changes)
-}
-
-func (b *Brain) checkFinished() error {
-	if command := b.repo.Unfinished(); command != "" {
-		return barCommit("a git %s is under way in the brain; finish or abort it first", command)
-	}
-	return nil
-}
-
-// moveTip points the branch at a commit that differs from the last by changes.
-func (v *view) moveTip(id gitrepo.ID, changes []gitrepo.Change) (err error) {
-	if v.checkedOut {
-		if err := v.checkFinished(); err != nil {
+	if c.changed = len(changes); c.changed > 0 {
+		if err := c.commitChanges(changes, c.describe(paths)); err != nil {
 			return err
 		}
-		if v.branch == gitrepo.Detached {
-			return barCommit("no branch is checked out in the brain; run git switch there, or call vant_switch_branch")
-		}
-		if err := v.tx.Stage(changes, v.notOnDisk); err != nil {
-			return barCommit("%v", err)
-		}
-	} else if cause := v.repo.InUse(v.branch); cause != "" {
-		return barCommit("%s %s, so nothing can be committed to it from here", v.branch, cause)
 	}
-	if v.tip, err = v.repo.Commit(id); err != nil {
+	c.draft.Branch, c.draft.Tip = c.branch, c.tip
+	return c.saveDraft(c.draft)
+}
+
+// addBlob stores a note as git add would, or says why git would not.
+func (c *commit) addBlob(change gitrepo.Change, content []byte) (id, reason string, err error) {
+	refused, err := gitrepo.Refusals([]string{change.Path}, func(paths []string) (err error) {
+		if change.Old.ID == "" {
+			if ignored, err := c.repo.Ignored(c.ctx, paths); err != nil || len(ignored) > 0 {
+				reason = gitIgnores
+				return err
+			}
+		}
+		id, err = c.repo.AddBlob(c.ctx, change.Path, content)
+		return err
+	})
+	if cause := refused[change.Path]; cause != nil {
+		reason = refusedByGit(cause)
+	}
+	return id, reason, err
+}
+
+// commitChanges adds a commit to the branch, and leaves the files and the index as they are.
+func (v *view) commitChanges(changes []gitrepo.Change, message string) error {
+	if err := v.checkCanMove(); err != nil {
 		return err
 	}
-	return v.tx.SetRef(gitrepo.BranchRef(v.branch), id)
-}
-
-// uncommitted stores the notes that differ from the last commit, and returns how they do.
-func (v *view) uncommitted(ctx context.Context) ([]gitrepo.Change, error) {
-	if !v.checkedOut {
-		return v.repo.Diff(v.tip.Tree, v.tree())
-	}
-	edited, err := v.editedFiles(ctx)
+	tree, err := v.repo.EditTree(v.ctx, v.tip, changes)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	changes := make([]gitrepo.Change, len(edited))
-	for i, n := range edited {
-		if changes[i].Old, err = v.entryIn(v.tip.Tree, n.file); err != nil {
-			return nil, err
-		}
-		changes[i].Path = notes.Prefix + n.file
+	id, err := v.repo.CommitTree(v.ctx, tree, message, v.tip)
+	if err == nil {
+		err = v.repo.MoveBranch(v.ctx, v.branch, v.tip, id)
 	}
-	if changes, err = v.withoutIgnored(ctx, changes); err != nil {
-		return nil, err
+	if err == nil {
+		v.tip = id
 	}
-	kept := changes[:0]
-	for _, n := range edited { // both are sorted, and an ignored note is not even stored
-		if len(kept) < len(changes) && changes[len(kept)].Path == notes.Prefix+n.file {
-			change, err := v.changeTo(n)
-			if err != nil {
-				return nil, err
-			}
-			kept = append(kept, change)
-		}
-	}
-	return kept, nil
+	return err
 }
 
-// editedFiles returns the notes of the working tree that differ from the last commit, sorted.
-// It reads only those that changed, on disk or in git, since they were last found equal.
-func (v *view) editedFiles(ctx context.Context) (edited []note, err error) {
-	v.notes.Refresh(true)
-	if v.unsure == nil {
-		v.unsure = v.notes.Track()
+// describe returns the message of the commit, which names the notes and the agents that wrote them.
+func (c *commit) describe(paths []string) string {
+	var names []string
+	authors := []string{c.author}
+	for _, path := range paths {
+		file, _ := noteAt(path)
+		names, authors = append(names, notes.Name(file)), append(authors, c.awaiting[readKey{c.branch, file}].author)
 	}
-	moved, err := v.noteChanges(v.comparedWith, v.tip.Tree)
-	if errors.Is(err, gitrepo.ErrMissing) { // history was rewritten and pruned
-		moved, err = v.noteChanges(gitrepo.ID{}, v.tip.Tree)
-		for file := range v.notes.All() {
-			v.unsure[file] = struct{}{}
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, change := range moved {
-		v.unsure[change.Path] = struct{}{}
-	}
-	v.comparedWith = v.tip.Tree
-	for _, file := range slices.Sorted(maps.Keys(v.unsure)) {
-		n, err := v.note(file)
-		if isRefusal(err) {
-			continue // a note that cannot be read is not a deleted one
-		}
-		committed, lookupErr := v.entryIn(v.tip.Tree, file)
-		if err := errors.Join(err, lookupErr, ctx.Err()); err != nil {
-			return nil, err
-		}
-		if v.unedited(n, committed.ID) {
-			delete(v.unsure, file)
-		} else {
-			edited = append(edited, n)
-		}
-	}
-	return edited, nil
+	return commitMessage(c.message, names, authors)
 }
 
-// withoutIgnored drops the new files that the brain's ignore rules name. Git itself is asked, and
-// only if there are such rules.
-func (v *view) withoutIgnored(ctx context.Context, changes []gitrepo.Change) ([]gitrepo.Change, error) {
-	var fresh []string
-	folders := map[string]bool{}
-	for _, change := range changes {
-		if v.checkedOut && change.Old.ID.IsZero() {
-			fresh = append(fresh, change.Path)
-			for folder := change.Path; folder != "."; folders[folder] = true {
-				folder = path.Dir(folder)
-			}
+func commitMessage(message string, names, authors []string) string {
+	const inSubject = 3
+	some := func(most int) string {
+		if len(names) <= most {
+			return strings.Join(names, ", ")
+		}
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	text := subjectPrefix + cmp.Or(message, "Update "+some(inSubject)) + "\n"
+	if len(names) > 0 {
+		text += "\nNotes: " + some(maxListed)
+	}
+	slices.Sort(authors)
+	for _, author := range slices.Compact(authors) {
+		if author != "" {
+			text += "\n" + gitrepo.AgentTrailer + ": " + author
 		}
 	}
-	rules := len(fresh) > 0 && hasRules(v.repo.ExcludeFile())
-	for folder := range folders {
-		rules = rules || hasRules(filepath.Join(v.options.Folder, filepath.FromSlash(folder), ".gitignore"))
-	}
-	if !rules {
-		return changes, nil
-	}
-	ignored, err := v.repo.Ignored(ctx, fresh)
-	if err != nil && !errors.Is(err, gitrepo.ErrNoGit) {
-		return nil, barCommit("cannot tell which notes git ignores: %v", err)
-	}
-	return slices.DeleteFunc(changes, func(change gitrepo.Change) bool { return ignored[change.Path] }), nil
+	return text
 }
 
-func hasRules(ignoreFile string) bool {
-	content, _ := os.ReadFile(ignoreFile)
-	for line := range strings.Lines(string(content)) {
-		if strings.TrimSpace(line) != "" && line[0] != '#' {
-			return true
-		}
+func setOf(items []string) map[string]bool {
+	set := make(map[string]bool, len(items))
+	for _, item := range items {
+		set[item] = true
 	}
-	return false
+	return set
 }

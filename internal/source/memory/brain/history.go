@@ -1,82 +1,20 @@
 package brain
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
-
-// historyRef is a chain of commits that each hold one note, so that an uncommitted write costs the
-// same in a brain of any size. Their messages end in trailers, which a record reads.
-const historyRef = "refs/vantage/history"
-
-// How far back a write looks for the record of the text that it replaces, before it makes another.
-const recordLookBack = 100
-
-type record struct {
-	branch, file string
-	base         gitrepo.ID // the branch's last commit at the time
-}
-
-func recordOf(commit gitrepo.Commit) (r record, ok bool) {
-	_, trailers, _ := strings.Cut(commit.Message, "\n\n")
-	for line := range strings.SplitSeq(trailers, "\n") {
-		switch key, value, _ := strings.Cut(line, ": "); key {
-		case "Vantage-Branch":
-			r.branch = value
-		case "Vantage-Note":
-			r.file = value
-		case "Vantage-Base":
-			r.base, ok = gitrepo.ParseID(value)
-		}
-	}
-	return r, ok && notes.IsNote(r.file)
-}
-
-// record adds a note, or its absence, to the history.
-func (v *view) record(author, subject string, n note) (gitrepo.ID, error) {
-	change, err := v.changeTo(n)
-	tree, editErr := v.tx.Edit(gitrepo.ID{}, []gitrepo.Change{change})
-	last, refErr := v.tx.Ref(historyRef)
-	if err := errors.Join(err, editErr, refErr); err != nil {
-		return gitrepo.ID{}, err
-	}
-	message := fmt.Sprintf("%s\n\nVantage-Branch: %s\nVantage-Note: %s\nVantage-Base: %s", subject, v.branch, n.file, v.tip.ID)
-	id := v.tx.AddCommit(tree, author, message, last)
-	return id, v.tx.SetRef(historyRef, id)
-}
-
-// keep returns a revision that holds a note as it is now, and records one if there is none.
-func (v *view) keep(n note) (gitrepo.ID, error) {
-	if committed, err := v.entryIn(v.tip.Tree, n.file); err != nil || committed.ID == n.id {
-		return v.tip.ID, err
-	}
-	id, err := v.tx.Ref(historyRef)
-	for i := 0; i < recordLookBack && !id.IsZero() && err == nil; i++ {
-		var commit gitrepo.Commit
-		commit, err = v.repo.Commit(id)
-		if r, _ := recordOf(commit); r.file == n.file && r.branch == v.branch {
-			if recorded, err := v.entryIn(commit.Tree, n.file); err != nil || recorded.ID == n.id {
-				return id, err
-			}
-			break
-		}
-		id = commit.Parent()
-	}
-	if err != nil {
-		return gitrepo.ID{}, err
-	}
-	return v.record("", "Keep "+notes.Name(n.file)+" as it was found", n)
-}
 
 // A Revision is one step in the history of a branch.
 type Revision struct {
@@ -88,118 +26,152 @@ type Revision struct {
 	Files     []string  `json:"files"`
 	Deleted   bool      `json:"deleted,omitzero"` // the one note that changed is gone
 
-	tree gitrepo.ID
+	files    []string // all of them, with their extensions
+	snapshot snapshot
+	repeated bool // it is a record of what a commit holds too, and so is not listed
 }
 
 // History returns the latest revisions of a note, or of all notes if name is empty, newest first.
 func (b *Brain) History(ctx context.Context, caller *catalog.Caller, name string, limit int) (branch string, revisions []Revision, err error) {
 	err = b.asReader(ctx, caller, func(v *view, _ *agent) error {
 		branch = v.branch
-		return v.walkHistory(ctx, name, func(revision Revision) bool {
-			revisions = append(revisions, revision)
+		return v.walkHistory(name, func(revision Revision) bool {
+			if !revision.repeated {
+				revisions = append(revisions, revision)
+			}
 			return len(revisions) < limit
 		})
 	})
 	return branch, revisions, err
 }
 
-// walkHistory interleaves the branch's commits with the records of its uncommitted writes.
-func (v *view) walkHistory(ctx context.Context, name string, visit func(Revision) bool) error {
+// Deleted returns the names of the notes that are gone and that Restore brings back, the latest first.
+func (b *Brain) Deleted(ctx context.Context, caller *catalog.Caller) (names []string, err error) {
+	err = b.asReader(ctx, caller, func(v *view, _ *agent) error {
+		files, err := v.files()
+		if err != nil {
+			return err
+		}
+		seen := map[string]bool{}
+		for _, file := range files {
+			seen[notes.Name(file)] = true
+		}
+		return v.walkHistory("", func(revision Revision) bool {
+			for _, file := range revision.files {
+				if name := notes.Name(file); !seen[name] {
+					seen[name], names = true, append(names, name)
+				}
+			}
+			return true
+		})
+	})
+	return names, err
+}
+
+// walkHistory interleaves the branch's commits with the records of the private history, newest first.
+func (v *view) walkHistory(name string, visit func(Revision) bool) (err error) {
 	var only []string
 	if name != "" {
-		var err error
 		if only, err = candidates(name); err != nil {
 			return err
 		}
 	}
-	lastRecord, err := v.repo.Ref(historyRef)
-	if err != nil {
-		return err
-	}
-	nextCommit, stop := iter.Pull2(v.repo.Log(v.tip.ID))
+	withGit := gitrepo.Installed()
+	nextCommit, stop := iter.Pull2(v.log(only, withGit))
 	defer stop()
-	commit, commitErr, _ := nextCommit()
-	private, recordErr := v.repo.Commit(lastRecord)
-	for !commit.ID.IsZero() || !private.ID.IsZero() {
-		if err := errors.Join(commitErr, recordErr, ctx.Err()); err != nil {
-			return err
-		}
-		var revision Revision
-		r, _ := recordOf(private)
-		// Writes made during a rebase, or on no branch, must be found once git has replaced the files.
-		ours := r.branch == v.branch || r.branch == gitrepo.Detached && v.checkedOut
-		// Times have whole seconds, so within one the base decides.
-		later := r.base == commit.ID || private.Time.After(commit.Time) || r.branch != v.branch && private.Time.Equal(commit.Time)
-		if !private.ID.IsZero() && (!ours || later) {
-			if ours && (only == nil || slices.Contains(only, r.file)) {
-				revision, err = v.describe(private, []string{r.file})
+	return v.readHistory(v.ctx, func(tx *history.Tx) error {
+		commit, err, _ := nextCommit()
+		var newer gitrepo.Commit // the one that was visited last
+		// visitCommits goes on until it meets a commit that was made before a record.
+		visitCommits := func(before func() bool) bool {
+			for ; err == nil && commit.ID != "" && !before(); commit, err, _ = nextCommit() {
+				if newer = commit; !visit(describeCommit(commit)) {
+					return false
+				}
 			}
-			private, recordErr = v.repo.Commit(private.Parent())
-		} else {
-			var files []string
-			if files, err = v.changedBy(commit, only); len(files) > 0 {
-				revision, err = v.describe(commit, files)
-				revision.Committed = true
+			return err == nil
+		}
+		order := commitOrder{v, map[[2]string]bool{}}
+		for r := range tx.Records() {
+			// Writes made during a rebase, or on no branch, must be found once git has replaced the files.
+			ours := r.Branch == v.branch || r.Branch == gitrepo.Detached && v.checkedOut
+			if !ours || only != nil && !slices.Contains(only, r.File) {
+				continue
 			}
-			commit, commitErr, _ = nextCommit()
+			if !visitCommits(func() bool { return order.precedes(commit, r) }) {
+				return err
+			}
+			revision := describeRecord(r)
+			_, changed := newer.Files[r.File]
+			revision.repeated = withGit && r.InGit || r.ToCommit && changed && newer.Parent == r.Base
+			delete(newer.Files, r.File)
+			if !visit(revision) || v.ctx.Err() != nil {
+				return v.ctx.Err()
+			}
 		}
-		if err != nil || revision.Revision != "" && !visit(revision) {
-			return err
-		}
-	}
-	return errors.Join(commitErr, recordErr)
+		visitCommits(func() bool { return false })
+		return err
+	})
 }
 
-// changedBy returns the notes that a commit has in a version that none of its parents has.
-func (v *view) changedBy(commit gitrepo.Commit, only []string) (files []string, err error) {
-	if only != nil && !slices.ContainsFunc(only, v.footprintOf(commit).mayHold) {
-		return nil, nil
+// log yields the branch's commits that changed some notes, or with nil any. Their Files hold only notes.
+func (v *view) log(only []string, withGit bool) iter.Seq2[gitrepo.Commit, error] {
+	paths := []string{notes.Prefix}
+	if only != nil {
+		paths = pathsOf(only)
 	}
-	parents := commit.Parents
-	if len(parents) == 0 {
-		parents = []gitrepo.ID{{}}
-	}
-	for i, id := range parents {
-		parent, err := v.repo.Commit(id)
-		if err != nil && !errors.Is(err, gitrepo.ErrMissing) { // missing in a shallow clone
-			return nil, err
+	return func(yield func(gitrepo.Commit, error) bool) {
+		if !withGit {
+			return
 		}
-		if files = only; i == 0 && only == nil {
-			changes, err := v.noteChanges(parent.Tree, commit.Tree)
-			if err != nil {
-				return nil, err
+		for commit, err := range v.repo.Log(v.ctx, v.tip, paths) {
+			changed := commit.Files
+			commit.Files = map[string]bool{}
+			for path, gone := range changed {
+				if file, ok := noteAt(path); ok && (only == nil || slices.Contains(only, file)) {
+					commit.Files[file] = gone
+				}
 			}
-			for _, change := range changes {
-				files = append(files, change.Path)
-			}
-		} else {
-			var lookupErr error
-			files = slices.DeleteFunc(slices.Clone(only), func(file string) bool {
-				before, beforeErr := v.entryIn(parent.Tree, file)
-				after, afterErr := v.entryIn(commit.Tree, file)
-				lookupErr = errors.Join(lookupErr, beforeErr, afterErr)
-				return before.ID == after.ID
-			})
-			if lookupErr != nil && !errors.Is(lookupErr, gitrepo.ErrMissing) {
-				return nil, lookupErr
+			if (err != nil || len(commit.Files) > 0) && !yield(commit, err) {
+				return
 			}
 		}
-		if only = files; len(files) == 0 {
-			break
-		}
 	}
-	return files, nil
 }
 
-func (v *view) describe(commit gitrepo.Commit, files []string) (Revision, error) {
-	subject, _, _ := strings.Cut(commit.Message, "\n")
-	revision := Revision{Revision: short(commit.ID), Time: commit.Time.UTC(), Author: commit.Author, Message: subject, tree: commit.Tree}
-	for _, file := range files[:min(len(files), maxListed)] {
-		revision.Files = append(revision.Files, notes.Name(file))
+// A commitOrder tells whether a commit came before a record, and remembers what it had to ask git.
+type commitOrder struct {
+	*view
+	contains map[[2]string]bool
+}
+
+func (o commitOrder) precedes(commit gitrepo.Commit, r history.Record) bool {
+	if commit.ID == r.Base || commit.Time.Unix() != r.Time.Unix() {
+		return commit.ID == r.Base || commit.Time.Before(r.Time)
 	}
-	entry, err := v.entryIn(commit.Tree, files[0])
-	revision.Deleted = len(files) == 1 && entry.ID.IsZero()
-	return revision, err
+	// Commits have whole seconds, so within one the record's base decides.
+	pair := [2]string{r.Base, commit.ID}
+	if _, asked := o.contains[pair]; !asked {
+		o.contains[pair], _ = o.repo.Contains(o.ctx, r.Base, commit.ID) // a base that was pruned contains nothing
+	}
+	return o.contains[pair] || r.Branch != o.branch
+}
+
+func describeCommit(commit gitrepo.Commit) Revision {
+	files := slices.Sorted(maps.Keys(commit.Files))
+	return Revision{
+		Revision: short(commit.ID), Time: commit.Time.UTC(), Author: commit.Author, Message: commit.Subject, Committed: true,
+		Files: namesOf(files[:min(len(files), maxListed)]), Deleted: len(files) == 1 && commit.Files[files[0]],
+		files: files, snapshot: snapshot{commit: commit.ID},
+	}
+}
+
+func describeRecord(r history.Record) Revision {
+	return Revision{
+		Revision: short(r.Revision), Time: r.Time.UTC().Truncate(time.Second), Author: cmp.Or(r.Author, "vantage-mcp"), Message: r.Subject,
+		Committed: r.InGit && r.Migrated, Files: []string{notes.Name(r.File)}, Deleted: r.Text == "",
+		files: []string{r.File}, snapshot: snapshot{texts: map[string]history.ID{r.File: r.Text}},
+	}
 }
 
 // Restore makes a note what it was in a revision, or by default before its last change.
@@ -209,11 +181,11 @@ func (b *Brain) Restore(ctx context.Context, caller *catalog.Caller, target Targ
 		var wanted note
 		var err error
 		if revision == "" {
-			wanted, err = v.previousVersion(ctx, target.Name)
-		} else if commit, resolveErr := v.resolve(revision); resolveErr != nil {
+			wanted, err = v.previousVersion(target.Name)
+		} else if earlier, resolveErr := v.resolve(revision); resolveErr != nil {
 			err = resolveErr
 		} else {
-			wanted, err = find(target.Name, func(file string) (note, error) { return v.noteIn(commit.Tree, file) })
+			wanted, err = find(target.Name, func(file string) (note, error) { return v.noteAsOf(earlier, file) })
 		}
 		if err != nil {
 			return edit{}, err
@@ -230,13 +202,13 @@ func (b *Brain) Restore(ctx context.Context, caller *catalog.Caller, target Targ
 	})
 }
 
-func (v *view) previousVersion(ctx context.Context, name string) (previous note, err error) {
+func (v *view) previousVersion(name string) (previous note, err error) {
 	current, err := find(name, v.note)
 	if err != nil {
 		return note{}, err
 	}
-	walkErr := v.walkHistory(ctx, name, func(revision Revision) bool {
-		previous, err = find(name, func(file string) (note, error) { return v.noteIn(revision.tree, file) })
+	walkErr := v.walkHistory(name, func(revision Revision) bool {
+		previous, err = find(name, func(file string) (note, error) { return v.noteAsOf(revision.snapshot, file) })
 		if previous.id == current.id {
 			previous = note{}
 		}

@@ -12,8 +12,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 )
 
-// The lease is a commit with no files, whose message is a storedLease. With a remote, the remote's
-// ref decides and the local one mirrors it.
+// On a remote the lease is a commit with no files, whose message is a storedLease. That ref decides,
+// and the lease file mirrors it. Without a remote there is only the file.
 const (
 	remoteLeases = "refs/leases/"
 	localLeases  = "refs/vantage/leases/"
@@ -49,22 +49,60 @@ func (b *Brain) holds(lease *Lease, caller *catalog.Caller) bool {
 	return lease.home == b.options.HomeID && lease.caller == Digest(caller.Agent)
 }
 
-// lease returns the lease in force, if any, and the commit that the ref holds.
-func (b *Brain) lease() (*Lease, gitrepo.ID, error) {
-	id, err := b.repo.Ref(localLeases + leaseName)
-	if err != nil || id.IsZero() {
-		return nil, id, err
+// A savedLease is the lease file.
+type savedLease struct {
+	storedLease
+	Taken  time.Time `json:"taken"`
+	Commit string    `json:"commit,omitzero"` // that the remote's ref holds
+}
+
+// lease returns the lease in force, if any, and the commit that the remote's ref holds.
+func (b *Brain) lease() (*Lease, string, error) {
+	var saved savedLease
+	if err := b.readState(leaseFile, &saved); err != nil {
+		return nil, "", err
 	}
-	commit, err := b.repo.Commit(id)
-	var stored storedLease
-	if err != nil || json.Unmarshal([]byte(commit.Message), &stored) != nil {
-		return nil, id, err
+	// A lease that a clock dated in the future lasts as long as it was taken for, from now.
+	if lead := saved.Taken.Sub(wallClock()); lead > 0 {
+		saved.Taken, saved.Expires = saved.Taken.Add(-lead), saved.Expires.Add(-lead)
+		if err := b.writeState(leaseFile, saved); err != nil {
+			return nil, "", err
+		}
 	}
-	if stored.Expires = stored.Expires.Add(-b.clockLead(commit)); time.Now().After(stored.Expires) {
-		return nil, id, nil
+	if time.Now().After(saved.Expires) {
+		return nil, saved.Commit, nil
 	}
-	stored.home, stored.caller = stored.Home, stored.Caller
-	return &stored.Lease, id, nil
+	saved.home, saved.caller = saved.Home, saved.Caller
+	return &saved.Lease, saved.Commit, nil
+}
+
+// saveLease writes the lease file from a commit's message. A message that is no lease locks nothing.
+func (b *Brain) saveLease(commit, message string, taken time.Time) error {
+	saved := savedLease{Taken: taken, Commit: commit}
+	if json.Unmarshal([]byte(message), &saved.storedLease) != nil {
+		saved.storedLease = storedLease{}
+	}
+	saved.Version = 1
+	return b.writeState(leaseFile, saved)
+}
+
+// mirrorLease makes the lease file say what was just fetched.
+func (b *Brain) mirrorLease(ctx context.Context) error {
+	commit, err := b.repo.Resolve(ctx, localLeases+leaseName)
+	if err != nil {
+		return err
+	}
+	if commit == "" {
+		return b.removeState(leaseFile)
+	}
+	if _, mirrored, _ := b.lease(); mirrored == commit {
+		return nil
+	}
+	message, taken, err := b.repo.Message(ctx, commit)
+	if err != nil {
+		return err
+	}
+	return b.saveLease(commit, message, taken)
 }
 
 func (l *Lease) refusal() error {
@@ -94,8 +132,7 @@ func (b *Brain) asWriter(ctx context.Context, caller *catalog.Caller, work func(
 
 // refreshLease learns who holds the remote's lease, if it can: being offline stops no write.
 func (b *Brain) refreshLease(ctx context.Context) {
-	remote := b.options.Remote
-	if remote == "" {
+	if b.options.Remote == "" {
 		return
 	}
 	asked, trust := wallClock(), leaseTrust
@@ -118,7 +155,7 @@ func (b *Brain) refreshLease(ctx context.Context) {
 		if !due() {
 			return nil
 		}
-		return b.fetch(brief, remote, true, "")
+		return b.fetch(brief, b.ownRemote(), false)
 	})
 	if err != nil && ctx.Err() == nil {
 		b.sharing.set(func(state *SyncState) { state.unreachable = wallClock() })
@@ -170,53 +207,58 @@ func (b *Brain) Release(ctx context.Context, caller *catalog.Caller, agentID str
 
 // swapLease replaces the lease as decide says, in one step for all processes and machines.
 func (b *Brain) swapLease(ctx context.Context, decide func(current *Lease) (next *Lease, swap bool)) (inForce *Lease, swapped bool, err error) {
-	remote := b.options.Remote
-	var oldID, newID gitrepo.ID
-	plan := func(tx *gitrepo.Tx) (err error) {
+	var oldCommit, message string // the message is empty for a release
+	plan := func() (err error) {
 		var next *Lease
-		if inForce, oldID, err = b.lease(); err != nil {
+		if inForce, oldCommit, err = b.lease(); err != nil {
 			return err
 		}
 		if next, swapped = decide(inForce); !swapped {
 			return nil
 		}
-		if inForce, newID = next, (gitrepo.ID{}); next != nil {
-			message, _ := catalog.Marshal(storedLease{1, *next, next.home, next.caller})
-			empty, _ := tx.Edit(gitrepo.ID{}, nil)
-			newID = tx.AddCommit(empty, "", string(message))
+		if inForce, message = next, ""; next != nil {
+			encoded, _ := catalog.Marshal(storedLease{1, *next, next.home, next.caller})
+			message = string(encoded)
 		}
-		if remote != "" {
-			return nil
-		}
-		return tx.SetRef(localLeases+leaseName, newID)
+		return nil
 	}
-	if remote == "" {
-		err = b.transact(ctx, plan)
+	if b.options.Remote == "" {
+		err = b.turn.do(ctx, func() error {
+			return b.exclusively(ctx, func() error {
+				if err := plan(); err != nil || !swapped {
+					return err
+				}
+				return b.saveLease("", message, wallClock())
+			})
+		})
 		return inForce, swapped && err == nil, err
 	}
-	err = b.sharing.fetching.do(ctx, func() (pushErr error) {
+	err = b.sharing.fetching.do(ctx, func() (err error) {
 		for range pushAttempts {
-			if err := b.fetch(ctx, remote, true, ""); err != nil {
+			if err := b.fetch(ctx, b.ownRemote(), false); err != nil {
 				return err
 			}
-			if err := b.transact(ctx, plan); err != nil || !swapped || oldID == newID {
+			if err := plan(); err != nil || !swapped || oldCommit+message == "" {
 				return err
 			}
-			ref := remoteLeases + leaseName
-			options := []string{"--no-verify", "--force-with-lease=" + ref + ":" + digits(oldID)}
-			if pushErr = b.push(ctx, remote, options, digits(newID)+":"+ref); pushErr == nil {
-				return b.transact(ctx, func(tx *gitrepo.Tx) error { return tx.SetRef(localLeases+leaseName, newID) })
+			if err = b.pushLease(ctx, oldCommit, message); err == nil {
+				break
 			}
 		}
-		return pushErr
+		return err
 	})
 	return inForce, swapped && err == nil, err
 }
 
-// digits is how git's command line takes an ID, where none is the empty text.
-func digits(id gitrepo.ID) string {
-	if id.IsZero() {
-		return ""
+func (b *Brain) pushLease(ctx context.Context, oldCommit, message string) (err error) {
+	update := gitrepo.Update{Ref: remoteLeases + leaseName, Old: oldCommit}
+	if message != "" {
+		if update.New, err = b.repo.CommitMessage(ctx, message); err != nil {
+			return err
+		}
 	}
-	return id.String()
+	if _, err := b.repo.Push(ctx, b.ownRemote().Remote, false, update); err != nil {
+		return unreachable(err)
+	}
+	return b.saveLease(update.New, message, wallClock())
 }

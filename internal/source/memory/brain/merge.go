@@ -3,15 +3,10 @@ package brain
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/textmerge"
 )
 
 // No answer lists more paths.
@@ -35,7 +30,7 @@ type Outcome struct {
 	Changed int `json:"changed"` // how many files
 	// Conflicts names the files that now hold both sides, marked; or, if they are no text, ours.
 	Conflicts []string `json:"conflicts,omitzero"`
-	// Skipped names what is in the commit but was not written to disk, because it is no note.
+	// Skipped names what is in the commit but was not written to disk, because something is in its way.
 	Skipped []string `json:"skipped,omitzero"`
 }
 
@@ -56,22 +51,23 @@ type Merged struct {
 	Into     string `json:"into"`
 	Revision string `json:"revision,omitzero"`
 	Outcome
+	HeldBack []HeldBack `json:"heldBack,omitempty"`
 }
 
 // Merge commits what is uncommitted on two branches, and merges one into the other. By default that
 // is the caller's own, or main if the caller is on the branch to merge. A clash is refused, unless keepBoth is set.
 func (b *Brain) Merge(ctx context.Context, caller *catalog.Caller, name, intoName string, keepBoth bool) (merged Merged, err error) {
 	err = b.asWriter(ctx, caller, func(a *agent) error {
-		from, err := b.existingBranch(name)
+		from, err := b.existingBranch(ctx, name)
 		if err != nil {
 			return err
 		}
-		head, err := b.repo.Head()
+		head, err := b.repo.Head(ctx)
 		into := cmp.Or(a.branch, head)
 		if intoName != "" {
-			into, err = b.existingBranch(intoName)
+			into, err = b.existingBranch(ctx, intoName)
 		} else if into == from {
-			into = b.trunk()
+			into = b.trunk(ctx)
 		}
 		if err != nil {
 			return err
@@ -79,171 +75,119 @@ func (b *Brain) Merge(ctx context.Context, caller *catalog.Caller, name, intoNam
 		if into == from {
 			return failure.New(failure.InvalidArguments, "%s cannot be merged into itself", from).WithNext("Name the other branch in branch or into.")
 		}
-		for _, branch := range []string{from, into} {
-			if _, err := b.commitAll(ctx, branch, a.author, "Save notes before merging "+from); err != nil {
-				return err
-			}
+		merged = Merged{Branch: from, Into: into}
+		var theirs string
+		commit := func(v *view) error {
+			committed, err := v.commit(nil, a.author, "")
+			merged.HeldBack = append(merged.HeldBack, committed.HeldBack...)
+			return err
+		}
+		if err := b.change(ctx, from, func(v *view) error { err := commit(v); theirs = v.tip; return err }); err != nil {
+			return err
 		}
 		return b.change(ctx, into, func(v *view) error {
-			theirs, err := v.tx.Ref(gitrepo.BranchRef(from))
-			if err != nil {
+			if err := commit(v); err != nil {
 				return err
 			}
-			outcome, err := v.mergeCommit(theirs, from, a.author)
-			if err == nil && len(outcome.Conflicts) > 0 && !keepBoth {
-				return failure.New(failure.Conflict, "Conflict: %s and %s changed the same lines, and nothing was merged", from, into).
-					WithEvidence(map[string]any{"files": outcome.Conflicts, "clashes": v.clashes}).
-					WithNext("Each clash shows the lines on %s (into) and on %s (branch). Write the same lines on both and repeat, or repeat with keep_both and then edit the marked lines.", into, from)
-			}
-			merged = Merged{from, into, short(v.tip.ID), outcome}
+			m := &merge{view: v, label: from, author: a.author, refuseClashes: !keepBoth}
+			err := m.join(theirs, false)
+			merged.Revision, merged.Outcome = short(v.tip), m.outcome
 			return err
 		})
 	})
 	return merged, err
 }
 
-// mergeCommit merges a commit into the branch. The files change before the branch does: after a
-// crash between the two they are early copies, where the other order would make them look undone by hand.
-func (v *view) mergeCommit(id gitrepo.ID, label, author string) (outcome Outcome, err error) {
-	baseID, err := v.repo.MergeBase(v.tip.ID, id)
-	if err != nil || baseID == id {
-		return outcome, err
+// A merge brings other changes into a view's branch. It discards nothing: a changed file wins over a
+// deletion, and clashing lines are both kept, marked.
+type merge struct {
+	*view
+	label         string // of the other side
+	author        string
+	refuseClashes bool
+	rewritten     bool // the other side is the branch's own history, rewritten
+
+	outcome Outcome
+	clashes []disagreement // the first that were met
+}
+
+// join merges a commit into the branch. Like git, it joins unrelated histories only if told to.
+func (m *merge) join(theirs string, unrelated bool) error {
+	if contained, err := m.repo.Contains(m.ctx, m.tip, theirs); contained || err != nil {
+		return err
 	}
-	base, baseErr := v.repo.Commit(baseID)
-	theirs, err := v.repo.Commit(id)
-	if err := errors.Join(err, baseErr); err != nil {
-		return outcome, err
+	if err := m.checkCanMove(); err != nil {
+		return err
 	}
-	tree := theirs.Tree
-	if baseID != v.tip.ID {
-		if tree, outcome.Conflicts, err = v.mergeTrees(base.Tree, theirs.Tree, label); err != nil {
-			return outcome, err
-		}
-		id = v.tx.AddCommit(tree, author, subjectPrefix+"Merge "+label, v.tip.ID, id)
+	base, err := m.commonBase(m.tip, theirs)
+	switch {
+	case err != nil:
+		return err
+	case base == m.tip:
+		return m.moveTo(theirs)
+	case base == "" && m.repo.Shallow():
+		return failure.New(failure.Conflict, "%s and %s have no common commit in this shallow clone, and nothing was merged", m.label, m.branch).
+			WithNext("The owner can run git fetch --unshallow in the brain.")
+	case base == "" && !unrelated:
+		return failure.New(failure.Conflict, "%s and %s have unrelated histories, and nothing was merged", m.label, m.branch).
+			WithNext("Copy the notes that you need with vant_restore, giving the branch as revision.")
 	}
-	changes, err := v.repo.Diff(v.tip.Tree, tree)
-	var onDisk Outcome
-	if err == nil && v.checkedOut {
-		onDisk, err = v.applyToFiles(changes, label)
+	tree, err := m.mergeTrees(base, m.tip, theirs)
+	if err = cmp.Or(err, m.checkClashes()); err != nil {
+		return err
 	}
+	commit, err := m.repo.CommitTree(m.ctx, tree, commitMessage("Merge "+m.label, nil, []string{m.author}), m.tip, theirs)
 	if err != nil {
-		return outcome, err
+		return err
 	}
-	outcome.Changed = len(changes)
-	outcome.add(onDisk)
-	return outcome, v.moveTip(id, changes)
+	return m.moveTo(commit)
 }
 
-// mergeTrees returns the last commit's tree with the changes from base to theirs. It discards
-// nothing: a changed file wins over a deletion, and clashing lines are both kept, marked.
-func (v *view) mergeTrees(base, theirs gitrepo.ID, label string) (tree gitrepo.ID, clashes []string, err error) {
-	incoming, err := v.repo.Diff(base, theirs)
-	if err != nil {
-		return tree, nil, err
+// commonBase returns git's merge base of two commits. Of several it makes one tree, as git does.
+func (m *merge) commonBase(ours, theirs string) (string, error) {
+	bases, err := m.repo.MergeBases(m.ctx, ours, theirs)
+	if err != nil || len(bases) == 0 {
+		return "", err
 	}
-	var changes []gitrepo.Change
-	for _, change := range incoming {
-		ours, err := v.repo.Lookup(v.tip.Tree, change.Path)
-		switch {
-		case err != nil:
-			return tree, nil, err
-		case ours == change.Old || ours.ID.IsZero():
-		case ours.ID == change.New.ID || change.New.ID.IsZero():
-			continue
-		case !v.isText(change.Path, ours) || !v.isText(change.Path, change.New):
-			clashes = append(clashes, change.Path) // their version stays in their commit
-			continue
-		default:
-			content, err := v.repo.Blob(ours.ID)
-			if err != nil {
-				return tree, nil, err
-			}
-			merged, clashed, err := v.mergeText(content, change, label)
-			if err != nil {
-				return tree, nil, err
-			}
-			if change.New.ID = v.tx.AddBlob(merged); clashed {
-				clashes = append(clashes, change.Path)
-			}
-		}
-		changes = append(changes, change)
-	}
-	tree, err = v.tx.Edit(v.tip.Tree, changes)
-	return tree, clashes, err
-}
-
-// isText takes any file that is named like a note, and as git does any other without a NUL.
-func (v *view) isText(path string, entry gitrepo.Entry) bool {
-	if !entry.IsFile() || notes.HasExtension(path) {
-		return entry.IsFile()
-	}
-	content, err := v.repo.Blob(entry.ID)
-	return err == nil && !slices.Contains(content, 0)
-}
-
-func (v *view) mergeText(ours []byte, change gitrepo.Change, label string) (merged []byte, clashed bool, err error) {
-	var base []byte
-	if change.Old.IsFile() {
-		base, err = v.repo.Blob(change.Old.ID)
-	}
-	theirs, theirErr := v.repo.Blob(change.New.ID)
-	report := func(into, branch string) {
-		if len(v.clashes) < maxClashes {
-			name := notes.Name(strings.TrimPrefix(change.Path, notes.Prefix))
-			v.clashes = append(v.clashes, disagreement{name, catalog.Shorten(into, maxClashBytes), catalog.Shorten(branch, maxClashBytes)})
-		}
-	}
-	text, clashed := textmerge.MergeReporting(notes.Text(base), textmerge.Side{Label: v.branch, Text: notes.Text(ours)}, textmerge.Side{Label: label, Text: notes.Text(theirs)}, report)
-	return []byte(text), clashed, errors.Join(err, theirErr)
-}
-
-// applyToFiles makes changes to the notes on disk, and merges them with what is uncommitted there.
-// It writes nothing but plain files among the notes.
-func (v *view) applyToFiles(changes []gitrepo.Change, label string) (outcome Outcome, err error) {
-	arriving := map[string]bool{}
-	v.notOnDisk = map[string]bool{}
-	for _, change := range changes {
-		if change.Old.ID.IsZero() {
-			arriving[notes.Fold(change.Path)] = true
-		}
-	}
-	for _, change := range changes {
-		file, inNotes := strings.CutPrefix(change.Path, notes.Prefix)
-		if !inNotes || !notes.IsNote(file) || !change.New.IsFile() && !change.New.ID.IsZero() {
-			outcome.Skipped, v.notOnDisk[change.Path] = append(outcome.Skipped, change.Path), true
-			continue
-		}
-		current, err := v.noteOnDisk(file)
-		if err == nil && !current.exists() && !change.New.ID.IsZero() {
-			err = v.notes.CheckRoom(file)
+	base := bases[0]
+	for _, other := range bases[1:] {
+		older, err := m.commonBase(bases[0], other)
+		if err == nil {
+			base, err = (&merge{view: m.view}).mergeTrees(older, base, other)
 		}
 		if err != nil {
-			return outcome, err
+			return "", err
 		}
-		next := note{file: file, id: change.New.ID}
-		switch {
-		case current.id == next.id:
-			continue
-		case !next.exists():
-			// Where case is ignored, a note whose name only changed its case is the same file.
-			if !v.unedited(current, change.Old.ID) || notes.CaseBlind && arriving[notes.Fold(change.Path)] {
-				continue
-			}
-		case !current.exists() || v.unedited(current, change.Old.ID):
-			next.content, err = v.repo.Blob(next.id)
-		default:
-			var clashed bool
-			if _, err = v.keep(current); err == nil {
-				next.content, clashed, err = v.mergeText(current.content, change, label)
-			}
-			if clashed {
-				outcome.Conflicts = append(outcome.Conflicts, change.Path)
-			}
-		}
-		if err != nil {
-			return outcome, err
-		}
-		v.writeFile(current, next)
 	}
-	return outcome, nil
+	return base, nil
+}
+
+func (m *merge) checkClashes() error {
+	if !m.refuseClashes || len(m.outcome.Conflicts) == 0 {
+		return nil
+	}
+	return failure.New(failure.Conflict, "Conflict: %s and %s changed the same lines, and nothing was merged", m.label, m.branch).
+		WithEvidence(map[string]any{"files": listed(m.outcome.Conflicts), "clashes": m.clashes}).
+		WithNext("Each clash shows the lines on %s (into) and on %s (branch). Write the same lines on both and repeat, or repeat with keep_both and then edit the marked lines.", m.branch, m.label)
+}
+
+// moveTo points the branch at a commit. The files change before the branch does: after a crash
+// between the two they are early copies, where the other order would make them look undone by hand.
+func (m *merge) moveTo(commit string) error {
+	changes, err := m.repo.Diff(m.ctx, m.tip, commit)
+	if err == nil && m.rewritten {
+		err = m.keepDropped(changes)
+	}
+	if err == nil && m.checkedOut {
+		err = m.checkOut(changes)
+	}
+	if err == nil {
+		err = m.repo.MoveBranch(m.ctx, m.branch, m.tip, commit)
+	}
+	if err != nil {
+		return err
+	}
+	m.tip = commit
+	m.outcome.add(Outcome{Changed: len(changes)})
+	return m.carryDraftOver(m)
 }

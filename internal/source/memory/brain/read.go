@@ -11,7 +11,6 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
@@ -30,6 +29,7 @@ func (b *Brain) Read(ctx context.Context, caller *catalog.Caller, names []string
 				return err
 			}
 		}
+		v.loadAhead(names)
 		var seen []note
 		total, done := 0, make(map[string]bool, len(names))
 		for _, name := range names {
@@ -54,7 +54,7 @@ func (b *Brain) Read(ctx context.Context, caller *catalog.Caller, names []string
 		if all {
 			v.forgetTopLevel(a, seen)
 		}
-		v.markRead(ctx, a, seen...)
+		v.markRead(a, seen...)
 		return nil
 	})
 	return found, err
@@ -108,19 +108,19 @@ func (v *view) forgetTopLevel(a *agent, present []note) {
 	}
 	for key := range a.read {
 		if key.branch == v.branch && !files[key.file] && !strings.Contains(key.file, "/") {
-			a.setRead(v.branch, key.file, gitrepo.ID{})
+			a.setRead(v.branch, key.file, "")
 		}
 	}
-	a.setRead(v.branch, everyNote, gitrepo.ID{})
-	a.shared.add(readKey{v.branch, everyNote}, gitrepo.ID{})
+	a.setRead(v.branch, everyNote, "")
+	a.shared.add(readKey{v.branch, everyNote}, "")
 }
 
 // markRead makes notes the base of the agent's next writes. A later merge needs their text, so
 // that of a hand edit is stored now.
-func (v *view) markRead(ctx context.Context, a *agent, seen ...note) {
+func (v *view) markRead(a *agent, seen ...note) {
 	var unstored []note
 	for _, n := range seen {
-		if n.exists() && !a.hasRead(v.branch, n.file, n.id) && !v.repo.Has(n.id) {
+		if n.exists() && !a.hasRead(v.branch, n.file, n.id) && !v.known.stored[n.id] && !v.wasCommitted(n) {
 			unstored = append(unstored, n)
 		}
 		a.setRead(v.branch, n.file, n.id)
@@ -129,12 +129,7 @@ func (v *view) markRead(ctx context.Context, a *agent, seen ...note) {
 	if len(unstored) == 0 {
 		return
 	}
-	err := v.update(ctx, func(tx *gitrepo.Tx) error {
-		for _, n := range unstored {
-			tx.AddBlob(n.content)
-		}
-		return nil
-	})
+	err := v.storeTexts(unstored...)
 	if err != nil {
 		v.options.Log.Warn("cannot store a hand edit; a write that needs it for a merge will be refused", "error", err)
 	}
@@ -148,6 +143,9 @@ type Overview struct {
 	Titles []string  `json:"titles"`
 	Sync   SyncState `json:"sync"`
 	Lock   *Lease    `json:"lock,omitzero"`
+	// HeldBack lists the notes that stay out of commits, and CommitError says why commits wait.
+	HeldBack    []HeldBack `json:"heldBack,omitempty"`
+	CommitError string     `json:"commitError,omitzero"`
 }
 
 // Overview describes the brain with at most limit titles.
@@ -157,8 +155,11 @@ func (b *Brain) Overview(ctx context.Context, caller *catalog.Caller, limit int)
 		if err != nil {
 			return err
 		}
-		overview = Overview{Branch: v.branch, Notes: len(files), Sync: b.sharing.state()}
+		overview = Overview{Branch: v.branch, Notes: len(files), Sync: b.sharing.state(), CommitError: b.commitError}
 		overview.Titles = b.latestTitles(files, limit)
+		if overview.HeldBack, err = b.heldBack(ctx); err != nil {
+			return err
+		}
 		overview.Lock, _, err = b.lease()
 		return err
 	})

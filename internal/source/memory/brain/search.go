@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/passages"
 )
@@ -19,12 +19,13 @@ type finder struct {
 	index   *passages.Index
 	changed notes.Changed
 	onDisk  map[string]*passages.Note
+	ids     map[string]history.ID // of the notes on disk
 	others  map[version]*passages.Note
 }
 
 type version struct {
 	file string
-	id   gitrepo.ID
+	id   string
 }
 
 // How many versions of other branches stay indexed beyond those of the branch that is searched.
@@ -44,7 +45,7 @@ func (b *Brain) Search(ctx context.Context, caller *catalog.Caller, query string
 		}
 		var differing map[string]*passages.Note
 		if !v.checkedOut {
-			if differing, err = v.indexDifferences(ctx); err != nil {
+			if differing, err = v.indexDifferences(); err != nil {
 				return err
 			}
 		}
@@ -84,7 +85,7 @@ func (v *view) nameOf(file string) string {
 func (b *Brain) indexFiles(ctx context.Context) error {
 	b.notes.Refresh(false)
 	if b.finder == nil {
-		b.finder = &finder{passages.NewIndex(), b.notes.Track(), map[string]*passages.Note{}, map[version]*passages.Note{}}
+		b.finder = &finder{passages.NewIndex(), b.notes.Track(), map[string]*passages.Note{}, map[string]history.ID{}, map[version]*passages.Note{}}
 	}
 	f := b.finder
 	if len(f.changed) == 0 {
@@ -100,7 +101,9 @@ func (b *Brain) indexFiles(ctx context.Context) error {
 		file := read.File
 		f.index.Remove(f.onDisk[file])
 		delete(f.onDisk, file)
+		delete(f.ids, file)
 		if read.Exists {
+			f.ids[file] = history.IDOf([]byte(read.Text))
 			f.onDisk[file] = f.index.Add(file, notes.Name(file), read.Text)
 		}
 		delete(f.changed, file)
@@ -111,37 +114,37 @@ func (b *Brain) indexFiles(ctx context.Context) error {
 
 // indexDifferences returns the branch's version of each note that may differ from the one on disk,
 // which is nil if it has none.
-func (v *view) indexDifferences(ctx context.Context) (map[string]*passages.Note, error) {
-	disk, err := v.look(ctx, "")
+func (v *view) indexDifferences() (map[string]*passages.Note, error) {
+	entries, err := v.entries()
 	if err != nil {
 		return nil, err
-	}
-	edited, err := disk.editedFiles(ctx)
-	if err != nil {
-		return nil, err
-	}
-	changes, err := v.noteChanges(disk.tip.Tree, v.tree())
-	if err != nil {
-		return nil, err
-	}
-	for _, n := range edited {
-		entry, err := v.entryIn(v.tree(), n.file)
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, gitrepo.Change{Path: n.file, New: entry})
 	}
 	f, differing := v.finder, map[string]*passages.Note{}
-	for _, change := range changes {
-		key := version{change.Path, change.New.ID}
-		if f.others[key] == nil && !key.id.IsZero() {
-			content, err := v.repo.Blob(key.id)
-			if err != nil {
+	for file := range f.ids {
+		if !entries[file].IsFile() {
+			differing[file] = nil
+		}
+	}
+	var unindexed []string
+	for file, entry := range entries {
+		if entry.ID != string(f.ids[file]) && entry.IsFile() && notes.IsNote(file) {
+			if differing[file] = f.others[version{file, entry.ID}]; differing[file] == nil {
+				unindexed = append(unindexed, file)
+			}
+		}
+	}
+	for files := range slices.Chunk(unindexed, notesAtOnce) {
+		if err := v.loadCommitted(v.tip, files); err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			n, err := v.note(file)
+			if err != nil && !isRefusal(err) {
 				return nil, err
 			}
-			f.others[key] = f.index.Add(key.file, notes.Name(key.file), notes.Text(content))
+			differing[file] = f.index.Add(file, notes.Name(file), n.text())
+			f.others[version{file, entries[file].ID}] = differing[file]
 		}
-		differing[key.file] = f.others[key]
 	}
 	if len(f.others) > len(differing)+spareVersions {
 		for key, n := range f.others {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 )
 
 const (
@@ -19,22 +19,22 @@ const (
 type sharedReads struct {
 	versions map[readKey][]readVersion // oldest first
 	// refused is the last write that check refused, and the version that it would have replaced.
-	refused map[readKey][2]gitrepo.ID
+	refused map[readKey][2]history.ID
 }
 
 type readVersion struct {
-	id      gitrepo.ID
+	id      history.ID
 	readers int // reads that no write has followed yet
 	last    time.Time
 	implied bool // the note was only seen to be missing among all notes
 }
 
 func newSharedReads() *sharedReads {
-	return &sharedReads{map[readKey][]readVersion{}, map[readKey][2]gitrepo.ID{}}
+	return &sharedReads{map[readKey][]readVersion{}, map[readKey][2]history.ID{}}
 }
 
 // add counts a read. Like follow, it does nothing for an agent that has its id to itself.
-func (s *sharedReads) add(key readKey, id gitrepo.ID) {
+func (s *sharedReads) add(key readKey, id history.ID) {
 	if s == nil {
 		return
 	}
@@ -55,7 +55,7 @@ func (s *sharedReads) add(key readKey, id gitrepo.ID) {
 func (r readVersion) waits() bool { return r.readers > 0 && time.Since(r.last) < sharedReadsLast }
 
 // follow counts a write that was derived from the version base.
-func (s *sharedReads) follow(key readKey, base gitrepo.ID) {
+func (s *sharedReads) follow(key readKey, base history.ID) {
 	if s == nil {
 		return
 	}
@@ -74,7 +74,7 @@ func (s *sharedReads) follow(key readKey, base gitrepo.ID) {
 // the plan assumes. A client that has seen the refusal and repeats the write means it.
 func (s *sharedReads) check(v *view, plan edit) error {
 	current, sent := plan.old, *plan.known
-	key, write := readKey{v.branch, current.file}, [2]gitrepo.ID{sent.id, current.id}
+	key, write := readKey{v.branch, current.file}, [2]history.ID{sent.id, current.id}
 	if s.refused[key] == write {
 		return nil
 	}

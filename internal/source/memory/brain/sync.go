@@ -1,40 +1,45 @@
 package brain
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 )
 
 const (
-	trackingRefs   = "refs/remotes/"
-	pushAttempts   = 5 // another machine may push between our fetch and our push
-	networkTimeout = 10 * time.Minute
+	trackingRefs = "refs/remotes/"
+	pushAttempts = 5 // another machine may push between our fetch and our push
 )
 
 // A remote is where a sync goes.
 type remote struct {
-	address string // a URL, or the name that git knows it by
-	name    string // its branches are mirrored under refs/remotes/NAME
-	own     bool   // it is the one that the owner set, which holds the lease
+	gitrepo.Remote
+	name string // its branches are mirrored under refs/remotes/NAME
+	own  bool   // it is the one that the owner set, which holds the lease
 }
 
-func (b *Brain) ownRemote() remote { return remote{b.options.Remote, "vantage", true} }
+func (b *Brain) remoteAt(address, name string) remote {
+	return remote{gitrepo.Remote{Address: address, Variables: b.options.RemoteVariables()}, name, address == b.options.Remote}
+}
+
+func (b *Brain) ownRemote() remote { return b.remoteAt(b.options.Remote, "vantage") }
+
+func (r remote) trackingRefs() string { return trackingRefs + r.name + "/" }
 
 // Synced says what a sync did.
 type Synced struct {
 	Pulled []string `json:"pulled"` // branches
 	Pushed []string `json:"pushed"`
 	Outcome
+	HeldBack []HeldBack `json:"heldBack,omitempty"`
 }
 
 // Origin returns the address of git's remote "origin" if that is where Sync goes, which it does
@@ -47,11 +52,11 @@ func (b *Brain) Origin(ctx context.Context) (string, error) {
 	return gitrepo.Redact(strings.TrimSpace(address)), err
 }
 
-// Sync fetches and merges. With push it first commits what is uncommitted, and afterwards pushes;
+// Sync fetches and merges. With push it also commits what is uncommitted, and then pushes;
 // to origin, only if that was allowed.
 func (b *Brain) Sync(ctx context.Context, caller *catalog.Caller, push, originAllowed bool) (Synced, error) {
 	to := b.ownRemote()
-	if to.address == "" {
+	if to.Address == "" {
 		origin, err := b.Origin(ctx)
 		if errors.Is(err, gitrepo.ErrNoGit) {
 			return Synced{}, failure.New(failure.SourceUnavailable, "%v", err)
@@ -60,7 +65,7 @@ func (b *Brain) Sync(ctx context.Context, caller *catalog.Caller, push, originAl
 			return Synced{}, failure.New(failure.ToolFailed, "this brain has no remote to sync with; its notes are safe on this machine").
 				WithNext("The owner can set one with: vantage-mcp memory connect URL")
 		}
-		to = remote{address: "origin", name: "origin"}
+		to = b.remoteAt("origin", "origin")
 	}
 	if push {
 		b.refreshLease(ctx)
@@ -74,21 +79,13 @@ func (b *Brain) Sync(ctx context.Context, caller *catalog.Caller, push, originAl
 func (b *Brain) sync(ctx context.Context, with remote, push bool) (synced Synced, err error) {
 	err = b.sharing.syncing.do(ctx, func() (err error) {
 		writes := b.sharing.state().writes
-		if push {
-			// Committing comes first so that it happens offline too.
-			err = b.turn.do(ctx, func() error { return b.commitEveryBranch(ctx) })
-		}
-		for attempt := 1; err == nil; attempt++ {
-			if err = b.pull(ctx, with, &synced); err != nil || !push {
+		for range pushAttempts {
+			if err = b.syncOnce(ctx, with, push, &synced); !errors.Is(err, errOvertaken) {
 				break
 			}
-			if err = b.pushBranches(ctx, with, &synced); !errors.Is(err, errOvertaken) || attempt == pushAttempts {
-				break
-			}
-			err = nil
 		}
 		b.sharing.set(func(state *SyncState) {
-			if state.Error = ""; err != nil {
+			if state.Error, state.Skipped = "", synced.Skipped; err != nil {
 				state.Error = err.Error()
 				return
 			}
@@ -106,196 +103,90 @@ func (b *Brain) sync(ctx context.Context, with remote, push bool) (synced Synced
 	return synced, err
 }
 
-func (b *Brain) commitEveryBranch(ctx context.Context) error {
-	if err := b.checkFinished(); err != nil {
-		return err
+// syncOnce goes on after a branch has failed, and then returns the first failure.
+func (b *Brain) syncOnce(ctx context.Context, with remote, push bool, synced *Synced) error {
+	r := &round{Brain: b, ctx: ctx, remote: with, synced: synced}
+	fetchErr := b.sharing.fetching.do(ctx, r.fetch)
+	if fetchErr == nil {
+		fetchErr = b.adoptDefaultBranch(ctx, with, r.fetched)
 	}
-	drafts, err := b.repo.Refs(draftRefs)
-	if err != nil {
-		return err
-	}
-	const message = "Save notes before syncing"
-	for escaped := range drafts {
-		branch, _ := url.PathUnescape(escaped)
-		exists, err := b.hasBranch(branch)
-		if exists && b.repo.InUse(branch) == "" {
-			_, err = b.commitAll(ctx, branch, "", message)
+	err := b.turn.do(ctx, func() error {
+		var headErr, commitErr, othersErr error
+		// The files come first, so that the commit follows the ignore rules and filters that others have added.
+		if fetchErr == nil {
+			headErr = r.mergeBranches(true)
 		}
-		if err != nil {
-			return err
+		if push && headErr == nil { // offline too
+			synced.HeldBack, commitErr = b.commitEveryBranch(ctx)
 		}
-	}
-	_, err = b.commitAll(ctx, "", "", message)
-	return err
-}
-
-// branchPairs calls visit for each branch that a sync covers: the checked-out one, main, those of
-// agents, and any other that both sides have. A person's other branches stay where they are,
-// and so do those of other worktrees.
-func (b *Brain) branchPairs(ctx context.Context, with remote, visit func(branch string, ours, theirs gitrepo.ID) error) error {
-	return b.turn.do(ctx, func() error {
-		local, head, err := b.localBranches()
-		if err != nil {
-			return err
+		if fetchErr == nil && headErr == nil {
+			othersErr = r.mergeBranches(false)
 		}
-		fetched, err := b.repo.Refs(trackingRefs + with.name + "/")
-		if err != nil {
-			return err
-		}
-		all := maps.Clone(local)
-		maps.Copy(all, fetched)
-		for _, branch := range slices.Sorted(maps.Keys(all)) {
-			ours, theirs := local[branch], fetched[branch]
-			covered := branch == head || branch == mainBranch || strings.HasPrefix(branch, agentBranches) || !ours.IsZero() && !theirs.IsZero()
-			if covered && ours != theirs && branch != gitrepo.Detached && (branch == head || b.repo.InUse(branch) == "") {
-				if err := visit(branch, ours, theirs); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
+		return cmp.Or(headErr, commitErr, othersErr)
 	})
-}
-
-func (b *Brain) pull(ctx context.Context, from remote, synced *Synced) error {
-	err := b.sharing.fetching.do(ctx, func() error { return b.fetch(ctx, from.address, from.own, from.name) })
-	if err == nil {
-		err = b.adoptDefaultBranch(ctx, from)
+	if push && len(r.updates) > 0 {
+		err = cmp.Or(r.push(), err)
 	}
-	if err != nil {
-		return err
-	}
-	return b.branchPairs(ctx, from, func(branch string, _, theirs gitrepo.ID) error {
-		if theirs.IsZero() {
-			return nil
-		}
-		var outcome Outcome
-		moved := false
-		err := b.change(ctx, branch, func(v *view) (err error) {
-			before := v.tip.ID
-			outcome, err = v.mergeCommit(theirs, from.name+"/"+branch, "")
-			moved = v.tip.ID != before
-			return err
-		})
-		if err == nil && moved {
-			synced.add(outcome)
-			synced.Pulled = listed(append(synced.Pulled, branch))
-		}
-		return err
-	})
+	return cmp.Or(fetchErr, err)
 }
 
 // adoptDefaultBranch renames main when it meets an unrelated remote whose notes are on a branch of
 // another name, such as master. Otherwise the two would never be merged.
-func (b *Brain) adoptDefaultBranch(ctx context.Context, from remote) error {
-	var fetched map[string]gitrepo.ID
-	var head string
-	err := b.turn.do(ctx, func() (err error) {
-		if head, err = b.repo.Head(); err == nil {
-			fetched, err = b.repo.Refs(trackingRefs + from.name + "/")
-		}
-		return err
-	})
-	if err != nil || head != mainBranch || len(fetched) == 0 || !fetched[head].IsZero() {
+func (b *Brain) adoptDefaultBranch(ctx context.Context, from remote, fetched map[string]string) error {
+	head, err := b.repo.Head(ctx)
+	if err != nil || head != mainBranch || len(fetched) == 0 || fetched[head] != "" {
 		return err
 	}
-	listing, err := b.network(ctx, "ls-remote", "--symref", "--", from.address, "HEAD")
-	name, _, _ := strings.Cut(strings.TrimPrefix(listing, "ref: "+gitrepo.Heads), "\t")
-	if err != nil || fetched[name].IsZero() || strings.HasPrefix(name, agentBranches) {
-		return err
+	name, err := b.repo.DefaultBranch(ctx, from.Remote)
+	if err != nil || fetched[name] == "" || strings.HasPrefix(name, agentBranches) {
+		return unreachable(err)
 	}
 	return b.turn.do(ctx, func() error {
-		renamed := false
-		err := b.change(ctx, mainBranch, func(v *view) error {
-			base, baseErr := b.repo.MergeBase(v.tip.ID, fetched[name])
-			taken, err := b.hasBranch(name)
-			renamed = !taken && base.IsZero() && v.checkedOut
-			if err := errors.Join(err, baseErr); err != nil || !renamed {
+		return b.change(ctx, mainBranch, func(v *view) error {
+			bases, baseErr := b.repo.MergeBases(ctx, v.tip, fetched[name])
+			taken, err := b.hasBranch(ctx, name)
+			if err := errors.Join(err, baseErr); err != nil || taken || len(bases) > 0 || !v.checkedOut {
 				return err
 			}
-			err = v.tx.SetRef(gitrepo.BranchRef(name), v.tip.ID)
-			v.tx.SetHead(name)
-			return errors.Join(err, v.tx.SetRef(gitrepo.BranchRef(mainBranch), gitrepo.ID{}))
+			if _, err := b.repo.Git(ctx, "branch", "--move", "--", name); err != nil {
+				return err
+			}
+			err = b.updateHistory(ctx, func(tx *history.Tx) error { tx.RenameBranch(mainBranch, name); return nil })
+			return errors.Join(err, b.moveAgents(mainBranch, name))
 		})
-		if err != nil || !renamed {
-			return err
-		}
-		return b.moveAgents(mainBranch, name)
 	})
 }
 
-func (b *Brain) pushBranches(ctx context.Context, to remote, synced *Synced) error {
-	tips := map[string]gitrepo.ID{}
+// fetch mirrors the lease of the owner's remote, and the remote's branches if asked. The caller has the turn to fetch.
+func (b *Brain) fetch(ctx context.Context, from remote, branches bool) error {
 	var refspecs []string
-	err := b.branchPairs(ctx, to, func(branch string, ours, _ gitrepo.ID) error {
-		lease, _, err := b.lease()
-		if lease != nil && lease.home != b.options.HomeID {
-			return lease.refusal()
-		}
-		if !ours.IsZero() {
-			tips[branch] = ours
-			refspecs = append(refspecs, ours.String()+":"+gitrepo.Heads+branch)
-		}
-		return err
-	})
-	if err != nil || len(tips) == 0 {
-		return err
+	if from.own {
+		refspecs = append(refspecs, "+"+remoteLeases+"*:"+localLeases+"*")
 	}
-	for some := range slices.Chunk(refspecs, 200) { // Windows allows only a short command line
-		if err := b.push(ctx, to.address, nil, some...); err != nil {
-			return err
-		}
-	}
-	synced.Pushed = listed(slices.Collect(maps.Keys(tips)))
-	return b.transact(ctx, func(tx *gitrepo.Tx) (err error) {
-		for branch, id := range tips {
-			err = errors.Join(err, tx.SetRef(trackingRefs+to.name+"/"+branch, id))
-		}
-		return err
-	})
-}
-
-// fetch mirrors the remote's lease, its branches under a name, or both. The caller has the turn to fetch.
-func (b *Brain) fetch(ctx context.Context, address string, lease bool, name string) error {
-	// The check keeps out trees with entries such as ".git" and "..".
-	arguments := []string{"-c", "fetch.fsckObjects=true", "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=", "--", address}
-	if lease {
-		arguments = append(arguments, "+"+remoteLeases+"*:"+localLeases+"*")
-	}
-	if name != "" {
-		arguments = append(arguments, "+"+gitrepo.Heads+"*:"+trackingRefs+name+"/*")
+	if branches {
+		refspecs = append(refspecs, "+"+gitrepo.Heads+"*:"+from.trackingRefs()+"*")
 	}
 	began := wallClock()
-	_, err := b.network(ctx, arguments...)
+	err := unreachable(b.repo.Fetch(ctx, from.Remote, refspecs...))
+	if err == nil && from.own {
+		err = b.mirrorLease(ctx)
+	}
 	b.sharing.set(func(state *SyncState) {
-		if err == nil && lease {
+		if err == nil && from.own {
 			state.leaseSeen, state.unreachable = began, time.Time{}
 		}
-		if name != "" {
+		if branches {
 			state.fetched = began
 		}
 	})
 	return err
 }
 
-var errOvertaken = errors.New("another machine pushed first")
-
-func (b *Brain) push(ctx context.Context, address string, options []string, refspecs ...string) error {
-	report, err := b.network(ctx, slices.Concat([]string{"push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"}, options, []string{"--", address}, refspecs)...)
-	if err != nil && strings.Contains(report, "rejected]") {
-		return errors.Join(err, errOvertaken)
+// unreachable explains git's failure with a remote. It is not the brain's: local calls go on working.
+func unreachable(err error) error {
+	if err == nil {
+		return nil
 	}
-	return err
-}
-
-// network runs git against a remote. A failure is not the brain's: local calls go on working.
-func (b *Brain) network(ctx context.Context, arguments ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, networkTimeout)
-	defer cancel()
-	output, err := b.repo.Git(ctx, slices.Concat([]string{"-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60"}, arguments)...)
-	if err != nil {
-		return output, failure.New(failure.SourceUnavailable, "cannot sync: %v", err).
-			WithNext("Every note is safe on this machine. Check the remote's address and git's credentials, then sync again.")
-	}
-	return output, nil
+	return failure.New(failure.SourceUnavailable, "cannot sync: %v", err).
+		WithNext("Every note is safe on this machine. Check the remote's address and git's credentials, then sync again.")
 }

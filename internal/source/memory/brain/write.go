@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"path"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/textmerge"
 )
@@ -31,6 +30,7 @@ type Written struct {
 	Merged      bool   `json:"merged,omitzero"`   // others' changes are in the note too
 	Committed   bool   `json:"committed,omitzero"`
 	CommitError string `json:"commitError,omitzero"`
+	HeldBack    string `json:"heldBack,omitzero"` // why the note stays out of every commit
 }
 
 // An edit is the plan of a write.
@@ -42,7 +42,7 @@ type edit struct {
 	merged bool
 	// followsRead means that the agent derived the text from the version base.
 	followsRead bool
-	base        gitrepo.ID
+	base        history.ID
 }
 
 // A clash is a write that cannot be merged with the note as it is now.
@@ -114,13 +114,13 @@ func (v *view) merge(a *agent, current, sent note) (edit, error) {
 }
 
 // mergeFrom plans a write whose text was derived from the version baseID.
-func (v *view) mergeFrom(baseID gitrepo.ID, current, sent note) (edit, error) {
+func (v *view) mergeFrom(baseID history.ID, current, sent note) (edit, error) {
 	plan := edit{old: current, new: sent, known: &sent, followsRead: true, base: baseID}
 	if baseID == current.id || sent.id == current.id {
 		return plan, nil
 	}
-	base, err := v.repo.Blob(baseID)
-	if errors.Is(err, gitrepo.ErrMissing) || !current.exists() || !sent.exists() {
+	base, err := v.textOf(baseID)
+	if errors.Is(err, errTextGone) || !current.exists() || !sent.exists() {
 		return edit{}, &clash{view: v, current: current}
 	}
 	if err != nil {
@@ -146,7 +146,7 @@ func (b *Brain) Append(ctx context.Context, caller *catalog.Caller, target Targe
 		// The agent now has in mind what it read and its addition, without what others wrote in between.
 		if baseID, looked := a.base(v.branch, old.file); looked && baseID == old.id {
 			plan.known = &plan.new
-		} else if base, err := v.repo.Blob(baseID); looked && err == nil {
+		} else if base, err := v.textOf(baseID); looked && err == nil {
 			known := appended(note{file: old.file, content: base}, content)
 			plan.known = &known
 		}
@@ -183,30 +183,25 @@ func (b *Brain) write(ctx context.Context, caller *catalog.Caller, target Target
 	err = b.asWriter(ctx, caller, func(a *agent) (err error) {
 		branch := a.branch
 		if target.Branch != "" {
-			if branch, _, err = b.ensureBranch(ctx, a, target.Branch, b.trunk()); err != nil {
+			if branch, _, err = b.ensureBranch(ctx, a, target.Branch, b.trunk(ctx)); err != nil {
 				return err
 			}
 		}
 		var planned edit
-		attempt := func(commit bool) error {
-			return b.change(ctx, branch, func(v *view) (err error) {
-				if err = b.checkLease(caller); err == nil {
-					planned, err = plan(v, a)
-				}
-				if err == nil {
-					written, err = v.store(ctx, a, planned, verb, commit)
-				}
-				return err
-			})
-		}
-		err = attempt(target.Commit)
-		if _, barred := errors.AsType[*commitBarred](err); target.Commit && (barred || errors.Is(err, gitrepo.ErrBusy)) {
-			cause := err
-			err = attempt(false)
-			written.CommitError = cause.Error()
-		}
+		err = b.change(ctx, branch, func(v *view) (err error) {
+			if err = b.checkLease(caller); err == nil {
+				planned, err = plan(v, a)
+			}
+			if err == nil {
+				written, err = v.carryOut(a, planned, verb, target.Commit)
+			}
+			return err
+		})
 		if c, ok := errors.AsType[*clash](err); ok {
-			return c.refusal(ctx, a)
+			return c.refusal(a)
+		}
+		if err == nil && planned.followsRead {
+			a.shared.follow(readKey{written.Branch, planned.known.file}, planned.base)
 		}
 		if err == nil && planned.followsRead {
 			a.shared.follow(readKey{written.Branch, planned.known.file}, planned.base)
@@ -220,8 +215,8 @@ func (b *Brain) write(ctx context.Context, caller *catalog.Caller, target Target
 }
 
 // refusal shows the agent the note, which counts as reading it.
-func (c *clash) refusal(ctx context.Context, a *agent) error {
-	c.view.markRead(ctx, a, c.current)
+func (c *clash) refusal(a *agent) error {
+	c.view.markRead(a, c.current)
 	name := notes.Name(c.current.file)
 	evidence := map[string]any{"file": name, "branch": c.view.branch, "current": c.current.text()}
 	if c.doubtful {
@@ -234,119 +229,4 @@ func (c *clash) refusal(ctx context.Context, a *agent) error {
 	}
 	return failure.New(failure.Conflict, "Conflict: %s changed after you read it, in lines that your change touches too, and nothing was written", name).
 		WithEvidence(evidence).WithNext("Make your change again on the text in evidence.current.")
-}
-
-// store carries out a write. The old text is in history before the new takes its place.
-func (v *view) store(ctx context.Context, a *agent, plan edit, verb string, commit bool) (written Written, err error) {
-	file := plan.new.file
-	written = Written{File: notes.Prefix + file, Branch: v.branch, Merged: plan.merged, Committed: commit}
-	if len(plan.new.content) > notes.MaxBytes {
-		return written, notes.TooLarge(file, len(plan.new.content))
-	}
-	if err := v.checkPlace(plan.old); err != nil {
-		return written, err
-	}
-	if plan.known != nil && plan.known.id != plan.new.id {
-		v.tx.AddBlob(plan.known.content)
-	}
-	var revision, replaced gitrepo.ID
-	if plan.old.exists() {
-		if revision, err = v.keep(plan.old); err != nil {
-			return written, err
-		}
-	}
-	changed := plan.old.id != plan.new.id
-	if changed {
-		replaced = revision
-		if !commit {
-			if revision, err = v.record(a.author, verb+" "+notes.Name(file), plan.new); err != nil {
-				return written, err
-			}
-		}
-	}
-	change, err := v.changeTo(plan.new)
-	if err != nil {
-		return written, err
-	}
-	if changed && v.checkedOut {
-		v.writeFile(plan.old, plan.new)
-	}
-	noDraft := v.draft.ID.IsZero()
-	if commit {
-		if err := v.commitOne(ctx, a, change, verb+" "+notes.Name(file)); err != nil {
-			return written, err
-		}
-		revision = v.tip.ID
-	}
-	written.Revision, written.Replaced = short(revision), short(replaced)
-	if v.checkedOut || commit && noDraft {
-		return written, nil
-	}
-	tree, err := v.tx.Edit(v.tree(), []gitrepo.Change{change})
-	if err != nil {
-		return written, err
-	}
-	return written, v.setDraft(tree)
-}
-
-// changeTo stores a note's content, and returns how the note differs from the last commit.
-func (v *view) changeTo(n note) (change gitrepo.Change, err error) {
-	change.Path = notes.Prefix + n.file
-	change.Old, err = v.entryIn(v.tip.Tree, n.file)
-	if n.exists() {
-		change.New = gitrepo.Entry{Mode: max(change.Old.Mode, gitrepo.File), ID: v.tx.AddBlob(n.content)}
-	}
-	return change, err
-}
-
-func (v *view) writeFile(old, new note) {
-	v.touched = append(v.touched, old.file)
-	if new.exists() {
-		v.tx.WriteFile(v.notes.Locate(old.file), new.content, old.info)
-	} else {
-		v.tx.RemoveFile(v.notes.Locate(old.file), old.info)
-	}
-}
-
-// checkPlace refuses a new note that not every clone could hold beside the others.
-func (v *view) checkPlace(n note) error {
-	if v.checkedOut {
-		// Where the file system ignores case, a note is also found under a wrong spelling.
-		if err := v.notes.CheckSpelling(n.file); err != nil || n.exists() {
-			return err
-		}
-		return v.notes.CheckRoom(n.file)
-	}
-	if n.exists() {
-		return nil
-	}
-	folder, err := v.repo.Lookup(v.tree(), notes.Prefix)
-	parts := strings.Split(n.file, "/")
-	for i := 0; err == nil && i < len(parts); i++ {
-		var exact gitrepo.Entry
-		similar, folded := "", notes.Fold(parts[i])
-		err = v.repo.List(folder.ID, func(name []byte, entry gitrepo.Entry) {
-			if string(name) == parts[i] {
-				exact = entry
-			} else if notes.Fold(string(name)) == folded {
-				similar = string(name)
-			}
-		})
-		if exact.Mode == 0 && similar != "" {
-			return notes.CaseClash(path.Join(parts[:i+1]...), path.Join(append(slices.Clone(parts[:i]), similar)...))
-		}
-		if exact.Mode != 0 && (exact.Mode != gitrepo.Folder || i == len(parts)-1) {
-			return notes.NoRoom(n.file)
-		}
-		folder = exact
-	}
-	return err
-}
-
-// short returns as many digits of a revision as stay unique in a very large repository.
-func short(id gitrepo.ID) string {
-	if id.IsZero() {
-		return ""
-	}
-	return id.String()[:12]
 }

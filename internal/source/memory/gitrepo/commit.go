@@ -1,180 +1,80 @@
 package gitrepo
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"iter"
+	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// A Commit is one revision. That of the zero ID is empty.
-type Commit struct {
-	ID      ID
-	Tree    ID
-	Parents []ID
-	Author  string
-	Time    time.Time // when it was committed
-	Message string
-}
+// The identity of commits where the person has set none, and of those that are not theirs.
+const (
+	program      = "vantage-mcp"
+	programEmail = program + "@localhost"
+)
 
-// Parent returns the first parent, or the zero ID.
-func (c Commit) Parent() ID {
-	if len(c.Parents) == 0 {
-		return ID{}
-	}
-	return c.Parents[0]
-}
+// AgentTrailer is the key of the line that names the agent at the end of a commit's message.
+const AgentTrailer = "Agent"
 
-// Commit reads a commit.
-func (r *Repo) Commit(id ID) (Commit, error) {
-	if id.IsZero() {
-		return Commit{}, nil
-	}
-	o, err := r.read(id, commitKind)
+// commit runs a command that makes a commit, with a message, as the person.
+func (r *Repo) commit(ctx context.Context, c command, message string) (string, error) {
+	folder, err := os.MkdirTemp(r.Scratch(), "")
 	if err != nil {
-		return Commit{}, err
+		return "", err
 	}
-	commit := parseCommit(string(o.data))
-	commit.ID = id
-	return commit, nil
+	defer os.RemoveAll(folder)
+	file := filepath.Join(folder, "message")
+	message = strings.ReplaceAll(message, "\x00", "\uFFFD") // git allows no NUL here
+	if err := os.WriteFile(file, []byte(message+"\n"), 0o600); err != nil {
+		return "", err
+	}
+	c.arguments = append(c.arguments, "-F", file)
+	output, err := r.run(ctx, c)
+	if err != nil && strings.Contains(err.Error(), "empty ident name") { // the account has no name either
+		c.arguments = append([]string{"-c", "user.name=" + program}, c.arguments...)
+		output, err = r.run(ctx, c)
+	}
+	return strings.TrimSpace(output), err
 }
 
-func parseCommit(text string) (commit Commit) {
-	headers, message, _ := strings.Cut(text, "\n\n")
-	commit.Message = message
-	for line := range strings.SplitSeq(headers, "\n") {
-		switch key, value, _ := strings.Cut(line, " "); key {
-		case "tree":
-			commit.Tree, _ = ParseID(value)
-		case "parent":
-			if parent, ok := ParseID(value); ok {
-				commit.Parents = append(commit.Parents, parent)
-			}
-		case "author":
-			commit.Author, _, _ = strings.Cut(value, " <")
-		case "committer":
-			_, stamp, _ := strings.Cut(value, "> ")
-			digits, _, _ := strings.Cut(stamp, " ")
-			seconds, _ := strconv.ParseInt(digits, 10, 64)
-			commit.Time = time.Unix(seconds, 0)
-		}
-	}
-	return commit
-}
-
-// AddCommit stores a commit made now. Zero parents are left out.
-func (tx *Tx) AddCommit(root ID, author, message string, parents ...ID) ID {
-	text := fmt.Appendf(nil, "tree %s\n", root)
+// CommitTree makes a commit that no branch holds yet. Empty parents are left out.
+func (r *Repo) CommitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
+	arguments := []string{"commit-tree", tree}
 	for _, parent := range parents {
-		if !parent.IsZero() {
-			text = fmt.Appendf(text, "parent %s\n", parent)
+		if parent != "" {
+			arguments = append(arguments, "-p", parent)
 		}
 	}
-	author = strings.TrimSpace(strings.Map(func(r rune) rune {
-		if r < ' ' || r == '<' || r == '>' {
-			return ' '
-		}
-		return r
-	}, author))
-	const program = "vantage-mcp"
-	now := time.Now()
-	stamp := fmt.Sprintf("<%s@localhost> %d %s", program, now.Unix(), now.Format("-0700"))
-	message = strings.ReplaceAll(strings.TrimRight(message, "\n"), "\x00", "\uFFFD") // git allows no NUL here
-	text = fmt.Appendf(text, "author %s %s\ncommitter %s %s\n\n%s\n", cmp.Or(author, program), stamp, program, stamp, message)
-	return tx.add(&object{kind: commitKind, data: text})
+	sign, err := r.ask(ctx, "config", "--bool", "commit.gpgSign") // which commit-tree does not read by itself
+	if err != nil {
+		return "", err
+	}
+	if slices.Contains(sign, "true") {
+		arguments = append(arguments, "--gpg-sign")
+	}
+	return r.commit(ctx, command{arguments: arguments}, message)
 }
 
-// A frontier holds commits yet to visit, the next one last: the newest, and of those the first pushed.
-type frontier []Commit
-
-// push skips a commit that is missing, as those beyond the edge of a shallow clone are.
-func (f *frontier) push(r *Repo, id ID) error {
-	commit, err := r.Commit(id)
-	if id.IsZero() || errors.Is(err, ErrMissing) {
-		return nil
+// CommitMessage makes a commit that only carries a message: it has no files, no parent and no person.
+func (r *Repo) CommitMessage(ctx context.Context, message string) (string, error) {
+	tree, err := r.orEmptyTree(ctx, "")
+	if err != nil {
+		return "", err
 	}
-	at, _ := slices.BinarySearchFunc(*f, commit, func(a, b Commit) int { return a.Time.Compare(b.Time) })
-	*f = slices.Insert(*f, at, commit)
-	return err
+	return r.commit(ctx, command{arguments: []string{"-c", "user.name=" + program, "-c", "user.email=" + programEmail, "commit-tree", tree}}, message)
 }
 
-func (f *frontier) pop() Commit {
-	last := (*f)[len(*f)-1]
-	*f = (*f)[:len(*f)-1]
-	return last
+// Message returns a commit's message, and when the commit was made.
+func (r *Repo) Message(ctx context.Context, commit string) (string, time.Time, error) {
+	output, err := r.Git(ctx, "log", "-1", "--no-show-signature", "--format=%ct %B", commit, "--")
+	seconds, message, _ := strings.Cut(output, " ")
+	return message, unixTime(seconds), err
 }
 
-// Log yields a commit and its ancestors, newest first.
-func (r *Repo) Log(tip ID) iter.Seq2[Commit, error] {
-	return func(yield func(Commit, error) bool) {
-		var queue frontier
-		seen := map[ID]bool{}
-		for next := []ID{tip}; ; {
-			for _, id := range next {
-				if seen[id] {
-					continue
-				}
-				seen[id] = true
-				if err := queue.push(r, id); err != nil {
-					yield(Commit{}, err)
-					return
-				}
-			}
-			if len(queue) == 0 {
-				return
-			}
-			commit := queue.pop()
-			if !yield(commit, nil) {
-				return
-			}
-			next = commit.Parents
-		}
-	}
-}
-
-// MergeBase returns the latest ancestor that two commits share, or the zero ID.
-func (r *Repo) MergeBase(a, b ID) (ID, error) {
-	if a == b {
-		return a, nil
-	}
-	const fromA, fromB, superseded = 1, 2, 4
-	marks := map[ID]int{a: fromA, b: fromB}
-	var queue frontier
-	if err := errors.Join(queue.push(r, a), queue.push(r, b)); err != nil {
-		return ID{}, err
-	}
-	var shared []ID
-	// Times only order the walk. With wrong clocks an older shared commit may be met first, so
-	// the walk goes on until each commit left is behind a shared one.
-	for slices.ContainsFunc(queue, func(c Commit) bool { return marks[c.ID]&superseded == 0 }) {
-		commit := queue.pop()
-		mark := marks[commit.ID]
-		if mark == fromA|fromB {
-			shared = append(shared, commit.ID)
-			mark |= superseded
-		}
-		for _, parent := range commit.Parents {
-			if marks[parent]&mark != mark {
-				marks[parent] |= mark
-				if err := queue.push(r, parent); err != nil {
-					return ID{}, err
-				}
-			}
-		}
-	}
-	for _, id := range []ID{a, b} {
-		if slices.Contains(shared, id) {
-			return id, nil
-		}
-	}
-	for _, id := range shared {
-		if marks[id]&superseded == 0 {
-			return id, nil
-		}
-	}
-	return ID{}, nil
+func unixTime(digits string) time.Time {
+	seconds, _ := strconv.ParseInt(digits, 10, 64)
+	return time.Unix(seconds, 0)
 }

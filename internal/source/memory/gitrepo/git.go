@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,62 +15,127 @@ import (
 )
 
 // ErrNoGit means that the git program is not installed.
-var ErrNoGit = errors.New("the git program was not found on PATH; install git to sync")
+var ErrNoGit = errors.New("commits, branches, merges and sync need the git program, which was not found on PATH; " +
+	"install git from https://git-scm.com/downloads, then run `vantage-mcp stop`")
 
-// Variables that would point git at another repository than this one.
-var placeVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"}
+// ErrBusy means that another program holds one of git's locks, or keeps changing a file.
+var ErrBusy = errors.New("the repository is in use")
+
+const (
+	// Patience is how long work waits for a person's git command or editor.
+	Patience = 3 * time.Second
+	// No command runs longer, even if a server, a filter or a signing program hangs.
+	timeout = 10 * time.Minute
+)
+
+// droppedVariables would point git at another repository, or let a signing program open a window.
+var droppedVariables = []string{
+	"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE",
+	"DISPLAY", "WAYLAND_DISPLAY", "GPG_TTY",
+}
+
+// A command is one run of git.
+type command struct {
+	arguments []string
+	input     string
+	variables []string
+}
 
 // Git runs the user's own git in the repository, so that their credentials and settings apply.
-// It never asks on a terminal. It returns the standard output, also after a failure.
+// It never prompts, and runs no hooks. It returns the standard output, also after a failure.
 func (r *Repo) Git(ctx context.Context, arguments ...string) (string, error) {
-	return r.git(ctx, "", arguments...)
+	return r.run(ctx, command{arguments: arguments})
 }
 
-// Reach reports why git, run in a folder that need not exist, cannot read from a remote.
-func Reach(ctx context.Context, folder, remote string) error {
-	if _, err := os.Stat(folder); err != nil {
-		folder = os.TempDir()
+// run repeats a command for as long as a person's git may hold a lock that it needs.
+func (r *Repo) run(ctx context.Context, c command) (string, error) {
+	for deadline := time.Now().Add(Patience); ; time.Sleep(20 * time.Millisecond) {
+		if output, err := r.runOnce(ctx, c); !errors.Is(err, ErrBusy) || time.Now().After(deadline) {
+			return output, err
+		}
 	}
-	_, err := (&Repo{folder: folder}).Git(ctx, "ls-remote", "--", remote, "HEAD")
-	return err
 }
 
-// Ignored returns those of the paths that git's ignore rules name.
-func (r *Repo) Ignored(ctx context.Context, paths []string) (map[string]bool, error) {
-	output, err := r.git(ctx, strings.Join(paths, "\x00"), "check-ignore", "--no-index", "--stdin", "-z")
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
-		return nil, nil
-	}
-	ignored := map[string]bool{}
-	for path := range strings.SplitSeq(output, "\x00") {
-		ignored[path] = true
-	}
-	return ignored, err
-}
-
-func (r *Repo) git(ctx context.Context, input string, arguments ...string) (string, error) {
-	settings := []string{"-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsync=committed"}
-	command := exec.CommandContext(ctx, "git", append(settings, arguments...)...)
-	command.Dir = r.folder
-	command.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains(placeVariables, name)
-	}), "GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "LC_ALL=C")
+func (r *Repo) runOnce(ctx context.Context, c command) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	// Hooks and a file monitor may be scripts in the working tree, which a remote can change.
+	settings := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=", "-c", "maintenance.auto=false", "-c", "submodule.recurse=false"}
+	process := exec.CommandContext(ctx, "git", append(settings, c.arguments...)...)
+	process.Dir, process.Env = r.folder, append(r.environment(), c.variables...)
 	var output, complaints bytes.Buffer
-	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &output, &complaints
-	command.WaitDelay = time.Second
-	detach(command)
-	switch err := command.Run(); {
+	process.Stdin, process.Stdout, process.Stderr = strings.NewReader(c.input), &output, &complaints
+	process.WaitDelay = time.Second
+	detach(process)
+	err := process.Run()
+	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay): // a shared ssh connection keeps the pipes open
 		return output.String(), nil
 	case errors.Is(err, exec.ErrNotFound):
 		return "", ErrNoGit
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("git did not finish in time: %w", ctx.Err())
-	default:
-		return output.String(), fmt.Errorf("git: %.2000s (%w)", Redact(strings.TrimSpace(complaints.String())), err)
 	}
+	if lock := regexp.MustCompile(`(?m)^(?:fatal|error): .*'([^'\n]*\.lock)': File exists`).FindStringSubmatch(complaints.String()); lock != nil {
+		return "", fmt.Errorf("%w: %s exists; if no git command is running, delete that file", ErrBusy, lock[1])
+	}
+	return output.String(), fmt.Errorf("git: %.2000s (%w)", Redact(strings.TrimSpace(complaints.String())), err)
 }
+
+func (r *Repo) environment() []string {
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(droppedVariables, name)
+	})
+	// Of two values the later counts. Git uses EMAIL only if the person has set no address.
+	return slices.Concat([]string{"EMAIL=" + programEmail}, inherited, []string{
+		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never",
+		"GIT_OPTIONAL_LOCKS=0", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(r.folder), "LC_ALL=C",
+	})
+}
+
+// answeredNo reports whether git ended with status 1, by which many commands say "no" or "none".
+func answeredNo(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == 1
+}
+
+// ask runs a command for which status 1 means an empty answer, and returns the answer's words.
+func (r *Repo) ask(ctx context.Context, arguments ...string) ([]string, error) {
+	output, err := r.Git(ctx, arguments...)
+	if answeredNo(err) {
+		return nil, nil
+	}
+	return strings.Fields(output), err
+}
+
+// Refusals runs work on all items and, if git refuses that, on ever smaller parts of them. It returns
+// the items that git refuses on their own, so that one bad file does not stop the others.
+func Refusals(items []string, work func([]string) error) (map[string]error, error) {
+	refused := map[string]error{}
+	for parts := [][]string{items}; len(parts) > 0 && len(items) > 0; parts = parts[1:] {
+		part := parts[0]
+		err := work(part)
+		switch _, exited := errors.AsType[*exec.ExitError](err); {
+		case err == nil:
+		case !exited:
+			return nil, err
+		case len(part) == 1:
+			refused[part[0]] = err
+		default:
+			parts = append(parts, part[:len(part)/2], part[len(part)/2:])
+		}
+	}
+	return refused, nil
+}
+
+// fields splits the output of a command that was given -z.
+func fields(output string) []string {
+	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 })
+}
+
+// joined is the reverse of fields.
+func joined(paths []string) string { return strings.Join(paths, "\x00") + "\x00" }
 
 // Redact removes user names and passwords from the URLs in a text.
 func Redact(text string) string {

@@ -1,31 +1,21 @@
 package gitrepo
 
 import (
-	"errors"
+	"context"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 )
 
-// Heads is the prefix of branches' refs.
-const Heads = "refs/heads/"
+const (
+	// Heads opens the ref of each branch.
+	Heads = "refs/heads/"
+	// Detached stands for the branch while none is checked out.
+	Detached = "HEAD"
+)
 
-// Detached stands for the branch when a bare commit is checked out.
-const Detached = "HEAD"
-
-// Head returns the branch that is checked out, or Detached.
-func (r *Repo) Head() (string, error) {
-	content, err := os.ReadFile(filepath.Join(r.gitDir, "HEAD"))
-	if branch, ok := strings.CutPrefix(strings.TrimSpace(string(content)), "ref: "+Heads); ok {
-		return branch, nil
-	}
-	return Detached, err
-}
-
-// BranchRef returns the name of a branch's ref.
+// BranchRef returns the full name of a branch.
 func BranchRef(branch string) string {
 	if branch == Detached {
 		return branch
@@ -33,84 +23,142 @@ func BranchRef(branch string) string {
 	return Heads + branch
 }
 
-func (r *Repo) refPath(name string) string {
-	if name == Detached {
-		return filepath.Join(r.gitDir, name)
+// Head returns the checked-out branch. Every call of a tool needs it, so git is asked only where
+// the file HEAD does not say, which is in a reftable repository.
+func (r *Repo) Head(ctx context.Context) (string, error) {
+	content, err := os.ReadFile(filepath.Join(r.gitDir, "HEAD"))
+	ref := strings.TrimSpace(strings.TrimPrefix(string(content), "ref: "))
+	if ref == Heads+".invalid" {
+		var words []string
+		words, err = r.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
+		ref = strings.Join(words, "")
 	}
-	return filepath.Join(r.shared, filepath.FromSlash(name))
+	if branch, ok := strings.CutPrefix(ref, Heads); ok {
+		return branch, err
+	}
+	return Detached, err
 }
 
-// Ref returns what a ref points at: the zero ID if it does not exist or only names another ref.
-func (r *Repo) Ref(name string) (ID, error) {
-	path := r.refPath(name)
-	content, err := os.ReadFile(path)
-	if err == nil {
-		text := strings.TrimSpace(string(content))
-		id, ok := ParseID(text)
-		if !ok && !strings.HasPrefix(text, "ref: ") {
-			return id, fmt.Errorf("%s is damaged; run git fsck", path)
-		}
+// packedTips holds git's answers about branches that have no file of their own.
+type packedTips struct {
+	stamp string // of the files in which git keeps such branches
+	tips  map[string]string
+}
+
+// Tip returns the last commit of a branch. Every write needs it, so git is asked only if the branch
+// has no file of its own, and then once for each change of the packed refs.
+func (r *Repo) Tip(ctx context.Context, branch string) (string, error) {
+	if branch == Detached {
+		return r.Resolve(ctx, Detached)
+	}
+	content, _ := os.ReadFile(filepath.Join(r.shared, Heads+branch))
+	if id := strings.TrimSpace(string(content)); len(id) >= 40 && IsHex(id) {
 		return id, nil
 	}
-	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-		if info := lstat(path); info == nil || !info.IsDir() {
-			return ID{}, err
-		}
+	tables, _ := os.ReadFile(filepath.Join(r.shared, "reftable", "tables.list"))
+	stamp := fmt.Sprint(string(content), string(tables), "\n")
+	if info, err := os.Stat(filepath.Join(r.shared, "packed-refs")); err == nil {
+		stamp += fmt.Sprint(info.Size(), info.ModTime())
 	}
-	packed, err := r.readPackedRefs()
-	return packed[name], err
+	if r.packed.stamp != stamp {
+		r.packed = packedTips{stamp, map[string]string{}}
+	}
+	id, known := r.packed.tips[branch]
+	if known {
+		return id, nil
+	}
+	id, err := r.Resolve(ctx, Heads+branch)
+	if err == nil {
+		r.packed.tips[branch] = id
+	}
+	return id, err
+}
+
+// IsHex reports whether a text could be the start of an id.
+func IsHex(text string) bool { return strings.Trim(text, "0123456789abcdef") == "" }
+
+// Resolve returns the commit that a revision means, if it means one. The revision must not start with a dash.
+func (r *Repo) Resolve(ctx context.Context, revision string) (string, error) {
+	words, err := r.ask(ctx, "rev-parse", "--quiet", "--verify", revision+"^{commit}")
+	return strings.Join(words, ""), err
 }
 
 // Refs returns the refs below a prefix that ends in a slash, by the rest of their names.
-func (r *Repo) Refs(prefix string) (map[string]ID, error) {
-	refs := map[string]ID{}
-	root := r.refPath(prefix)
-	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || strings.HasSuffix(path, ".lock") || strings.HasPrefix(entry.Name(), ".") {
-			return nil //nolint:nilerr // git removes folders of refs as it packs them
-		}
-		name := filepath.ToSlash(path[len(root)+1:])
-		id, err := r.Ref(prefix + name)
-		if !id.IsZero() {
-			refs[name] = id
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	packed, err := r.readPackedRefs()
-	for name, id := range packed {
-		if name, ok := strings.CutPrefix(name, prefix); ok && refs[name].IsZero() {
-			refs[name] = id
+func (r *Repo) Refs(ctx context.Context, prefix string) (map[string]string, error) {
+	output, err := r.Git(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(symref)", prefix)
+	refs := map[string]string{}
+	for line := range strings.Lines(output) {
+		if words := strings.Fields(line); len(words) == 2 {
+			refs[strings.TrimPrefix(words[1], prefix)] = words[0]
 		}
 	}
 	return refs, err
 }
 
-type packedRefs struct {
-	info fs.FileInfo
-	text string
-	ids  map[string]ID
-}
-
-func (r *Repo) packedRefsPath() string { return filepath.Join(r.shared, "packed-refs") }
-
-func (r *Repo) readPackedRefs() (map[string]ID, error) {
-	info := lstat(r.packedRefsPath())
-	if unchanged(r.packedRefs.info, info) {
-		return r.packedRefs.ids, nil
+// SetRefs points refs at commits, and deletes those with the empty id.
+func (r *Repo) SetRefs(ctx context.Context, refs map[string]string) error {
+	if len(refs) == 0 {
+		return nil
 	}
-	content, err := os.ReadFile(r.packedRefsPath())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	r.packedRefs = packedRefs{info, string(content), map[string]ID{}}
-	for line := range strings.Lines(r.packedRefs.text) {
-		hex, name, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if id, ok := ParseID(hex); ok {
-			r.packedRefs.ids[name] = id
+	var input strings.Builder
+	for name, id := range refs {
+		if id == "" {
+			fmt.Fprintln(&input, "delete", name)
+		} else {
+			fmt.Fprintln(&input, "update", name, id)
 		}
 	}
-	return r.packedRefs.ids, nil
+	_, err := r.run(ctx, command{arguments: []string{"update-ref", "--stdin"}, input: input.String()})
+	return err
+}
+
+// MoveBranch points a branch at a commit, provided that it is still at from.
+func (r *Repo) MoveBranch(ctx context.Context, branch, from, to string) error {
+	_, err := r.Git(ctx, "update-ref", "-m", program, BranchRef(branch), to, from)
+	return err
+}
+
+// MergeBases returns the best common ancestors of a commit and any of the others.
+func (r *Repo) MergeBases(ctx context.Context, commit string, others ...string) ([]string, error) {
+	if commit == "" || len(others) == 0 || others[0] == "" {
+		return nil, nil
+	}
+	return r.ask(ctx, append([]string{"merge-base", "--all", commit}, others...)...)
+}
+
+// Contains reports whether ancestor is a commit, or in its history. Every commit contains none.
+func (r *Repo) Contains(ctx context.Context, commit, ancestor string) (bool, error) {
+	if commit == "" || ancestor == "" || commit == ancestor {
+		return ancestor == "" || commit == ancestor, nil
+	}
+	_, err := r.Git(ctx, "merge-base", "--is-ancestor", ancestor, commit)
+	if answeredNo(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Shallow reports whether the repository lacks the start of its history.
+func (r *Repo) Shallow() bool { return exists(filepath.Join(r.shared, "shallow")) }
+
+// InUse says why a branch that is not checked out here must not move, if there is a cause. Another
+// worktree would take the new commit as undone by hand, and aborting a rebase would drop it.
+func (r *Repo) InUse(ctx context.Context, branch string) (cause string, err error) {
+	gitDirs := []string{r.shared}
+	linked, _ := os.ReadDir(filepath.Join(r.shared, "worktrees"))
+	for _, entry := range linked {
+		gitDirs = append(gitDirs, filepath.Join(r.shared, "worktrees", entry.Name()))
+	}
+	for _, gitDir := range gitDirs {
+		for _, rebase := range []string{"rebase-merge", "rebase-apply"} {
+			if name, _ := os.ReadFile(filepath.Join(gitDir, rebase, "head-name")); strings.TrimSpace(string(name)) == Heads+branch {
+				return "is being rebased", nil
+			}
+		}
+	}
+	worktrees, err := r.Git(ctx, "worktree", "list", "--porcelain")
+	if strings.Contains(worktrees, "\nbranch "+Heads+branch+"\n") {
+		return "is checked out in another worktree", nil
+	}
+	return "", err
 }

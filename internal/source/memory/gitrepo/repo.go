@@ -1,104 +1,65 @@
-// Package gitrepo reads and changes an ordinary git repository while people run git in it too.
+// Package gitrepo runs the git program on a repository that people use too. Git does whatever
+// touches the index, a branch or a remote, so ignore rules, filters, identity, signing and formats
+// mean what they mean to git.
 //
-// Every change is a transaction (see Repo.Update) that honours git's own lock files and survives a
-// crash at any point. Only fetching, pushing and joining packs run the git program. The formats are
-// handled here because go-git rewrites refs and the index in place, which a crash corrupts, and
-// decodes whole trees and indexes where patching their bytes is ten times as fast.
+// Objects are named by their hexadecimal ids, and the empty id stands for none. Paths are
+// slash-separated, and relative to the top of the working tree.
 package gitrepo
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
-
-	"github.com/gofrs/flock"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/home"
 )
 
-// A Repo is an open repository. Only Git, Pack and Replaced may be called while another call runs.
+// A Repo is an open repository. Tip must not be called side by side with itself.
 type Repo struct {
 	folder string // the working tree
 	gitDir string // holds HEAD and the index
 	shared string // holds objects and refs; differs from gitDir in a linked worktree
-	bare   bool   // shared has no working tree of its own
 
-	writer     *flock.Flock // keeps this program's processes apart
-	packs      []*pack
-	cache      objectCache
-	pending    map[ID]*object // what the running transaction added
-	packedRefs packedRefs
-	index      *index
-	loose      looseTally
-	preparing  sync.WaitGroup
+	packed packedTips
 }
 
 // Exists reports whether folder is the top of a repository.
-func Exists(folder string) bool {
-	_, err := os.Lstat(filepath.Join(folder, ".git"))
+func Exists(folder string) bool { return exists(filepath.Join(folder, ".git")) }
+
+// Installed reports whether the git program is there.
+func Installed() bool {
+	_, err := exec.LookPath("git")
 	return err == nil
 }
 
 // Open opens the repository in folder, and first makes one if there is none.
 func Open(folder string) (*Repo, error) {
 	r := &Repo{folder: folder, gitDir: filepath.Join(folder, ".git")}
-	if err := create(folder); err != nil {
+	if err := r.Create(); err != nil {
 		return nil, err
 	}
 	r.gitDir = follow(r.gitDir, "gitdir: ", r.gitDir)
 	r.shared = follow(filepath.Join(r.gitDir, "commondir"), "", r.gitDir)
-	r.writer = flock.New(r.Private("writer"))
-	return r, r.checkFormat()
+	if !exists(filepath.Join(r.gitDir, "HEAD")) {
+		return nil, fmt.Errorf("%s is not a git repository", r.gitDir)
+	}
+	return r, nil
 }
 
-func (r *Repo) checkFormat() error {
-	if _, err := r.Head(); err != nil {
-		return fmt.Errorf("%s is not a git repository: %w", r.gitDir, err)
-	}
-	config, _ := os.ReadFile(filepath.Join(r.shared, "config"))
-	if setting := regexp.MustCompile(`(?i)objectformat\s*=\s*sha256|refstorage\s*=\s*reftable|filter "git-crypt"`).Find(config); setting != nil {
-		return fmt.Errorf("the repository in %s uses %s, which is not supported; copy the notes to a plain one", r.folder, setting)
-	}
-	if info := lstat(filepath.Join(r.shared, "objects", "info", "alternates")); info != nil && info.Size() > 0 {
-		return fmt.Errorf("the repository in %s borrows another's objects; run git repack -a -d there, then delete .git/objects/info/alternates", r.folder)
-	}
-	r.bare = regexp.MustCompile(`(?im)^\s*bare\s*=\s*true`).Match(config)
-	return nil
-}
-
-// Replaced reports whether a person deleted the repository, or put a fresh clone in its place.
-func (r *Repo) Replaced() bool { return lstat(r.Private("lock-text")) == nil }
-
-// Reopen forgets what was read from a replaced repository, and makes one if there is none.
-func (r *Repo) Reopen() error {
-	r.cache, r.packs = objectCache{}, nil
-	r.loose.packed.Store(nil)
-	if err := create(r.folder); err != nil {
-		return err
-	}
-	return r.checkFormat()
-}
-
-// Close finishes what was left for the next transaction.
-func (r *Repo) Close() {
-	r.preparing.Wait()
-	r.dropPacked()
-}
-
-// create makes a repository in folder unless there is one. It is built aside, so that a crash leaves all of it or none.
-func create(folder string) error {
-	if Exists(folder) {
+// Create makes an empty repository unless there is one. It needs no git program, and builds the
+// folder aside, so that a crash leaves all of it or none.
+func (r *Repo) Create() error {
+	if Exists(r.folder) {
 		return nil
 	}
-	if err := os.MkdirAll(folder, 0o700); err != nil {
+	if err := os.MkdirAll(r.folder, 0o700); err != nil {
 		return err
 	}
-	draft, err := os.MkdirTemp(folder, ".git-new-")
+	draft, err := os.MkdirTemp(r.folder, ".git-new-")
 	if err != nil {
 		return err
 	}
@@ -106,17 +67,16 @@ func create(folder string) error {
 	err = errors.Join(
 		os.MkdirAll(filepath.Join(draft, "objects", "pack"), 0o777),
 		os.MkdirAll(filepath.Join(draft, "refs", "heads"), 0o777),
-		home.WriteFile(filepath.Join(draft, "vantage", "lock-text"), []byte(lockText)),
 		home.WriteFile(filepath.Join(draft, "HEAD"), []byte("ref: refs/heads/main\n")),
 		home.WriteFile(filepath.Join(draft, "config"), []byte("[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tfilemode = false\n\tautocrlf = false\n")),
 	)
 	if err != nil {
 		return err
 	}
-	if err := os.Rename(draft, filepath.Join(folder, ".git")); err != nil && !Exists(folder) {
+	if err := os.Rename(draft, filepath.Join(r.folder, ".git")); err != nil && !Exists(r.folder) {
 		return err
 	}
-	return syncFolder(folder)
+	return nil
 }
 
 // follow returns the path that a pointer file holds, or otherwise if there is no such file.
@@ -132,25 +92,25 @@ func follow(pointer, prefix, otherwise string) string {
 	return filepath.Join(filepath.Dir(pointer), path)
 }
 
+// GitFolder returns the folder that holds the objects and refs.
+func (r *Repo) GitFolder() string { return r.shared }
+
 // Private returns the path of a file of this program's own inside the git folder.
 func (r *Repo) Private(name string) string { return filepath.Join(r.shared, "vantage", name) }
 
-// ExcludeFile returns the path of the ignore rules that apply to this clone alone.
-func (r *Repo) ExcludeFile() string { return filepath.Join(r.shared, "info", "exclude") }
+// Locate returns where a path of the working tree is on this machine.
+func (r *Repo) Locate(path string) string { return filepath.Join(r.folder, filepath.FromSlash(path)) }
 
-// lstat returns nil for a file that is not there.
-func lstat(path string) fs.FileInfo {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return nil
-	}
-	return info
+// Scratch returns the folder for files that are being written.
+func (r *Repo) Scratch() string { return r.Private("writing") }
+
+// Tidy lets git pack the repository if it holds many loose objects.
+func (r *Repo) Tidy(ctx context.Context) error {
+	_, err := r.Git(ctx, "-c", "gc.auto=500", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
+	return err
 }
 
-// unchanged reports whether two looks at a path saw the same content, or both saw nothing.
-func unchanged(before, now fs.FileInfo) bool {
-	if before == nil || now == nil {
-		return before == nil && now == nil
-	}
-	return os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

@@ -1,0 +1,207 @@
+package brain
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
+)
+
+// A checkout sorts the changes of a merge by what they meet in the working tree. Git would refuse
+// them all for one edited file, so it is given only those that meet nothing.
+type checkout struct {
+	*merge
+	edited  map[string]string // paths that differ from the last commit, as git status has them
+	removed map[string]bool   // unedited files that the merge deletes
+	refused map[string]error  // files that git cannot write
+
+	clean     []gitrepo.Change // git makes these
+	others    []gitrepo.Change // these go only into the index
+	rewrites  []rewrite        // edited files, merged with the change
+	unwritten []string
+}
+
+type rewrite struct {
+	change              gitrepo.Change
+	base, current, next note
+}
+
+// checkOut makes changes to the files and the index. Edits on disk are merged with them, and stay uncommitted.
+func (m *merge) checkOut(changes []gitrepo.Change) error {
+	before := m.outcome
+	err := m.tryCheckOut(changes, nil)
+	if _, gitFailed := errors.AsType[*exec.ExitError](err); !gitFailed {
+		return err
+	}
+	// Perhaps git cannot write one file, because its filter fails or its name is too long.
+	entries := map[string]gitrepo.Entry{}
+	for _, change := range changes {
+		entries[change.Path] = change.New
+	}
+	refused, probeErr := gitrepo.Refusals(slices.Sorted(maps.Keys(entries)), func(paths []string) error {
+		some := map[string]gitrepo.Entry{}
+		for _, path := range paths {
+			some[path] = entries[path]
+		}
+		_, err := m.repo.Contents(m.ctx, some)
+		return err
+	})
+	if probeErr != nil {
+		return err
+	}
+	m.outcome = before
+	return m.tryCheckOut(changes, refused)
+}
+
+func (m *merge) tryCheckOut(changes []gitrepo.Change, refused map[string]error) error {
+	c := &checkout{merge: m, removed: map[string]bool{}, refused: refused}
+	if err := c.findEdits(changes); err != nil {
+		return err
+	}
+	for _, change := range changes {
+		if err := c.sort(change); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(m.checkClashes(), m.addUnwritten(c.unwritten)); err != nil {
+		return err
+	}
+	tree, err := m.repo.EditTree(m.ctx, m.tip, c.clean)
+	if err == nil {
+		err = m.repo.CheckOut(m.ctx, m.tip, tree)
+	}
+	for _, change := range c.clean {
+		if file, ok := noteAt(change.Path); ok {
+			m.notes.Touch(file)
+		}
+	}
+	newAttributes := slices.ContainsFunc(c.clean, func(change gitrepo.Change) bool { return path.Base(change.Path) == ".gitattributes" })
+	for _, r := range c.rewrites {
+		// Their version may need a filter that is named only by the attributes that have just arrived.
+		if err == nil && newAttributes && c.refused[r.change.Path] == nil {
+			var theirs []note
+			var readable bool
+			if theirs, readable, err = m.contentsOf(r.change.Path, r.change.New); readable && err == nil {
+				m.outcome.Conflicts = slices.DeleteFunc(m.outcome.Conflicts, func(path string) bool { return path == r.change.Path })
+				r.next = m.mergeFile(r.change.Path, r.base, r.current, theirs[0])
+			}
+		}
+		if err == nil {
+			err = m.replaceKeeping(r.change.Path, r.current, r.next)
+		}
+	}
+	if err == nil && len(c.others) > 0 {
+		err = m.repo.SetIndex(m.ctx, c.others)
+	}
+	if err != nil {
+		return err
+	}
+	skipped, err := m.writeUnwritten(m.ctx)
+	m.outcome.Skipped = append(m.outcome.Skipped, skipped...)
+	return err
+}
+
+func (c *checkout) findEdits(changes []gitrepo.Change) (err error) {
+	if c.edited, err = c.repo.Status(c.ctx, "."); err != nil {
+		return err
+	}
+	unwatched, err := c.repo.Unwatched(c.ctx)
+	for _, path := range unwatched {
+		if _, err := os.Lstat(c.repo.Locate(path)); err == nil {
+			c.edited[path] = "unknown"
+		}
+	}
+	for _, change := range changes {
+		if change.New.ID == "" && c.edited[change.Path] == "" {
+			c.removed[foldWhereBlind(change.Path)] = true
+		}
+	}
+	return err
+}
+
+// foldWhereBlind gives one spelling to the paths that are the same file on this system.
+func foldWhereBlind(path string) string {
+	if notes.CaseBlind {
+		return notes.Fold(path)
+	}
+	return path
+}
+
+func (c *checkout) sort(change gitrepo.Change) error {
+	path := change.Path
+	met, info := c.firstNonFolder(path)
+	edited := c.edited[path] != "" || change.Old.ID == "" && info != nil // git would overwrite an ignored file
+	inTheWay := info != nil && (met != path || info.IsDir() && change.Old.ID == "") && !c.makesRoom(met)
+	switch {
+	case change.New.ID != "" && strings.HasPrefix(notes.Prefix, path+"/"): // a link there would shut out every note
+		c.outcome.Skipped = append(c.outcome.Skipped, path)
+	case c.refused[path] == nil && !inTheWay && (!edited || c.edited[path] == "" && c.makesRoom(met)):
+		c.clean = append(c.clean, change)
+		return nil
+	case info == nil || inTheWay:
+		if change.New.ID != "" {
+			c.unwritten = append(c.unwritten, path)
+		}
+	case !info.Mode().IsRegular() || info.Size() > notes.MaxBytes:
+		c.outcome.Skipped = append(c.outcome.Skipped, path)
+	default:
+		if err := c.mergeOnDisk(change, info, edited); err != nil {
+			return err
+		}
+	}
+	c.others = append(c.others, change)
+	return nil
+}
+
+func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo, edited bool) error {
+	content, err := os.ReadFile(c.repo.Locate(change.Path))
+	if err != nil {
+		c.outcome.Skipped = append(c.outcome.Skipped, change.Path)
+		return nil
+	}
+	current := newNote("", content)
+	current.info = info
+	sides, readable, err := c.contentsOf(change.Path, change.Old, change.New)
+	switch {
+	case err != nil:
+		return err
+	case readable && c.refused[change.Path] == nil:
+		c.rewrites = append(c.rewrites, rewrite{change, sides[0], current, c.mergeFile(change.Path, sides[0], current, sides[1])})
+	case edited:
+		c.conflict(change.Path)
+	default: // left on disk, the old version would look like an edit that undoes the change
+		c.rewrites, c.unwritten = append(c.rewrites, rewrite{change: change, current: current}), append(c.unwritten, change.Path)
+	}
+	return nil
+}
+
+// firstNonFolder returns what is on disk at a path, or else the file or link that stands where one of
+// its folders should be. It never looks through a link.
+func (b *Brain) firstNonFolder(path string) (met string, info fs.FileInfo) {
+	for _, met = range append(foldersOf(path), path) {
+		if info, _ = os.Lstat(b.repo.Locate(met)); info == nil || info.Mode().Type() != fs.ModeDir {
+			break
+		}
+	}
+	return met, info
+}
+
+// makesRoom reports whether the merge itself deletes the file at a path, or all files in the folder there.
+func (c *checkout) makesRoom(path string) bool {
+	top := c.repo.Locate(path)
+	return filepath.WalkDir(top, func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !c.removed[foldWhereBlind(path+filepath.ToSlash(file[len(top):]))] {
+			return fs.ErrExist
+		}
+		return err
+	}) == nil
+}

@@ -1,0 +1,86 @@
+package brain
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
+)
+
+// carryOut does a planned write. The old text is in history before the new takes its place.
+func (v *view) carryOut(a *agent, plan edit, verb string, commit bool) (written Written, err error) {
+	file, subject := plan.new.file, verb+" "+notes.Name(plan.new.file)
+	written = Written{File: notes.Prefix + file, Branch: v.branch, Merged: plan.merged}
+	if len(plan.new.content) > notes.MaxBytes {
+		return written, notes.TooLarge(file, len(plan.new.content))
+	}
+	if err := v.checkPlace(plan.old); err != nil {
+		return written, err
+	}
+	changed := plan.old.id != plan.new.id
+	record := func() error {
+		return v.updateHistory(v.ctx, func(tx *history.Tx) error {
+			if plan.known != nil && plan.known.id != plan.new.id {
+				tx.AddText(file, plan.known.id, plan.known.content)
+			}
+			if written.Revision = short(v.keep(tx, plan.old)); changed {
+				r := history.Record{Branch: v.branch, Base: v.tip, File: file, Text: plan.new.id, Subject: subject, Author: a.author, Agent: a.digest, ToCommit: commit}
+				written.Replaced, written.Revision = written.Revision, short(tx.Add(r, plan.new.content))
+			}
+			return nil
+		})
+	}
+	if changed && v.checkedOut {
+		err = v.replaceFile(notes.Prefix+file, plan.old.info, plan.new, record)
+	} else if err = record(); err == nil && changed {
+		err = v.setDrafted(plan.old, plan.new)
+	}
+	if err != nil {
+		return written, err
+	}
+	v.known.noteStored(plan.new)
+
+	// The note is written, so from here on nothing makes the call fail.
+	if reason := v.keyIn(plan.new); reason != "" {
+		written.HeldBack = fmt.Sprintf("The note %s, so it stays on this machine and out of commits. Write it without that to share it.", reason)
+		v.holdBack([]HeldBack{{written.File, v.branch, reason}}, []string{file})
+	}
+	if commit {
+		if err := v.commitOne(plan.new, a.author, subject); err != nil {
+			written.CommitError = err.Error()
+		} else {
+			written.Committed, written.Revision = true, short(v.tip)
+		}
+	}
+	if !written.Committed {
+		v.awaitCommit(readKey{v.branch, file}, agentWrite{a.digest, a.author, plan.new.id, time.Now()})
+	}
+	return written, nil
+}
+
+// keep returns a revision that holds a note as it is now, and records one if there is none.
+func (v *view) keep(tx *history.Tx, n note) string {
+	if !n.exists() {
+		return ""
+	}
+	if latest := tx.Latest(v.branch, n.file); latest.Text == n.id {
+		return latest.Revision
+	}
+	subject := "Keep " + notes.Name(n.file) + " as it was found"
+	return tx.Add(history.Record{Branch: v.branch, Base: v.tip, File: n.file, Text: n.id, Subject: subject, InGit: v.wasCommitted(n)}, n.content)
+}
+
+// replaceKeeping replaces a file of the working tree. If it is a note, its text goes into history first.
+func (v *view) replaceKeeping(path string, current, next note) error {
+	if current.id == next.id {
+		return nil
+	}
+	return v.replaceFile(path, current.info, next, func() error {
+		var isNote bool
+		if current.file, isNote = noteAt(path); !isNote {
+			return nil
+		}
+		return v.updateHistory(v.ctx, func(tx *history.Tx) error { v.keep(tx, current); return nil })
+	})
+}

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package gitrepo
-
-import "os"
-
-func startFlush(*os.File) {}
