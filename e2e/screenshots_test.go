@@ -64,6 +64,7 @@ func TestEveryPageFitsItsWindow(t *testing.T) {
 			tab.Click("main button", page.click)
 		}
 		tab.AwaitText(page.ready)
+		wantContrast(t, tab, page.name)
 		for _, view := range []struct {
 			scheme        string
 			width, height int
