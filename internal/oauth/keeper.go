@@ -19,6 +19,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/webclient"
 )
 
@@ -52,12 +53,12 @@ func (k *Keeper) Token(ctx context.Context, server, rejected string) (string, er
 	// A renewal outlasts a caller that gives up: the answer holds the only refresh token that still works.
 	var token string
 	done := make(chan error, 1)
-	k.work.Go(func() {
+	k.work.Go(panics.Guard(func() {
 		defer k.turn.Release(1)
 		err := k.change(server, func(ctx context.Context) error { return k.renew(ctx, rejected) })
 		token = k.grant.AccessToken
 		done <- err
-	})
+	}, func(err error) { done <- err }))
 	select {
 	case err := <-done:
 		return token, err

@@ -1,7 +1,7 @@
 package openapi
 
 import (
-	"io"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -22,7 +22,7 @@ func TestAFailedAPISaysWhatToDoAndRecovers(t *testing.T) {
 		if !mended.Load() {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
-		io.WriteString(w, `{"openapi":"3.0.0","paths":{"/me":{"get":{}}}}`)
+		fmt.Fprint(w, `{"openapi":"3.0.0","paths":{"/me":{"get":{}}}}`)
 	}))
 	defer app.Close()
 	dir := home.Dir(t.TempDir())
