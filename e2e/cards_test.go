@@ -107,6 +107,24 @@ func TestAChangeOfThePageLeavesTheControlUnderThePointer(t *testing.T) {
 	wantEqual(t, "the rule with the focus", tab.Eval(`document.activeElement.closest(".choices").ariaLabel`).Str, "app__z*")
 }
 
+func TestAClickOnACardThatBarelyShowsOnlyBringsItIntoView(t *testing.T) {
+	p, _, client := withFake(t, "")
+	tab := signedIn(p)
+	sent := decisionsSent(tab.Page)
+	for _, name := range []string{"first", "second"} {
+		client.BeginCall("app__write", map[string]string{"text": name + strings.Repeat("\nline", 100)})
+		tab.AwaitText(name)
+	}
+	const second = `document.querySelector(".approval:last-child")`
+	tab.Eval(`scrollTo(0, ` + second + `.offsetTop - innerHeight + 90)`) // its buttons cover all that shows of it
+	hesitate(tab.Page)
+	place := tab.Eval(second + `.querySelector(".approve").getBoundingClientRect().toJSON()`)
+	tab.ClickAt(place.Get("x").Num+10, place.Get("y").Num+10, 1)
+	tab.AwaitText("That call was out of view")
+	tab.Await(`Math.abs(` + second + `.getBoundingClientRect().top) < 1`)
+	wantEqual(t, "decisions", sent(), 0)
+}
+
 func TestCardsFollowPolicyAndTools(t *testing.T) {
 	tools := filepath.Join(t.TempDir(), "tools.json")
 	describe := func(description string) { writeToolList(t, tools, description) }

@@ -69,21 +69,17 @@ export class Card {
     this.#isLoading = true;
     const answer = await get("approvals/" + this.#id).catch((error) => ({ problem: error.message }));
     this.#isLoading = false;
-    if (answer.problem !== undefined) {
-      this.#isStale = true;
-      this.#showProblem(answer.problem);
-    } else if (answer.ended) {
-      fill(this.#outcome, answer.ended);
-    } else if (!this.endedAt) {
-      if (!this.#approval) this.#draw(answer);
-      if (answer.difference !== this.#approval.difference) fill(this.#change, toolChange(answer.difference));
-      this.#approval = answer;
-    }
-    this.#isStale ||= !this.#approval && !this.endedAt;
-    if (answer.problem === undefined && !answer.ended) this.tick();
+    if (answer.problem !== undefined) return this.#showProblem(answer.problem);
+    if (answer.ended && !this.#approval) this.#isStale = true; // in case the same call comes to wait again
+    if (answer.ended || this.endedAt) return fill(this.#outcome, answer.ended ?? "This call waits again, on a new card.");
+    if (!this.#approval) this.#draw(answer);
+    else if (answer.difference !== this.#approval.difference) fill(this.#change, toolChange(answer.difference));
+    this.#approval = answer;
+    this.tick();
   }
 
   #showProblem(problem) {
+    this.#isStale = true;
     if (this.endedAt) {
       fill(this.#outcome, "The hub does not answer. If it has stopped, this call did not run.");
     } else if (!this.#approval) {
@@ -158,7 +154,10 @@ export class Card {
     toast(`${decision.approve ? "Approved" : "Denied"} ${this.#approval.tool}${decision.whole_script ? ", and stopped its script" : ""}`);
   }
 
-  /** Swaps the buttons for what became of the call. The card keeps its size, and the reason keeps the focus, so that the owner's next click or key goes nowhere else. */
+  /**
+   * Swaps the buttons for what became of the call. The card keeps its size, and the reason
+   * keeps the focus, so that the owner's next click or key goes nowhere else.
+   */
   end() {
     this.endedAt = performance.now();
     if (!this.#approval) return this.element.remove();

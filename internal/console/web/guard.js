@@ -16,6 +16,8 @@ const slack = 6;
 let places = new Map();
 /** The identity of the control under the pointer. */
 let pointedAt;
+/** Where the page ended when the places were taken. */
+let pageEnd;
 let lastPress;
 let lastClick;
 
@@ -47,10 +49,16 @@ function measure() {
   return measured;
 }
 
+function measurePageEnd() {
+  const main = document.querySelector("main");
+  return main.offsetTop + main.offsetHeight;
+}
+
 /** Takes the new places. A control keeps its time if hasStayed says so. */
 function survey(hasStayed) {
   const before = places;
   places = measure();
+  pageEnd = measurePageEnd();
   for (const [name, namesakes] of places) {
     const earlier = before.get(name);
     if (earlier?.length !== namesakes.length) continue; // with one more or fewer, each could be another
@@ -62,6 +70,7 @@ function survey(hasStayed) {
 
 /** Scrolls by as much as a change has moved the control under the pointer. */
 function holdStill() {
+  if (measurePageEnd() === pageEnd) return; // nothing was added or removed, so what has moved was scrolled on purpose
   const before = places.get(pointedAt);
   const now = before?.length === 1 && measure().get(pointedAt);
   if (now?.length !== 1 || !now[0].control.closest("main") || Math.abs(now[0].y - before[0].y) < 1) return;
@@ -93,8 +102,9 @@ function stop(event) {
   event.stopImmediatePropagation();
 }
 
-/** Starts guarding. It passes explain the reason for each refusal that the owner would wonder about. */
+/** Starts guarding. It passes explain the reason for each refusal that the owner would wonder about, and gets the element that shows it. */
 export function guardControls(explain) {
+  let explanation;
   const listen = (type, listener) => addEventListener(type, listener, { capture: true });
   new MutationObserver(onChange).observe(document.body, { subtree: true, childList: true, attributeFilter: ["hidden", "open", "class"] });
   new ResizeObserver(() => survey(isNear)).observe(document.body);
@@ -113,17 +123,18 @@ export function guardControls(explain) {
     const control = click.target.closest(controls);
     if (!control) return;
     if (click.detail === 0) { // a key made it
-      if (isInView(control)) return;
+      if (isInView(control)) return explanation?.remove();
       stop(click);
       control.scrollIntoView({ block: "center" });
-      explain("That was out of view, so nothing was done. Press the key again if you mean it.");
+      explanation = explain("That was out of view, so nothing was done. Press the key again if you mean it.");
     } else if (isSecondPress(lastPress)) {
       stop(click);
     } else if (!wasSeen(control, lastPress)) {
       stop(click);
-      explain("That had only just appeared or moved, so nothing was done. Click again if you mean it.");
+      explanation = explain("That had only just appeared or moved, so nothing was done. Click again if you mean it.");
     } else {
       lastClick = click;
+      explanation?.remove();
     }
   });
   listen("keydown", (key) => {

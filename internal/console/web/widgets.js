@@ -67,11 +67,12 @@ const undoOffers = el(".offers");
 const latestToast = el("div");
 export const toasts = el(".toasts", { role: "status", "aria-live": "polite" }, undoOffers, latestToast);
 
-/** Tells the owner something for a few seconds. The kind "failed" is red, and stays longer. */
+/** Tells the owner something for a few seconds, and returns its element. The kind "failed" is red, and stays longer. */
 export function toast(text, kind = "") {
   const note = el(".toast." + kind, text);
   fill(latestToast, note);
   setTimeout(() => note.remove(), kind ? 8000 : 4000);
+  return note;
 }
 
 /** Returns action as a function that shows its failure, and resolves to whether it succeeded. */
