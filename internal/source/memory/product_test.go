@@ -19,15 +19,26 @@ func TestKilledHubsLoseNoAcknowledgedWrite(t *testing.T) {
 	brain := filepath.Join(p.Home, "brain")
 	random := rand.New(rand.NewPCG(7, 8))
 	acknowledged := map[string][]string{} // lines, by branch
-	line := 0
+	// Kills must fall anywhere in a commit on either branch, however long those take on this machine.
+	write := func(client *testkit.Client, line int) (branch, text string, answer testkit.Answer) {
+		branch, text = []string{"main", "side"}[line%3/2], fmt.Sprintf("line %d.\n", line)
+		return branch, text, client.Call("vant_set_memory", args{"file": "log", "content": text, "append": true, "branch": branch, "commit": line%2 == 0})
+	}
+	first := p.Connect()
+	first.Must("vant_create_branch", args{"name": "side"})
+	line, began := 0, time.Now()
+	for ; line < 3; line++ {
+		write(first, line)
+	}
+	span := min(time.Since(began), 200*time.Millisecond)
+	first.Close()
 	for range 200 {
 		client := p.Connect()
 		client.Must("vant_health", nil)
 		hub, killed := p.Hub(), make(chan struct{})
-		time.AfterFunc(time.Duration(random.IntN(15_000))*time.Microsecond, func() { _ = hub.Kill(); close(killed) })
+		time.AfterFunc(time.Duration(random.Int64N(int64(span))), func() { _ = hub.Kill(); close(killed) })
 		for alive := true; alive; line++ {
-			branch, text := []string{"main", "side"}[line%3/2], fmt.Sprintf("line %d.\n", line)
-			answer := client.Call("vant_set_memory", args{"file": "log", "content": text, "append": true, "branch": branch, "commit": line%2 == 0})
+			branch, text, answer := write(client, line)
 			if !answer.IsError() && !answer.Get("commitError").Exists() {
 				acknowledged[branch] = append(acknowledged[branch], text)
 			} else if answer.Token() != "outcome_unknown" {
@@ -59,7 +70,7 @@ func TestKilledHubsLoseNoAcknowledgedWrite(t *testing.T) {
 	}
 	p.Run("stop")
 	if report := git(t, brain, "fsck", "--strict", "--no-dangling") + git(t, brain, "status", "--porcelain"); report != "" || len(acknowledged["side"]) == 0 {
-		t.Errorf("git says: %s", report)
+		t.Errorf("git says %q after %d writes on the branch", report, len(acknowledged["side"]))
 	}
 }
 

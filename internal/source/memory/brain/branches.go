@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
@@ -78,20 +79,33 @@ func (b *Brain) resolveBranch(ctx context.Context, name string) (branch string, 
 	if name == mainBranch {
 		return b.trunk(ctx), true, nil
 	}
-	local, _, err := b.localBranches(ctx)
-	if err != nil {
-		return "", false, err
-	}
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	bare := strings.TrimPrefix(name, agentBranches)
+	plain := bare != "" && len(bare) <= maxBranchBytes && strings.Trim(bare, allowed) == ""
+	// Listing the branches runs git, which a write to an existing branch cannot afford.
+	list := sync.OnceValues(func() (map[string]string, error) {
+		local, _, err := b.localBranches(ctx)
+		return local, err
+	})
 	for _, branch := range []string{name, agentBranches + bare} {
-		if _, exists := local[branch]; exists {
-			return branch, true, nil
+		if plain && !notes.CaseBlind && branch != gitrepo.Detached {
+			exists, err = b.hasBranch(ctx, branch)
+		} else {
+			var local map[string]string
+			local, err = list()
+			_, exists = local[branch]
+		}
+		if exists || err != nil {
+			return branch, exists, err
 		}
 	}
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-	if bare == "" || len(bare) > maxBranchBytes || strings.Trim(bare, allowed) != "" {
+	if !plain {
 		return "", false, failure.New(failure.InvalidArguments, "%sbranch format invalid: %.100q", notes.SecurityCheck, name).
 			WithNext("Use 1 to %d ASCII letters, digits, _ and -.", maxBranchBytes)
+	}
+	local, err := list()
+	if err != nil {
+		return "", false, err
 	}
 	for other := range local {
 		if strings.EqualFold(other, name) || strings.EqualFold(other, agentBranches+bare) {

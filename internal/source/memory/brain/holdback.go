@@ -1,15 +1,12 @@
 package brain
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
@@ -105,38 +102,4 @@ func (b *Brain) heldBack(ctx context.Context) (held []HeldBack, err error) {
 		}
 	}
 	return held, nil
-}
-
-// checkCanMove says why the branch must stay where it is for now, if there is a cause.
-func (v *view) checkCanMove() error {
-	if v.checkedOut {
-		return cmp.Or(v.checkFinished(), v.checkResolved(), v.checkOnBranch())
-	}
-	cause, err := v.repo.InUse(v.ctx, v.branch)
-	if cause != "" {
-		return failure.New(failure.Conflict, "%s %s, so nothing can be committed to it from here", v.branch, cause)
-	}
-	return err
-}
-
-func (v *view) checkFinished() error {
-	if command := v.repo.Unfinished(); command != "" {
-		return failure.New(failure.Conflict, "a git %s is under way in the brain; finish or abort it first", command)
-	}
-	return v.tipErr
-}
-
-func (v *view) checkResolved() error {
-	path, err := v.repo.Unmerged(v.ctx)
-	if path != "" {
-		return failure.New(failure.Conflict, "git has an unresolved conflict in %s, so commits wait; the owner must resolve it and run git add", path)
-	}
-	return err
-}
-
-func (v *view) checkOnBranch() error {
-	if v.branch == gitrepo.Detached {
-		return failure.New(failure.Conflict, "no branch is checked out in the brain; run git switch there, or call vant_switch_branch")
-	}
-	return nil
 }

@@ -93,14 +93,15 @@ func (r *Repo) inScratchIndex(ctx context.Context, folder string, commands ...co
 
 // EditTree returns the tree of a commit, or another tree, with changes.
 func (r *Repo) EditTree(ctx context.Context, tree string, changes []Change) (string, error) {
+	tree, err := r.orEmptyTree(ctx, tree) // which also stores it, as write-tree would not
+	if err != nil {
+		return "", err
+	}
 	folder, err := os.MkdirTemp(r.Scratch(), "")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(folder)
-	if tree == "" {
-		tree = "--empty"
-	}
 	return r.inScratchIndex(ctx, folder, command{arguments: []string{"read-tree", tree}}, indexInfo(changes), command{arguments: []string{"write-tree"}})
 }
 

@@ -20,14 +20,6 @@ func (r *Repo) Unfinished() string {
 	return ""
 }
 
-// Unmerged returns a path with a conflict that a person has yet to resolve, if there is one.
-func (r *Repo) Unmerged(ctx context.Context) (string, error) {
-	output, err := r.Git(ctx, "ls-files", "-z", "--unmerged")
-	first, _, _ := strings.Cut(output, "\x00")
-	_, path, _ := strings.Cut(first, "\t")
-	return path, err
-}
-
 // Sparse reports whether the working tree may be a sparse checkout.
 func (r *Repo) Sparse() bool { return exists(filepath.Join(r.gitDir, "info", "sparse-checkout")) }
 
@@ -83,18 +75,28 @@ func (r *Repo) Stage(ctx context.Context, paths []string) error {
 	return err
 }
 
-// Staged returns the paths at which the index differs from the last commit.
-func (r *Repo) Staged(ctx context.Context) ([]string, error) {
-	output, err := r.Git(ctx, "diff", "--cached", "--name-only", "-z", "--no-renames", "--ignore-submodules=none")
-	return fields(output), err
+// Staged returns the paths at which the index differs from the last commit, and one with a conflict
+// that a person has yet to resolve, if there is any.
+func (r *Repo) Staged(ctx context.Context) (paths []string, unmerged string, err error) {
+	output, err := r.Git(ctx, "diff", "--cached", "--name-status", "-z", "--no-renames", "--ignore-submodules=none")
+	for rest := fields(output); len(rest) >= 2; rest = rest[2:] {
+		if paths = append(paths, rest[1]); rest[0] == "U" {
+			unmerged = rest[1]
+		}
+	}
+	return paths, unmerged, err
 }
 
-// CommitFiles commits files that git knows as they are on disk, and leaves what else is staged.
-// Without paths it commits what is staged. It reports whether there was anything to commit.
-func (r *Repo) CommitFiles(ctx context.Context, paths []string, message string) (bool, error) {
+// CommitFiles commits files that git knows as they are on disk, and with them what is staged, unless
+// only is set. It reports whether there was anything to commit.
+func (r *Repo) CommitFiles(ctx context.Context, paths []string, only bool, message string) (bool, error) {
 	c := command{arguments: []string{"--literal-pathspecs", "-c", "gc.auto=0", "commit", "--quiet", "--cleanup=whitespace"}}
 	if len(paths) > 0 {
-		c.arguments, c.input = append(c.arguments, "--only", "--pathspec-from-file=-", "--pathspec-file-nul"), joined(paths)
+		mode := "--include"
+		if only {
+			mode = "--only"
+		}
+		c.arguments, c.input = append(c.arguments, mode, "--pathspec-from-file=-", "--pathspec-file-nul"), joined(paths)
 	}
 	report, err := r.commit(ctx, c, message)
 	if answeredNo(err) && report != "" { // git prints the status when there is nothing to commit

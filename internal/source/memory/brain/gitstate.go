@@ -1,0 +1,44 @@
+package brain
+
+import (
+	"cmp"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+)
+
+// checkCanMove says why the branch must stay where it is for now, if there is a cause.
+func (v *view) checkCanMove() error {
+	if v.checkedOut {
+		_, err := v.staged()
+		return cmp.Or(v.checkFinished(), err, v.checkOnBranch())
+	}
+	cause, err := v.repo.InUse(v.ctx, v.branch)
+	if cause != "" {
+		return failure.New(failure.Conflict, "%s %s, so nothing can be committed to it from here", v.branch, cause)
+	}
+	return err
+}
+
+func (v *view) checkFinished() error {
+	if command := v.repo.Unfinished(); command != "" {
+		return failure.New(failure.Conflict, "a git %s is under way in the brain; finish or abort it first", command)
+	}
+	return v.tipErr
+}
+
+// staged returns the paths that are staged. It fails while there is an unresolved conflict, as after git stash pop.
+func (v *view) staged() ([]string, error) {
+	paths, unmerged, err := v.repo.Staged(v.ctx)
+	if unmerged != "" {
+		err = failure.New(failure.Conflict, "git has an unresolved conflict in %s, so commits wait; the owner must resolve it and run git add", unmerged)
+	}
+	return paths, err
+}
+
+func (v *view) checkOnBranch() error {
+	if v.branch == gitrepo.Detached {
+		return failure.New(failure.Conflict, "no branch is checked out in the brain; run git switch there, or call vant_switch_branch")
+	}
+	return nil
+}
