@@ -2,11 +2,13 @@ package memory
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
 // cloned returns a machine with two notes and a README, and one whose brain is a clone of that.
@@ -181,5 +183,36 @@ func TestRepositoriesOfOtherKindsWork(t *testing.T) {
 		m.moveAway()
 		m.must(os.Mkdir(m.folder, 0o777))
 		m.git("init", "-q", "-b", "main", "--object-format=sha256")
+	}
+}
+
+func TestAnIgnoredNoteIsNeverMergedIntoACommittedOne(t *testing.T) {
+	upstream, m := cloned(t)
+	m.byHand("../../.git/info/exclude", "diary.md\n")
+	m.set("a", "diary", "private\n")
+	upstream.commit("a", "diary", "public\n")
+	m.equal(m.call("a", "sync", args{"direction": "pull"}).Get("replaced").Raw, `["models/public/diary.md"]`)
+	m.equal(m.get("a", "diary"), "public\n")
+	m.clean()
+	m.call("a", "restore", args{"file": "diary"})
+	m.equal(m.get("a", "diary"), "private\n")
+}
+
+func TestCommitsAreSignedOrNotMade(t *testing.T) {
+	_, m := cloned(t)
+	key := filepath.Join(t.TempDir(), "key")
+	for name, value := range map[string]string{"commit.gpgSign": "true", "gpg.format": "ssh", "user.signingKey": key} {
+		m.git("config", name, value)
+	}
+	m.call("b", "switch_branch", args{"name": "side"})
+	for _, agent := range []string{"a", "b"} {
+		m.equal(m.commit(agent, "of "+agent, "text").Get("[written,committed]").Raw, "[true]")
+	}
+	m.must(exec.Command(testkit.Need(t, "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key).Run())
+	m.call("a", "merge", args{"branch": "side"})
+	for _, commit := range []string{"HEAD", "HEAD^1", "HEAD^2"} {
+		if text := m.git("cat-file", "commit", commit); !strings.Contains(text, "\ngpgsig ") {
+			t.Errorf("this commit is not signed:\n%s", text)
+		}
 	}
 }

@@ -148,3 +148,32 @@ func TestTheTourNeedsNoSetUp(t *testing.T) {
 		t.Errorf("%s notes are left", left)
 	}
 }
+
+func TestForgetErasesANoteAndSaysWhatIsLeft(t *testing.T) {
+	p := testkit.NewProduct(t)
+	const passphrase = "a long enough passphrase\n"
+	p.Try(passphrase, "passphrase")
+	client := p.Connect()
+	client.Must("vant_set_memory", args{"file": "diary", "content": "harmless", "commit": true})
+	client.Must("vant_set_memory", args{"file": "diary", "content": "regretted on a branch", "branch": "side"})
+	client.Must("vant_set_memory", args{"file": "diary", "content": "regretted"})
+	client.Must("vant_delete_memory", args{"file": "diary"})
+	client.Must("vant_set_memory", args{"file": "other", "content": "first"})
+	client.Must("vant_set_memory", args{"file": "other", "content": "second"})
+	stored := func() bool {
+		content, _ := os.ReadFile(filepath.Join(p.Home, "brain", ".git", "vantage", "history.db"))
+		return strings.Contains(string(content), "regretted")
+	}
+	if p.Try("wrong\n", "memory", "forget", "diary").Status == 0 || !stored() {
+		t.Fatal("a wrong passphrase was enough")
+	}
+	said := p.Try(passphrase, "memory", "forget", "diary")
+	if stored() || !strings.Contains(said.Stdout, "still hold it: agents/side, main") {
+		t.Errorf("the text is still stored, or the answer is wrong: %+v", said)
+	}
+	client.Must("vant_restore", args{"file": "other"})
+	client.Must("vant_restore", args{"file": "diary"})
+	if got := client.Must("vant_get_memory", nil).Text(); got != `{"diary":"harmless","other":"first"}` {
+		t.Errorf("got %s", got)
+	}
+}

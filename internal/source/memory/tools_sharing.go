@@ -33,6 +33,9 @@ func (s *Source) syncTool() *catalog.Tool {
 			if len(synced.Skipped) > 0 {
 				note += " The files in skipped changed in git, and could not be written to disk."
 			}
+			if len(synced.Replaced) > 0 {
+				note += " The notes in replaced were ignored here, and gave way to the remote's; their text is in vant_history."
+			}
 			if len(synced.HeldBack) > 0 {
 				note += " The files in heldBack stay on this machine, each for its reason."
 			}

@@ -139,22 +139,23 @@ func foldWhereBlind(path string) string {
 func (c *checkout) sort(change gitrepo.Change) error {
 	path := change.Path
 	met, info := c.firstNonFolder(path)
-	edited := c.edited[path] != "" || change.Old.ID == "" && info != nil // git would overwrite an ignored file
+	_, isNote := noteAt(path)
+	ignored := c.edited[path] == "" && change.Old.ID == "" && info != nil && !c.makesRoom(met)
 	inTheWay := info != nil && (met != path || info.IsDir() && change.Old.ID == "") && !c.makesRoom(met)
 	switch {
 	case change.New.ID != "" && strings.HasPrefix(notes.Prefix, path+"/"): // a link there would shut out every note
 		c.outcome.Skipped = append(c.outcome.Skipped, path)
-	case c.refused[path] == nil && !inTheWay && (!edited || c.edited[path] == "" && c.makesRoom(met)):
+	case c.refused[path] == nil && !inTheWay && !ignored && c.edited[path] == "":
 		c.clean = append(c.clean, change)
 		return nil
 	case info == nil || inTheWay:
 		if change.New.ID != "" {
 			c.unwritten = append(c.unwritten, path)
 		}
-	case !info.Mode().IsRegular() || info.Size() > notes.MaxBytes:
+	case !info.Mode().IsRegular() || info.Size() > notes.MaxBytes || ignored && !isNote:
 		c.outcome.Skipped = append(c.outcome.Skipped, path)
 	default:
-		if err := c.mergeOnDisk(change, info, edited); err != nil {
+		if err := c.mergeOnDisk(change, info, ignored); err != nil {
 			return err
 		}
 	}
@@ -162,7 +163,7 @@ func (c *checkout) sort(change gitrepo.Change) error {
 	return nil
 }
 
-func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo, edited bool) error {
+func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo, ignored bool) error {
 	content, err := os.ReadFile(c.repo.Locate(change.Path))
 	if err != nil {
 		c.outcome.Skipped = append(c.outcome.Skipped, change.Path)
@@ -174,9 +175,13 @@ func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo, edited b
 	switch {
 	case err != nil:
 		return err
+	case readable && ignored:
+		// A merge would put its private text into a file that git now tracks. So it gives way, as it would to git, and stays in history.
+		c.rewrites = append(c.rewrites, rewrite{change, current, current, sides[1]})
+		c.outcome.Replaced = append(c.outcome.Replaced, change.Path)
 	case readable && c.refused[change.Path] == nil:
 		c.rewrites = append(c.rewrites, rewrite{change, sides[0], current, c.mergeFile(change.Path, sides[0], current, sides[1])})
-	case edited:
+	case c.edited[change.Path] != "":
 		c.conflict(change.Path)
 	default: // left on disk, the old version would look like an edit that undoes the change
 		c.rewrites, c.unwritten = append(c.rewrites, rewrite{change: change, current: current}), append(c.unwritten, change.Path)

@@ -78,7 +78,7 @@ func (v *view) commitOne(n note, author, subject string) error {
 	if entries, err := v.listing(v.tip); err != nil || entries[n.file].IsFile() {
 		return err
 	}
-	if ignored, _ := v.repo.Ignored(v.ctx, []string{path}); len(ignored) > 0 {
+	if v.isIgnored(n.file) {
 		return fmt.Errorf("git is told to ignore %s", path)
 	}
 	return fmt.Errorf("%s is inside another repository", path)

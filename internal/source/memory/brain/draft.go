@@ -93,7 +93,9 @@ func (v *view) carryDraftOver(m *merge) error {
 			return err
 		}
 		var merged note
-		if m.rewritten {
+		if !base.exists() && current.exists() && v.isIgnored(file) {
+			merged = current // a private text must not get into a note that git now tracks, and stays in history
+		} else if m.rewritten {
 			merged = m.mergeFile(notes.Prefix+file, base, ours, current)
 		} else {
 			merged = (&merge{view: v, label: "uncommitted writes"}).mergeFile(notes.Prefix+file, base, current, ours)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
 // checkCanMove says why the branch must stay where it is for now, if there is a cause.
@@ -41,4 +42,9 @@ func (v *view) checkOnBranch() error {
 		return failure.New(failure.Conflict, "no branch is checked out in the brain; run git switch there, or call vant_switch_branch")
 	}
 	return nil
+}
+
+func (v *view) isIgnored(file string) bool {
+	ignored, _ := v.repo.Ignores(v.ctx, notes.Prefix+file)
+	return ignored
 }

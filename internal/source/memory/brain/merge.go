@@ -32,10 +32,13 @@ type Outcome struct {
 	Conflicts []string `json:"conflicts,omitzero"`
 	// Skipped names what is in the commit but was not written to disk, because something is in its way.
 	Skipped []string `json:"skipped,omitzero"`
+	// Replaced names the ignored notes whose place a committed note took. Their text is in history.
+	Replaced []string `json:"replaced,omitzero"`
 }
 
 func (o *Outcome) add(other Outcome) {
 	o.Changed += other.Changed
+	o.Replaced = listed(append(o.Replaced, other.Replaced...))
 	o.Conflicts, o.Skipped = listed(append(o.Conflicts, other.Conflicts...)), listed(append(o.Skipped, other.Skipped...))
 }
 

@@ -139,9 +139,9 @@ func (c *commit) fromDraft() error {
 
 // addBlob stores a note as git add would, or says why git would not.
 func (c *commit) addBlob(change gitrepo.Change, content []byte) (id, reason string, err error) {
-	refused, err := gitrepo.Refusals([]string{change.Path}, func(paths []string) (err error) {
+	refused, err := gitrepo.Refusals([]string{change.Path}, func([]string) (err error) {
 		if change.Old.ID == "" {
-			if ignored, err := c.repo.Ignored(c.ctx, paths); err != nil || len(ignored) > 0 {
+			if ignored, err := c.repo.Ignores(c.ctx, change.Path); err != nil || ignored {
 				reason = gitIgnores
 				return err
 			}

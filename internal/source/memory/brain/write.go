@@ -203,9 +203,6 @@ func (b *Brain) write(ctx context.Context, caller *catalog.Caller, target Target
 		if err == nil && planned.followsRead {
 			a.shared.follow(readKey{written.Branch, planned.known.file}, planned.base)
 		}
-		if err == nil && planned.followsRead {
-			a.shared.follow(readKey{written.Branch, planned.known.file}, planned.base)
-		}
 		if err == nil && planned.known != nil {
 			a.setRead(written.Branch, planned.known.file, planned.known.id)
 		}

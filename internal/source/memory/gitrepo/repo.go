@@ -68,7 +68,7 @@ func (r *Repo) Create() error {
 		os.MkdirAll(filepath.Join(draft, "objects", "pack"), 0o777),
 		os.MkdirAll(filepath.Join(draft, "refs", "heads"), 0o777),
 		home.WriteFile(filepath.Join(draft, "HEAD"), []byte("ref: refs/heads/main\n")),
-		home.WriteFile(filepath.Join(draft, "config"), []byte("[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tfilemode = false\n\tautocrlf = false\n")),
+		home.WriteFile(filepath.Join(draft, "config"), []byte("[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tfilemode = false\n\tautocrlf = false\n[gc]\n\tauto = 500\n")),
 	)
 	if err != nil {
 		return err
@@ -106,7 +106,7 @@ func (r *Repo) Scratch() string { return r.Private("writing") }
 
 // Tidy lets git pack the repository if it holds many loose objects.
 func (r *Repo) Tidy(ctx context.Context) error {
-	_, err := r.Git(ctx, "-c", "gc.auto=500", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
+	_, err := r.Git(ctx, "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
 	return err
 }
 

@@ -41,7 +41,7 @@ func (r *Repo) LeftOut(ctx context.Context, path string) bool {
 // Status returns the files at or below a path that differ from the last commit and are not
 // ignored, each with git's two letters for its state. The path "." means all.
 func (r *Repo) Status(ctx context.Context, path string) (map[string]string, error) {
-	output, err := r.Git(ctx, "--literal-pathspecs", "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty", "--", path)
+	output, err := r.Git(ctx, "--literal-pathspecs", "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none", "--", path)
 	states := map[string]string{}
 	for _, line := range fields(output) {
 		states[line[3:]] = line[:2]
@@ -60,13 +60,10 @@ func (r *Repo) Unwatched(ctx context.Context) (paths []string, err error) {
 	return paths, err
 }
 
-// Ignored returns those of the paths that git's ignore rules name.
-func (r *Repo) Ignored(ctx context.Context, paths []string) ([]string, error) {
-	output, err := r.run(ctx, command{arguments: []string{"check-ignore", "--no-index", "--stdin", "-z"}, input: joined(paths)})
-	if answeredNo(err) {
-		return nil, nil
-	}
-	return fields(output), err
+// Ignores reports whether git's ignore rules name a path.
+func (r *Repo) Ignores(ctx context.Context, path string) (bool, error) {
+	named, err := r.ask(ctx, "check-ignore", "--no-index", "--", path)
+	return len(named) > 0, err
 }
 
 // Stage makes the index hold files as they are on disk, after git's filters.
