@@ -77,6 +77,7 @@ func listNotes(ctx context.Context, b *brain.Brain, r request) (any, error) {
 			return nil, err
 		}
 	}
+	list.Deleted, err = b.Deleted(ctx, r.reader())
 	return list, err
 }
 
