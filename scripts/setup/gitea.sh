@@ -3,4 +3,5 @@
 . "$(dirname "$0")/../lib.sh"
 
 command -v git >/dev/null || debian git
+command -v ssh-keygen >/dev/null || debian openssh-client
 conda gitea gitea=1.25.5
