@@ -15,7 +15,7 @@ builds:
     env: [CGO_ENABLED=0]
     tags: [embed_pyodide]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/vantage-mcp/vantage-mcp/internal/buildinfo.version={{ .Version }}"]
+    ldflags: ["-s -w -X github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
     hooks:
       post: go run ./packaging bundle "{{ .Path }}" build/extras {{ .Version }} {{ .Os }} dist/vantage-mcp_{{ .Version }}_{{ .Os }}_{{ .Arch }}.mcpb

@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox"
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/corpus"
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/pyodide"
+	scripts "github.com/vantage-mcp/vantage-mcp/internal/agent/script"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/corpus"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/pyodide"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
@@ -105,7 +105,7 @@ func (g *rig) firstScript() {
 	archive, err := os.ReadFile(testkit.Need(g, "python/"+pyodide.Archive))
 	g.check(err)
 	g.check(os.WriteFile(filepath.Join(cache, pyodide.Archive), archive, 0o600))
-	fresh.Env = append(fresh.Env, sandbox.CacheVariable+"="+cache)
+	fresh.Env = append(fresh.Env, scripts.CacheVariable+"="+cache)
 	row("The first script ever, which fills the cache", short(first(fresh)), "", "", "")
 }
 

@@ -85,7 +85,7 @@ func (w *world) serveShop() (spec, address string) {
 		{"name":"owner","in":"path","required":true,"schema":{"type":"string"}},{"name":"count","in":"query","schema":{"type":"integer"}}]}}`
 	paths := object{}
 	for i := range 100 * w.size {
-		paths[fmt.Sprintf("/shelf%d/{owner}", i)] = gjson.Parse(fmt.Sprintf(operation, i, w.text.words(6))).Value()
+		paths[fmt.Sprintf("/src%d/{owner}", i)] = gjson.Parse(fmt.Sprintf(operation, i, w.text.words(6))).Value()
 	}
 	title := w.text.words(15)
 	app := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {

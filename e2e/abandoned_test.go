@@ -10,7 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/pyodide"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/pyodide"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 

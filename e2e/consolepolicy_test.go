@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 

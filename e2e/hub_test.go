@@ -81,7 +81,7 @@ func TestNewerBinaryReplacesTheHubWhenNoCallRuns(t *testing.T) {
 	testkit.Await(t, "the call to arrive", func() bool { return len(fake.Calls("slow")) == 1 })
 
 	upgraded := *p
-	upgraded.Program = testkit.Build(t, "cmd/vantage-mcp", "-ldflags=-X github.com/vantage-mcp/vantage-mcp/internal/buildinfo.version=99.0.0")
+	upgraded.Program = testkit.Build(t, "cmd/vantage-mcp", "-ldflags=-X github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo.version=99.0.0")
 	newer := upgraded.Connect()
 	wantNoText(t, newer.Must("vantage_status", nil).Get("version").Str, "99")
 	p.WriteFile("release", "")

@@ -10,8 +10,8 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/gate"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
@@ -25,7 +25,7 @@ func decisionForLater(t *testing.T, p *testkit.Product, tool string) string {
 		t.Fatal(err)
 	}
 	later := &catalog.Entry{Tool: &catalog.Tool{Name: tool}, Qualified: "app__" + tool}
-	return string(gate.Decide(&settings.Policy, later, catalog.Destructive))
+	return string(policy.Decide(&settings.Policy, later, catalog.Destructive))
 }
 
 func TestImportedRulesHoldForToolsThatComeLater(t *testing.T) {

@@ -157,14 +157,14 @@ func TestAPITools(t *testing.T) {
 	wantNoText(t, described.Text(), appKey, "$ref", "Authorization", `"key"`, "accounts[]")
 	wantText(t, p.Run("status"), "2 left out", `dangling ($ref "#/components/requestBodies/Missing" leads nowhere)`, `mistyped (its x-vantage-category "mony"`)
 
-	c.Must("reserve", `{"confirmed":true,"body":{"seat":1,"Confirmed":true}}`)
+	c.Must("reserve", `{"confirmed":true,"body":{"auth":1,"Confirmed":true}}`)
 	_, body := app.last()
-	wantEqual(t, "without an approval", body, `{"seat":1}`)
-	pending := c.BeginCall("buy", `{"body":{"seat":1,"confirmed":false}}`)
+	wantEqual(t, "without an approval", body, `{"auth":1}`)
+	pending := c.BeginCall("buy", `{"body":{"auth":1,"confirmed":false}}`)
 	p.AsOwner("approve", p.AwaitApproval().Get("id").Str)
 	pending.Wait()
 	_, body = app.last()
-	wantEqual(t, "with an approval", body, `{"confirmed":true,"seat":1}`)
+	wantEqual(t, "with an approval", body, `{"confirmed":true,"auth":1}`)
 	wantNoText(t, p.Connect("--surface", "direct").Request("tools/list", nil).Raw, "outputSchema")
 }
 

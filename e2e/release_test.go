@@ -15,8 +15,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox"
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/pyodide"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/pyodide"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
@@ -38,7 +38,7 @@ func inCheckout(t *testing.T, variables []string, program string, arguments ...s
 func newcomer(t *testing.T, program string) *testkit.Product {
 	p := testkit.NewProductOf(t, "")
 	p.Program = filepath.Join(p.User, program)
-	p.Env = slices.DeleteFunc(p.Env, func(variable string) bool { return strings.HasPrefix(variable, sandbox.CacheVariable) })
+	p.Env = slices.DeleteFunc(p.Env, func(variable string) bool { return strings.HasPrefix(variable, script.CacheVariable) })
 	return p
 }
 

@@ -20,9 +20,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
@@ -39,7 +39,7 @@ type soak struct {
 	*testkit.Product
 	t    *testing.T
 	fake testkit.Fake
-	hub  hubapi.Client
+	hub  socket.Client
 
 	marks                    atomic.Int64
 	approved, written, noted sync.Map // by mark
@@ -50,7 +50,7 @@ type soak struct {
 
 func TestSoak(t *testing.T) {
 	p := testkit.NewStudio(t)
-	s := &soak{Product: p, t: t, fake: p.Fake("app"), hub: hubapi.Client{Home: home.Dir(p.Home)}, outcomes: map[string]int{}}
+	s := &soak{Product: p, t: t, fake: p.Fake("app"), hub: socket.Client{Home: home.Dir(p.Home)}, outcomes: map[string]int{}}
 	p.Configure("[policy.tools]\n'app__write' = 'allow'\n'scene__*' = 'allow'\n[limits]\nwait = '3s'\napproval_ttl = '2s'\n[scene]\nprogram = %q\n%s", testkit.Blender(t), s.fake.Table)
 	p.RunWith(testkit.Passphrase, "passphrase")
 	p.RunWith("1", "run", "-") // the first start of the engine is no hang
@@ -171,7 +171,7 @@ func (c *soakClient) call(kind, mark, tool string, arguments any, acknowledged *
 
 func (s *soak) decide(random *rand.Rand) {
 	var waiting owner.Waiting
-	if s.hub.Ask(s.t.Context(), hubapi.DoorApprovals, nil, &waiting) != nil || len(waiting.Pending) == 0 {
+	if s.hub.Ask(s.t.Context(), socket.DoorApprovals, nil, &waiting) != nil || len(waiting.Pending) == 0 {
 		return
 	}
 	call := waiting.Pending[random.IntN(len(waiting.Pending))]
@@ -179,7 +179,7 @@ func (s *soak) decide(random *rand.Rand) {
 	if decision.Approve {
 		s.approved.Store(gjson.GetBytes(call.Arguments, "text").Str, true)
 	}
-	s.hub.Ask(s.t.Context(), hubapi.DoorDecide, decision, nil) //nolint:errcheck // the call, or the hub, may be gone
+	s.hub.Ask(s.t.Context(), socket.DoorDecide, decision, nil) //nolint:errcheck // the call, or the hub, may be gone
 }
 
 // own keeps the processes that are still this test's, by the scratch folder in their environment.
@@ -263,7 +263,7 @@ func (s *soak) checkRecords() {
 }
 
 type vitals struct {
-	hubapi.Vitals
+	socket.Vitals
 	Files, Processes int
 }
 
@@ -271,7 +271,7 @@ type vitals struct {
 func (s *soak) settled(was vitals) (now vitals) {
 	for deadline := time.Now().Add(testkit.Patience); ; {
 		time.Sleep(2 * time.Second) // first, or idle goroutines that are about to end would raise the baseline
-		if err := s.hub.Ask(s.t.Context(), hubapi.DoorVitals, nil, &now.Vitals); err != nil {
+		if err := s.hub.Ask(s.t.Context(), socket.DoorVitals, nil, &now.Vitals); err != nil {
 			s.t.Fatal(err)
 		}
 		files, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", now.PID))

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox"
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/pyodide"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/pyodide"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
@@ -25,13 +25,13 @@ func TestWindowsBuildUnderWine(t *testing.T) {
 	if program == "" {
 		packages, program = append(packages, "./cmd/vantage-mcp"), filepath.Join(built, "vantage-mcp.exe")
 		p.Output("cp", testkit.Need(t, "python/"+pyodide.Archive), built)
-		p.Env = append(p.Env, sandbox.CacheVariable+"=Z:"+built)
+		p.Env = append(p.Env, script.CacheVariable+"=Z:"+built)
 	}
 	forWindows := []string{"GOOS=windows", "GOARCH=amd64", "CGO_ENABLED=0"}
 	inCheckout(t, forWindows, "go", append([]string{"build", "-o", built}, packages...)...)
 	p.Env = append(p.Env, "WINEPREFIX="+prefix, "WINEDEBUG=-all", "CODEX_HOME=Z:"+filepath.Join(p.User, "codex"))
 	p.Output("chmod", "+x", p.WriteFile("launch", fmt.Sprintf("#!/bin/sh\nVANTAGE_HOME=Z:$VANTAGE_HOME exec %q $CLIENT %q \"$@\"\n", wine, "Z:"+program)))
-	inCheckout(t, forWindows, "go", "test", "-c", "-o", built, "./internal/home")
+	inCheckout(t, forWindows, "go", "test", "-c", "-o", built, "./internal/system/home")
 	wantText(t, p.Output(wine, filepath.Join(built, "home.test.exe")), "PASS")
 	connect := func(flag string) *testkit.Client {
 		command := p.Command(p.Program, "--stdio")

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 )
 
 type object = map[string]any

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 )
 
 func main() {

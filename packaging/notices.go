@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/pyodide"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/pyodide"
 )
 
 const (

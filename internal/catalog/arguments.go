@@ -13,8 +13,10 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 )
 
 // MaxValues is how many values the arguments of one call may hold. To check them they are decoded,
@@ -90,7 +92,7 @@ func (e *Entry) CheckArguments(arguments jsontext.Value) (jsontext.Value, error)
 	for dropped := map[string]bool(nil); ; {
 		err := schema.Validate(values)
 		if err == nil && dropped != nil {
-			arguments = DropMembers(arguments, func(name string) bool { return dropped[name] })
+			arguments = rawjson.DropMembers(arguments, func(name string) bool { return dropped[name] })
 		}
 		if err == nil {
 			return arguments, nil
@@ -106,8 +108,8 @@ func (e *Entry) CheckArguments(arguments jsontext.Value) (jsontext.Value, error)
 				dropped = map[string]bool{}
 			}
 			dropped[field] = true
-		case e.Shelf.Listed.Builtin && holdsJSON(value) && strings.HasPrefix(cause, "type:"):
-			return e.CheckArguments(SetMember(arguments, field, jsontext.Value(value.(string))))
+		case e.Source.Listed.Builtin && holdsJSON(value) && strings.HasPrefix(cause, "type:"):
+			return e.CheckArguments(rawjson.SetMember(arguments, field, jsontext.Value(value.(string))))
 		default:
 			return nil, e.Invalid(field, cause)
 		}
@@ -150,7 +152,7 @@ func explain(err error) (path []string, cause string) {
 	for i := 1; i+1 < len(steps); i++ {
 		if steps[i] == "properties" {
 			i++
-			path = append(path, UnescapePointer(steps[i]))
+			path = append(path, rawjson.UnescapePointer(steps[i]))
 		}
 	}
 	cause = err.Error()
@@ -167,11 +169,11 @@ func explain(err error) (path []string, cause string) {
 func (e *Entry) Invalid(field, cause string) error {
 	// The cause may quote a huge value, and then says what was wanted at its end.
 	if len(cause) > 2*maxSummary {
-		cause = Shorten(cause, maxSummary) + strings.ToValidUTF8(cause[len(cause)-maxSummary:], "")
+		cause = display.Shorten(cause, maxSummary) + strings.ToValidUTF8(cause[len(cause)-maxSummary:], "")
 	}
 	cause = plainWords().Replace(cause)
 	evidence := map[string]string{"signature": e.Signature()}
-	if field = Shorten(field, maxSummary); field != "" {
+	if field = display.Shorten(field, maxSummary); field != "" {
 		evidence["field"], cause = field, field+": "+cause
 	}
 	return failure.New(failure.InvalidArguments, "invalid arguments for %s: %s", e.Public, cause).WithEvidence(evidence).

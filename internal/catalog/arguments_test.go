@@ -9,12 +9,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 )
 
 func entryWith(schema string) *Entry {
-	return (&Shelf{Listed: Listing{Name: "app"}}).Aside(&Tool{Name: "tool", InputSchema: jsontext.Value(schema)})
+	return (&SourceTools{Listed: Listing{Name: "app"}}).UnlistedEntry(&Tool{Name: "tool", InputSchema: jsontext.Value(schema)})
 }
 
 // argumentCases have a schema for the argument a, a value that passes, and one that does not.
@@ -83,7 +83,7 @@ func FuzzAnySchemaIsSafeToUse(f *testing.F) {
 
 func TestArgumentsNestNoDeeperThanARequest(t *testing.T) {
 	entry := entryWith(`{"properties":{"a":{"type":"array"}}}`)
-	entry.Shelf.Listed.Builtin = true
+	entry.Source.Listed.Builtin = true
 	for levels, refused := range map[int]bool{wire.MaxDepth - 1: false, wire.MaxDepth: true, 9999: true} {
 		list := strings.Repeat("[", levels) + strings.Repeat("]", levels)
 		for _, value := range []string{list, `"` + list + `"`} { // no door sees the depth of a list in a string

@@ -62,38 +62,38 @@ func (c *Catalog) Snapshot() *Snapshot {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	shelves := make([]*Shelf, len(c.sources))
+	all := make([]*SourceTools, len(c.sources))
 	for i, source := range c.sources {
-		shelves[i] = &Shelf{Source: source, Listed: source.Listing()}
+		all[i] = &SourceTools{Source: source, Listed: source.Listing()}
 	}
-	if c.last == nil || c.pastChanged || !slices.EqualFunc(shelves, c.last.Shelves, sameTools) {
-		c.last, c.pastChanged = newSnapshot(shelves, c.last, c.past), false
+	if c.last == nil || c.pastChanged || !slices.EqualFunc(all, c.last.Sources, sameTools) {
+		c.last, c.pastChanged = newSnapshot(all, c.last, c.past), false
 	}
 	c.last.variants.Clear()
 	c.current.Store(c.last)
 	return c.last
 }
 
-func sameTools(a, b *Shelf) bool {
+func sameTools(a, b *SourceTools) bool {
 	return a.Source == b.Source && slices.Equal(a.Listed.Tools, b.Listed.Tools)
 }
 
 // AwaitLoading waits until none of the wanted sources is loading, and returns those that still are when ctx ends.
-func (c *Catalog) AwaitLoading(ctx context.Context, caller *Caller, wanted func(*Shelf) bool) (loading []string) {
+func (c *Catalog) AwaitLoading(ctx context.Context, caller *Caller, wanted func(*SourceTools) bool) (loading []string) {
 	for {
 		changed := c.NextChange()
 		loading = nil
-		for _, shelf := range c.Snapshot().Shelves {
-			if shelf.ListingFor(caller).State != Loading || !wanted(shelf) {
+		for _, src := range c.Snapshot().Sources {
+			if src.ListingFor(caller).State != Loading || !wanted(src) {
 				continue
 			}
-			if personal, ok := shelf.Source.(Personal); ok {
-				if !caller.Reaches(shelf.Listed.Name) {
+			if perClient, ok := src.Source.(PerClient); ok {
+				if !caller.Reaches(src.Listed.Name) {
 					continue
 				}
-				personal.LoadFor(caller)
+				perClient.LoadFor(caller)
 			}
-			loading = append(loading, shelf.Listed.Name)
+			loading = append(loading, src.Listed.Name)
 		}
 		if loading == nil {
 			return nil

@@ -15,14 +15,14 @@ type Connection struct {
 	ID string
 	// Life, if set, ends when the client is known to have left.
 	Life context.Context
-	// Permit, if set, ends when the token that let the client in is replaced. Its calls end with it, even those that outlive Life.
-	Permit context.Context
+	// TokenValid, if set, ends when the token that let the client in is replaced. Its calls end with it, even those that outlive Life.
+	TokenValid context.Context
 	// Watched means that the client cannot leave without Life ending.
 	Watched bool
 	// Local means that it is a stdio client that came by the socket, and not by the token.
 	Local bool
-	// Crowd means that several clients, which cannot be told apart, have this ID.
-	Crowd bool
+	// Anonymous means that several clients, which cannot be told apart, have this ID.
+	Anonymous bool
 }
 
 // ClientKey tells apart the clients that each get their own process of a server. The command line counts as one
@@ -31,7 +31,7 @@ func (c *Caller) ClientKey() string {
 	switch {
 	case c.Connection.ID == "":
 		return c.Agent + " in " + c.Folder
-	case c.Connection.Crowd:
+	case c.Connection.Anonymous:
 		return c.Connection.ID + " named " + c.Client
 	}
 	return c.Connection.ID
@@ -64,8 +64,8 @@ func Severity(level string) int {
 	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
 }
 
-// A Relay is a source that passes on the resources, prompts and completions of an MCP server.
-type Relay interface {
+// A Proxy is a source that passes on the resources, prompts and completions of an MCP server.
+type Proxy interface {
 	// Extras never blocks. It returns the same pointer until they change, and nil while they are unknown.
 	Extras(*Caller) *Extras
 	// RefreshExtras lists them again if they may be out of date, and waits for that until ctx ends.

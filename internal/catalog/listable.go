@@ -6,6 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 )
 
 // ListableSchema returns the tool's schema without the forms for which clients refuse a tool, or a
@@ -18,7 +20,7 @@ func (t *Tool) ListableSchema() jsontext.Value {
 	}
 	schema := jsontext.Value(listable(root))
 	if root.Get("type").Str != "object" {
-		schema = SetMember(schema, "type", jsontext.Value(`"object"`))
+		schema = rawjson.SetMember(schema, "type", jsontext.Value(`"object"`))
 	}
 	return schema
 }
@@ -56,7 +58,7 @@ func listable(schema gjson.Result) string {
 		case "x-mcp-header": // it is for the hub's requests to the server; listed, it would bind the hub's own clients
 			continue
 		case "required":
-			if !value.IsArray() || len(StringsOf(value)) != len(value.Array()) {
+			if !value.IsArray() || len(rawjson.StringsOf(value)) != len(value.Array()) {
 				continue
 			}
 		case "exclusiveMinimum", "exclusiveMaximum":
@@ -68,7 +70,7 @@ func listable(schema gjson.Result) string {
 		}
 		members = append(members, key.Raw+":"+text)
 	}
-	if slices.Contains(StringsOf(schema.Get("type")), "array") && !schema.Get("items").Exists() {
+	if slices.Contains(rawjson.StringsOf(schema.Get("type")), "array") && !schema.Get("items").Exists() {
 		members = append(members, `"items":{}`)
 	}
 	return "{" + strings.Join(members, ",") + "}"

@@ -24,7 +24,7 @@ func TestToolsAreThereOnceLoadingIsOver(t *testing.T) {
 			t.Error("the old snapshot is given out after the source has loaded")
 		}
 		go func() {
-			tools.AwaitLoading(t.Context(), &Caller{}, func(*Shelf) bool { return true })
+			tools.AwaitLoading(t.Context(), &Caller{}, func(*SourceTools) bool { return true })
 			found <- tools.Snapshot().Named("app__echo")
 		}()
 	})

@@ -1,18 +1,14 @@
 package catalog
 
 import (
-	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"iter"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-	"github.com/tidwall/match"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/suggest"
 )
 
 const (
@@ -67,57 +63,13 @@ func Near(name string, entries []*Entry, limit int) []string {
 	if !qualified {
 		own = name
 	}
-	return NearAmong(own, limit, func(yield func(string, string) bool) {
+	return suggest.Near(own, limit, func(yield func(string, string) bool) {
 		for _, entry := range entries {
 			if !yield(entry.Public, entry.Name) {
 				return
 			}
 		}
 	})
-}
-
-// NearAmong is [Near] for any names, each of which comes with a spelling to compare. A name may come again with another.
-func NearAmong(meant string, limit int, spellings iter.Seq2[string, string]) []string {
-	const longest = 128 // comparing costs the product of the lengths
-	meant = strings.ToLower(meant[:min(len(meant), longest)])
-	distances := map[string]int{}
-	for name, spelling := range spellings {
-		spelling = strings.ToLower(spelling[:min(len(spelling), longest)])
-		distance := levenshtein.ComputeDistance(meant, spelling)
-		if len(meant) >= 4 && strings.Contains(spelling, meant) {
-			distance = min(distance, 2)
-		}
-		if best, seen := distances[name]; distance <= 1+len(meant)/3 && (!seen || distance < best) {
-			distances[name] = distance
-		}
-	}
-	near := slices.SortedFunc(maps.Keys(distances), func(a, b string) int {
-		return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b))
-	})
-	return near[:min(len(near), limit)]
-}
-
-// Closest returns the value of the pattern that matches name with the most literal characters.
-// Between equals, the value that stands later in order wins. In a pattern, * is any text and ? any character.
-// Letter case does not matter, or a rule that denies could miss without a word.
-func Closest[Value comparable](patterns map[string]Value, name string, order []Value) (closest Value, found bool) {
-	most := -1
-	name = strings.ToLower(name)
-	for pattern, value := range patterns {
-		if !match.Match(name, strings.ToLower(pattern)) {
-			continue
-		}
-		literals := Literals(pattern)
-		if literals > most || literals == most && slices.Index(order, value) > slices.Index(order, closest) {
-			closest, most = value, literals
-		}
-	}
-	return closest, most >= 0
-}
-
-// Literals is how close a pattern is to the names that it matches.
-func Literals(pattern string) int {
-	return len(pattern) - strings.Count(pattern, "*") - strings.Count(pattern, "?")
 }
 
 // NewID returns an id that cannot be guessed: 80 random bits, short enough to type.

@@ -10,7 +10,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 )
 
 const (
@@ -59,7 +61,7 @@ func (w *portableWriter) write(schema gjson.Result) string {
 			var named []string
 			for name, child := range value.ForEach {
 				if key.Str == "properties" && !isPortableName(name.Str) {
-					w.err = errors.New("some clients refuse the name of its parameter " + Shorten(name.Raw, 100))
+					w.err = errors.New("some clients refuse the name of its parameter " + display.Shorten(name.Raw, 100))
 				}
 				named = append(named, name.Raw+":"+w.write(child))
 			}
@@ -77,7 +79,7 @@ func (w *portableWriter) write(schema gjson.Result) string {
 			}
 			text = "[" + strings.Join(children, ",") + "]"
 		}
-		if written = SetMember(written, key.Str, jsontext.Value(text)); len(written) > maxPortable {
+		if written = rawjson.SetMember(written, key.Str, jsontext.Value(text)); len(written) > maxPortable {
 			w.steps = portableSteps + 1
 			break
 		}
@@ -101,7 +103,7 @@ func (w *portableWriter) target(reference string) string {
 func fitsKeyword(keyword string, value gjson.Result) bool {
 	switch keyword {
 	case "type":
-		names := StringsOf(value)
+		names := rawjson.StringsOf(value)
 		return len(names) > 0 && isSetOfStrings(value) && !slices.ContainsFunc(names, isUnknownType)
 	case "required":
 		return value.IsArray() && isSetOfStrings(value)
@@ -122,7 +124,7 @@ func fitsKeyword(keyword string, value gjson.Result) bool {
 }
 
 func isSetOfStrings(value gjson.Result) bool {
-	return len(slices.Compact(slices.Sorted(slices.Values(StringsOf(value))))) == len(value.Array())
+	return len(slices.Compact(slices.Sorted(slices.Values(rawjson.StringsOf(value))))) == len(value.Array())
 }
 
 func isPortableName(name string) bool {
@@ -144,9 +146,9 @@ func flattenRoot(root gjson.Result) jsontext.Value {
 			default: // as the tag of a union has another value in each branch
 				text = `{"anyOf":[` + earlier.Raw + "," + text + "]}"
 			}
-			properties = SetMember(properties, name.Str, jsontext.Value(text))
+			properties = rawjson.SetMember(properties, name.Str, jsontext.Value(text))
 		}
-		for _, name := range StringsOf(schema.Get("required")) {
+		for _, name := range rawjson.StringsOf(schema.Get("required")) {
 			if quoted := string(wire.Quote(name)); binding && !slices.Contains(required, quoted) {
 				required = append(required, quoted)
 			}
@@ -158,10 +160,10 @@ func flattenRoot(root gjson.Result) jsontext.Value {
 		}
 	}
 	gather(root, true)
-	flat := DropMembers(jsontext.Value(root.Raw), func(name string) bool { return slices.Contains(branching[:], name) })
-	flat = SetMember(SetMember(flat, "type", jsontext.Value(`"object"`)), "properties", properties)
+	flat := rawjson.DropMembers(jsontext.Value(root.Raw), func(name string) bool { return slices.Contains(branching[:], name) })
+	flat = rawjson.SetMember(rawjson.SetMember(flat, "type", jsontext.Value(`"object"`)), "properties", properties)
 	if len(required) > 0 {
-		flat = SetMember(flat, "required", jsontext.Value("["+strings.Join(required, ",")+"]"))
+		flat = rawjson.SetMember(flat, "required", jsontext.Value("["+strings.Join(required, ",")+"]"))
 	}
 	return flat
 }

@@ -3,12 +3,12 @@ package catalog
 import (
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/spool"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
 // The keys of Result.Files for a server's result.
@@ -40,15 +40,9 @@ type Image struct {
 	Data     []byte `json:"data"`
 }
 
-// Marshal is how all answers are encoded: in a stable order, with invalid UTF-8 replaced, and with
-// a server's JSON as it is, even if that has a name twice.
-func Marshal(value any) (jsontext.Value, error) {
-	return json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-}
-
 // Answer returns the result of a built-in tool that answers with the struct or map.
 func Answer(object any) (*Result, error) {
-	encoded, err := Marshal(object)
+	encoded, err := rawjson.Marshal(object)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +90,7 @@ func (r *Result) Value() (Value, error) {
 	if file := r.Files[TextPart]; file != nil {
 		return Value{File: file}, nil
 	}
-	text, err := Marshal(r.Text())
+	text, err := rawjson.Marshal(r.Text())
 	return Value{JSON: text}, err
 }
 

@@ -10,6 +10,9 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/tidwall/gjson"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 )
 
 // maxSchemaNodes bounds what references can multiply a schema into. What a schema spells out itself is all checked.
@@ -22,7 +25,7 @@ func resolveRef(root gjson.Result, ref string) gjson.Result {
 		return gjson.Result{}
 	}
 	for _, step := range strings.Split(pointer, "/")[1:] {
-		root = root.Get(gjson.Escape(UnescapePointer(step)))
+		root = root.Get(gjson.Escape(rawjson.UnescapePointer(step)))
 	}
 	return root
 }
@@ -39,11 +42,6 @@ func withoutRepeats(names []string) []string {
 		seen[name] = true
 		return repeated
 	})
-}
-
-// UnescapePointer returns the name that one step of a JSON Pointer stands for.
-func UnescapePointer(step string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")
 }
 
 // A schemaCompiler turns a schema of any draft, as servers really write them, into a finite tree that
@@ -81,7 +79,7 @@ func (c *schemaCompiler) compile(node gjson.Result) *jsonschema.Schema {
 		c.compileChildren(schema, keywords)
 		c.compileLogic(schema, keywords)
 	case node.Exists() && node.Type != gjson.True:
-		c.mistake("%s is not a schema", Shorten(node.Raw, 40))
+		c.mistake("%s is not a schema", display.Shorten(node.Raw, 40))
 	}
 	return schema
 }
@@ -101,10 +99,10 @@ func (c *schemaCompiler) each(nodes gjson.Result) (schemas []*jsonschema.Schema)
 }
 
 func (c *schemaCompiler) compileValues(schema *jsonschema.Schema, keywords map[string]gjson.Result) {
-	schema.Types = withoutRepeats(StringsOf(keywords["type"]))
+	schema.Types = withoutRepeats(rawjson.StringsOf(keywords["type"]))
 	for _, name := range schema.Types {
 		if isUnknownType(name) {
-			c.mistake("%q is not a type", Shorten(name, 40))
+			c.mistake("%q is not a type", display.Shorten(name, 40))
 			schema.Types = nil
 		}
 	}
@@ -165,7 +163,7 @@ func (c *schemaCompiler) usable(pattern string) bool {
 
 func (c *schemaCompiler) compileChildren(schema *jsonschema.Schema, keywords map[string]gjson.Result) {
 	if required := keywords["required"]; required.IsArray() {
-		schema.Required = withoutRepeats(StringsOf(required))
+		schema.Required = withoutRepeats(rawjson.StringsOf(required))
 	}
 	if properties := keywords["properties"]; properties.IsObject() {
 		schema.Properties = map[string]*jsonschema.Schema{}
@@ -205,7 +203,7 @@ func (c *schemaCompiler) compileLogic(schema *jsonschema.Schema, keywords map[st
 	switch target := resolveRef(c.root, ref); {
 	case ref == "":
 	case !target.Exists():
-		c.mistake("$ref %q leads nowhere", Shorten(ref, 80))
+		c.mistake("$ref %q leads nowhere", display.Shorten(ref, 80))
 	case slices.Contains(c.refs, ref):
 		c.loosened++
 	default:

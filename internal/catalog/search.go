@@ -8,7 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/toolsearch"
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog/toolsearch"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 )
 
 // maxIndexed bounds what one tool adds to the index, of its description and of its parameters.
@@ -23,8 +24,8 @@ func (s *Snapshot) buildIndex() *toolsearch.Index {
 			descriptions.WriteString(property.Get("description").Str + " ")
 		}
 		tools[i] = toolsearch.Tool{
-			Name: entry.Name, Source: entry.Shelf.Listed.Name, Summary: entry.Summary(), Description: Shorten(entry.Title+" "+entry.Description, maxIndexed),
-			Parameters: Shorten(names.String(), maxIndexed), ParameterText: Shorten(descriptions.String(), maxIndexed),
+			Name: entry.Name, Source: entry.Source.Listed.Name, Summary: entry.Summary(), Description: display.Shorten(entry.Title+" "+entry.Description, maxIndexed),
+			Parameters: display.Shorten(names.String(), maxIndexed), ParameterText: display.Shorten(descriptions.String(), maxIndexed),
 		}
 	}
 	return toolsearch.New(tools)

@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 )
 
 const (
@@ -15,18 +18,10 @@ const (
 	signatureDepth   = 3
 )
 
-// Shorten cuts text to at most limit bytes, at a character, and marks the cut.
-func Shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
-}
-
 // Summary is the first sentence of the description.
 func (t *Tool) Summary() string {
 	text := strings.TrimSpace(cmp.Or(t.Description, t.Title))
-	text, _, _ = strings.Cut(Shorten(text, 4*maxSummary), "\n\n")
+	text, _, _ = strings.Cut(display.Shorten(text, 4*maxSummary), "\n\n")
 	text = strings.Join(strings.Fields(text), " ")
 	const shortestSentence = 20 // so that "e.g. " and "Deprecated. " do not end it
 	if len(text) > shortestSentence {
@@ -34,7 +29,7 @@ func (t *Tool) Summary() string {
 			text = text[:shortestSentence+end+1]
 		}
 	}
-	return Shorten(text, maxSummary)
+	return display.Shorten(text, maxSummary)
 }
 
 // Signature shows how to call the tool, as in name(path: string, lines?: integer).
@@ -42,7 +37,7 @@ func (e *Entry) Signature() string {
 	e.checker.signatureOnce.Do(func() {
 		root := gjson.ParseBytes(e.InputSchema)
 		w := signatureWriter{root: root, steps: 500}
-		e.checker.parameters = Shorten(w.members(w.resolve(root), signatureDepth), maxSignature)
+		e.checker.parameters = display.Shorten(w.members(w.resolve(root), signatureDepth), maxSignature)
 	})
 	if e.Returns != "" {
 		return e.Public + "(" + e.checker.parameters + ") -> " + e.Returns
@@ -56,7 +51,7 @@ func TypeOf(schema []byte) string {
 		return ""
 	}
 	w := signatureWriter{root: gjson.ParseBytes(schema), steps: 100}
-	return Shorten(w.typeOf(w.root, 2), maxSummary)
+	return display.Shorten(w.typeOf(w.root, 2), maxSummary)
 }
 
 type signatureWriter struct {
@@ -73,7 +68,7 @@ func (w *signatureWriter) resolve(schema gjson.Result) gjson.Result {
 
 // members puts what is required first, so that a cut loses only options.
 func (w *signatureWriter) members(schema gjson.Result, depth int) string {
-	requiredNames := StringsOf(schema.Get("required"))
+	requiredNames := rawjson.StringsOf(schema.Get("required"))
 	var required, optional []string
 	schema.Get("properties").ForEach(func(name, property gjson.Result) bool {
 		if slices.Contains(requiredNames, name.Str) {
@@ -103,7 +98,7 @@ func (w *signatureWriter) typeOf(schema gjson.Result, depth int) string {
 		choices = append(choices, value.Raw)
 	}
 	if choices == nil {
-		for _, name := range StringsOf(schema.Get("type")) {
+		for _, name := range rawjson.StringsOf(schema.Get("type")) {
 			choices = append(choices, w.named(name, schema, depth))
 		}
 	}
@@ -129,14 +124,4 @@ func (w *signatureWriter) named(name string, schema gjson.Result, depth int) str
 		}
 	}
 	return name
-}
-
-// StringsOf reads a string or a list of strings.
-func StringsOf(value gjson.Result) (texts []string) {
-	for _, item := range value.Array() {
-		if item.Type == gjson.String {
-			texts = append(texts, item.Str)
-		}
-	}
-	return texts
 }

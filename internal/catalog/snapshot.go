@@ -8,17 +8,17 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/toolsearch"
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog/toolsearch"
 )
 
 // A Snapshot is every tool of every source at one moment, whatever policy says of it.
 type Snapshot struct {
-	Shelves []*Shelf
+	Sources []*SourceTools
 	Entries []*Entry
 	// Derived keeps what the gate has worked out from the snapshot.
 	Derived atomic.Value
 
-	personal  []int               // the shelves whose source is Personal
+	perClient []int               // the all whose source is PerClient
 	variants  sync.Map            // what For has returned
 	byName    map[string]*Entry   // by qualified, public and listed name
 	byOwnName map[string][]*Entry // by Tool.Name
@@ -26,8 +26,8 @@ type Snapshot struct {
 	index     func() *toolsearch.Index
 }
 
-// A Shelf is one source in a snapshot.
-type Shelf struct {
+// A SourceTools is one source in a snapshot.
+type SourceTools struct {
 	Source
 	// Listed is the listing that the entries came from. For its state, ask the source.
 	Listed  Listing
@@ -37,8 +37,8 @@ type Shelf struct {
 // An Entry is a tool with its names.
 type Entry struct {
 	*Tool
-	Shelf *Shelf
-	Index int // in Snapshot.Entries
+	Source *SourceTools
+	Index  int // in Snapshot.Entries
 
 	// Category is the tool's own or, if that has changed since the owner last looked, the strictest of Held.
 	Category Category
@@ -55,19 +55,19 @@ type Entry struct {
 
 // Standalone returns an entry for a built-in tool that belongs to no source.
 func Standalone(tool *Tool) *Entry {
-	shelf := &Shelf{Listed: Listing{Builtin: true}}
-	return &Entry{Tool: tool, Category: tool.Category, Shelf: shelf, Qualified: tool.Name, Public: tool.Name, Listed: tool.Name, checker: new(checker)}
+	src := &SourceTools{Listed: Listing{Builtin: true}}
+	return &Entry{Tool: tool, Category: tool.Category, Source: src, Qualified: tool.Name, Public: tool.Name, Listed: tool.Name, checker: new(checker)}
 }
 
-func newSnapshot(shelves []*Shelf, previous *Snapshot, past map[string]PastCategories) *Snapshot {
-	s := &Snapshot{Shelves: shelves, past: past, byName: map[string]*Entry{}, byOwnName: map[string][]*Entry{}}
+func newSnapshot(all []*SourceTools, previous *Snapshot, past map[string]PastCategories) *Snapshot {
+	s := &Snapshot{Sources: all, past: past, byName: map[string]*Entry{}, byOwnName: map[string][]*Entry{}}
 	s.index = sync.OnceValue(s.buildIndex)
-	for i, shelf := range shelves {
-		if _, ok := shelf.Source.(Personal); ok {
-			s.personal = append(s.personal, i)
+	for i, src := range all {
+		if _, ok := src.Source.(PerClient); ok {
+			s.perClient = append(s.perClient, i)
 		}
-		for _, tool := range shelf.Listed.Tools {
-			entry := &Entry{Tool: tool, Category: tool.Category, Shelf: shelf, Index: len(s.Entries), Qualified: shelf.Listed.Name + Separator + tool.Name}
+		for _, tool := range src.Listed.Tools {
+			entry := &Entry{Tool: tool, Category: tool.Category, Source: src, Index: len(s.Entries), Qualified: src.Listed.Name + Separator + tool.Name}
 			if first := s.byName[entry.Qualified]; first != nil {
 				first.refusal = "it is listed twice; the first is used"
 				continue
@@ -77,10 +77,10 @@ func newSnapshot(shelves []*Shelf, previous *Snapshot, past map[string]PastCateg
 			} else {
 				entry.checker = new(checker)
 			}
-			entry.hold(past[shelf.Listed.Name][tool.Name])
+			entry.hold(past[src.Listed.Name][tool.Name])
 			s.byName[entry.Qualified] = entry
 			s.byOwnName[tool.Name] = append(s.byOwnName[tool.Name], entry)
-			s.Entries, shelf.Entries = append(s.Entries, entry), append(shelf.Entries, entry)
+			s.Entries, src.Entries = append(s.Entries, entry), append(src.Entries, entry)
 		}
 	}
 	for _, entry := range s.Entries {
@@ -101,14 +101,14 @@ func newSnapshot(shelves []*Shelf, previous *Snapshot, past map[string]PastCateg
 
 // publicName lets a tool go without its prefix only if no other tool could be meant.
 func (s *Snapshot) publicName(entry *Entry) string {
-	if entry.Shelf.Listed.Builtin {
+	if entry.Source.Listed.Builtin {
 		return entry.Name
 	}
-	if !entry.Shelf.Listed.Unprefixed {
+	if !entry.Source.Listed.Unprefixed {
 		return entry.Qualified
 	}
 	rival := func(other *Entry) bool {
-		return other != entry && (other.Shelf.Listed.Builtin || other.Shelf.Listed.Unprefixed)
+		return other != entry && (other.Source.Listed.Builtin || other.Source.Listed.Unprefixed)
 	}
 	if slices.Contains(surfaceNames, entry.Name) || s.byName[entry.Name] != nil || slices.ContainsFunc(s.byOwnName[entry.Name], rival) {
 		entry.refusal = fmt.Sprintf("it keeps its prefix, as the name %q is taken", entry.Name)
@@ -126,10 +126,10 @@ func (e *Entry) Warning() string {
 	return cmp.Or(e.refusal, e.checker.knownProblem())
 }
 
-// Aside returns an entry for something that the source does besides its tools, so that policy can decide on it.
-func (s *Shelf) Aside(tool *Tool) *Entry {
+// UnlistedEntry returns an entry for something that the source does besides its tools, so that policy can decide on it.
+func (s *SourceTools) UnlistedEntry(tool *Tool) *Entry {
 	name := s.Listed.Name + Separator + tool.Name
-	return &Entry{Tool: tool, Category: tool.Category, Shelf: s, Index: -1, Qualified: name, Public: name, Listed: name, checker: new(checker)}
+	return &Entry{Tool: tool, Category: tool.Category, Source: s, Index: -1, Qualified: name, Public: name, Listed: name, checker: new(checker)}
 }
 
 // Named returns the tool with that qualified, public or listed name, or nil.
@@ -148,11 +148,11 @@ func (s *Snapshot) Find(name string) []*Entry {
 	return s.byOwnName[name]
 }
 
-// Shelf returns the source with that name, or nil.
-func (s *Snapshot) Shelf(name string) *Shelf {
-	for _, shelf := range s.Shelves {
-		if shelf.Listed.Name == name {
-			return shelf
+// Source returns the source with that name, or nil.
+func (s *Snapshot) Source(name string) *SourceTools {
+	for _, src := range s.Sources {
+		if src.Listed.Name == name {
+			return src
 		}
 	}
 	return nil

@@ -45,15 +45,15 @@ type Listing struct {
 	Builtin bool
 	// Unprefixed tools keep their own names.
 	Unprefixed bool
-	// Pitch is one line of a built-in source for the description of search_tools, with its main signatures.
-	Pitch string
-	// Briefing is what a built-in source adds to the server instructions.
-	Briefing string
+	// SearchHint is one line of a built-in source for the description of search_tools, with its main signatures.
+	SearchHint string
+	// HubInstructions is what a built-in source adds to the server instructions.
+	HubInstructions string
 
 	// Identity is the command or URL behind the source. Grants lapse when it changes.
 	Identity string
-	// Closings counts how often the source's process, session or host has ended.
-	Closings int
+	// SessionsEnded counts how often the source's process, session or host has ended.
+	SessionsEnded int
 	// ReachesFiles is set if a path in an argument may be opened on this machine, relative to one of Folders.
 	ReachesFiles bool
 	Folders      []string
@@ -67,25 +67,25 @@ type Retrier interface {
 	Retry()
 }
 
-// A Reporter is a built-in source that adds a member, under its own name, to vantage_status.
-type Reporter interface {
+// A StatusReporter is a built-in source that adds a member, under its own name, to vantage_status.
+type StatusReporter interface {
 	Report(context.Context, *Caller) any
 }
 
-// A Library is a source that also offers resources to read.
-type Library interface {
+// A ResourceProvider is a source that also offers resources to read.
+type ResourceProvider interface {
 	// Resources lists the entry points. It never blocks.
 	Resources() []Resource
 	// ReadResource fails with ErrNoResource if the URI is not one of the source's.
 	ReadResource(ctx context.Context, caller *Caller, uri string) (mimeType, text string, err error)
 }
 
-// A Resource is a document that a Library lists.
+// A Resource is a document that a ResourceProvider lists.
 type Resource struct {
 	URI, Name, Description, MIMEType string
 }
 
-// ErrNoResource means that the next Library should be asked.
+// ErrNoResource means that the next ResourceProvider should be asked.
 var ErrNoResource = errors.New("no such resource")
 
 // ResourceRead returns the stand-in by which policy decides on reading from a source other than by a tool.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/panics"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
 // A Category says what kind of effect a call has. Policy is set per category.

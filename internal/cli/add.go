@@ -11,14 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/oauth"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/upstream"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 // A setting is one key of the table that add writes.
@@ -155,7 +155,7 @@ func (a *app) add(ctx context.Context, added newSource) error {
 		if err := draft.Err(); err != nil {
 			return err
 		}
-		upstream.Forget(a.home, added.name)
+		mcpserver.Forget(a.home, added.name)
 		openapi.Forget(a.home, added.name)
 		inKeychain, err = secrets.New(a.home).SetAll(added.secrets)
 		return err
@@ -168,7 +168,7 @@ func (a *app) add(ctx context.Context, added newSource) error {
 		say("Stored in %s, not in the config: %s.", a.placeOfSecret(inKeychain), strings.Join(names, ", "))
 	}
 	var tools int
-	if err := a.hub().Ask(ctx, hubapi.DoorProve, added.name, &tools); err != nil {
+	if err := a.hub().Ask(ctx, socket.DoorProve, added.name, &tools); err != nil {
 		if strings.Contains(err.Error(), oauth.ErrLoginNeeded.Error()) {
 			say("Added %s, which needs a login: run `vantage-mcp login %[1]s`. If it takes a key instead, add it with --header.", added.name)
 			return nil

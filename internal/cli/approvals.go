@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/audit"
-	"github.com/vantage-mcp/vantage-mcp/internal/gate"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/owner"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
 
 func (a *app) approvalsCommand() *cobra.Command {
@@ -25,7 +25,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		var waiting owner.Waiting
-		if err := a.hub().Ask(command.Context(), hubapi.DoorApprovals, nil, &waiting); err != nil {
+		if err := a.hub().Ask(command.Context(), socket.DoorApprovals, nil, &waiting); err != nil {
 			return err
 		}
 		if *asJSON {
@@ -36,12 +36,12 @@ func (a *app) approvalsCommand() *cobra.Command {
 			say("No call is waiting.")
 		}
 		script := ""
-		for _, approval := range waiting.Pending {
-			if approval.Script == script { // the calls of one script show it once
-				approval.Script = ""
+		for _, asked := range waiting.Pending {
+			if asked.Script == script { // the calls of one script show it once
+				asked.Script = ""
 			}
-			script = cmp.Or(approval.Script, script)
-			say("%s", describeApproval(approval))
+			script = cmp.Or(asked.Script, script)
+			say("%s", describeApproval(asked))
 		}
 		rows := [][]string{{"GRANT", "COVERS", "FOR", "GIVEN", ""}}
 		for _, grant := range waiting.Grants {
@@ -55,28 +55,28 @@ func (a *app) approvalsCommand() *cobra.Command {
 	return command
 }
 
-func describeLapse(grant gate.Grant) string {
+func describeLapse(grant approval.Grant) string {
 	switch {
 	case grant.Moved:
 		return "lapsed, as the source was changed or removed"
 	case len(grant.Lapsed) > 0:
-		return "lapsed for " + visible.Line(strings.Join(grant.Lapsed, ", ")) + ", which changed"
+		return "lapsed for " + display.Line(strings.Join(grant.Lapsed, ", ")) + ", which changed"
 	}
 	return ""
 }
 
 // describeApproval leaves nothing out, however long it is.
-func describeApproval(approval gate.Approval) string {
-	text := fmt.Sprintf("%s  %s  [%s]  from %s, %v left\n%s", approval.ID, visible.Line(approval.Tool), approval.Category,
-		visible.Line(audit.Record{Agent: approval.Agent, Client: approval.Client}.Who()), time.Until(approval.Expires).Round(time.Second), visible.Indented(visible.JSON(approval.Arguments), "    "))
-	if approval.Attachment != "" {
-		text += "\n  It uses this text:\n" + visible.Indented(approval.Attachment, "    | ")
+func describeApproval(asked approval.Approval) string {
+	text := fmt.Sprintf("%s  %s  [%s]  from %s, %v left\n%s", asked.ID, display.Line(asked.Tool), asked.Category,
+		display.Line(audit.Record{Agent: asked.Agent, Client: asked.Client}.Who()), time.Until(asked.Expires).Round(time.Second), display.Indented(display.JSON(asked.Arguments), "    "))
+	if asked.Attachment != "" {
+		text += "\n  It uses this text:\n" + display.Indented(asked.Attachment, "    | ")
 	}
-	if approval.Behind > 0 {
-		text += fmt.Sprintf("\n  %d more of this script's calls of the tool wait behind it; `approve --for script` and `deny --script` decide them all.", approval.Behind)
+	if asked.Behind > 0 {
+		text += fmt.Sprintf("\n  %d more of this script's calls of the tool wait behind it; `approve --for script` and `deny --script` decide them all.", asked.Behind)
 	}
-	if approval.Script != "" {
-		text += "\n  It comes from this script:\n" + visible.Indented(approval.Script, "    | ")
+	if asked.Script != "" {
+		text += "\n  It comes from this script:\n" + display.Indented(asked.Script, "    | ")
 	}
 	return text
 }

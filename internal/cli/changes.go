@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/owner"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
 
 func (a *app) changesCommand() *cobra.Command {
@@ -27,7 +27,7 @@ That takes your passphrase, and renews no grant.`,
 	command.MarkFlagsMutuallyExclusive("seen", "json")
 	command.RunE = func(command *cobra.Command, sources []string) error {
 		var all []owner.SourceChanges
-		if err := a.hub().Ask(command.Context(), hubapi.DoorChanges, sources, &all); err != nil {
+		if err := a.hub().Ask(command.Context(), socket.DoorChanges, sources, &all); err != nil {
 			return err
 		}
 		if *asJSON {
@@ -35,7 +35,7 @@ That takes your passphrase, and renews no grant.`,
 		}
 		for _, changed := range all {
 			for _, change := range changed.Changes {
-				say("%s\n%s", visible.Line(change.Tool), visible.Indented(strings.TrimSuffix(change.Difference(), "\n"), "    "))
+				say("%s\n%s", display.Line(change.Tool), display.Indented(strings.TrimSuffix(change.Difference(), "\n"), "    "))
 			}
 		}
 		switch {
@@ -58,7 +58,7 @@ func (a *app) markSeen(ctx context.Context, shown []owner.SourceChanges) error {
 		return err
 	}
 	for _, changed := range shown {
-		if err := a.hub().Ask(ctx, hubapi.DoorSeen, owner.Acceptance{Passphrase: passphrase, Source: changed.Source, Digest: changed.Digest}, nil); err != nil {
+		if err := a.hub().Ask(ctx, socket.DoorSeen, owner.Acceptance{Passphrase: passphrase, Source: changed.Source, Digest: changed.Digest}, nil); err != nil {
 			return err
 		}
 		say("Marked the changes of %s as seen.", changed.Source)

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 )
 
 func (a *app) configCommand() *cobra.Command {
@@ -27,7 +27,7 @@ So the last good settings hold until you run this. Like editing the file, it tak
 			if err != nil {
 				return err
 			}
-			if _, err := a.askIfRunning(command.Context(), hubapi.DoorSync, nil, nil); err != nil {
+			if _, err := a.askIfRunning(command.Context(), socket.DoorSync, nil, nil); err != nil {
 				return err
 			}
 			say("%s is in force as it is, with the preset %s.", config.FileName, settings.Policy.Preset)

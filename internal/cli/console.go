@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
 
 func (a *app) consoleCommand() *cobra.Command {
@@ -20,7 +20,7 @@ func (a *app) consoleCommand() *cobra.Command {
 	noBrowser := command.Flags().Bool("no-browser", false, "only print the address")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		var url string
-		if err := a.hub().Ask(command.Context(), hubapi.DoorAddress, nil, &url); err != nil {
+		if err := a.hub().Ask(command.Context(), socket.DoorAddress, nil, &url); err != nil {
 			return err
 		}
 		if url == "" {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/gate"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/owner"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
 
 func (a *app) approveCommand() *cobra.Command {
@@ -24,10 +24,10 @@ With --for, later calls of the tool run unasked too, until its definition, comma
 		Example: "  vantage-mcp approve k3qz\n  vantage-mcp approve k3qz --for hour --source",
 		Args:    takes(1, 1),
 	}
-	span := command.Flags().String("for", string(gate.Once), "grant the tool for this `SPAN`: script, session (until its source closes), hour or always")
+	span := command.Flags().String("for", string(approval.Once), "grant the tool for this `SPAN`: script, session (until its source closes), hour or always")
 	wholeSource := command.Flags().Bool("source", false, "with --for: grant every tool of the source")
 	command.RunE = func(command *cobra.Command, ids []string) error {
-		decision := owner.Decision{ID: ids[0], Approve: true, Span: gate.Span(strings.ToLower(*span)), WholeSource: *wholeSource}
+		decision := owner.Decision{ID: ids[0], Approve: true, Span: approval.Span(strings.ToLower(*span)), WholeSource: *wholeSource}
 		return a.decide(command.Context(), decision)
 	}
 	return command
@@ -52,29 +52,29 @@ func (a *app) denyCommand() *cobra.Command {
 // decide shows the call before it asks for the passphrase, since the id often comes from the agent.
 func (a *app) decide(ctx context.Context, decision owner.Decision) error {
 	var waiting owner.Waiting
-	if _, err := a.askIfRunning(ctx, hubapi.DoorApprovals, nil, &waiting); err != nil {
+	if _, err := a.askIfRunning(ctx, socket.DoorApprovals, nil, &waiting); err != nil {
 		return err
 	}
-	approval, err := pickCall(waiting, decision)
+	asked, err := pickCall(waiting, decision)
 	if err != nil {
 		return err
 	}
-	if decision.ID = approval.ID; atTerminal() {
-		note("%s", describeApproval(approval))
+	if decision.ID = asked.ID; atTerminal() {
+		note("%s", describeApproval(asked))
 	}
 	if decision.Passphrase, err = a.askPassphrase(); err != nil {
 		return err
 	}
-	if err := a.hub().Ask(ctx, hubapi.DoorDecide, decision, nil); err != nil {
+	if err := a.hub().Ask(ctx, socket.DoorDecide, decision, nil); err != nil {
 		return err
 	}
-	switch tool := visible.Line(approval.Tool); {
+	switch tool := display.Line(asked.Tool); {
 	case decision.Approve:
 		say("Approved %s.", tool)
 	case decision.WholeScript:
 		say("Denied %s, and stopped its script.", tool)
-	case approval.Behind > 0:
-		say("Denied %s. Its script goes on, and has more calls waiting; `vantage-mcp deny %s --script` stops it.", tool, cmp.Or(approval.Parent, "ID"))
+	case asked.Behind > 0:
+		say("Denied %s. Its script goes on, and has more calls waiting; `vantage-mcp deny %s --script` stops it.", tool, cmp.Or(asked.Parent, "ID"))
 	default:
 		say("Denied %s.", tool)
 	}
@@ -82,14 +82,14 @@ func (a *app) decide(ctx context.Context, decision owner.Decision) error {
 }
 
 // pickCall returns the one call that the decision's id means. To stop a script, any of its calls will do.
-func pickCall(waiting owner.Waiting, decision owner.Decision) (gate.Approval, error) {
-	switch found := gate.Pick(waiting.Pending, decision.ID); {
+func pickCall(waiting owner.Waiting, decision owner.Decision) (approval.Approval, error) {
+	switch found := approval.Pick(waiting.Pending, decision.ID); {
 	case len(found) == 0:
-		return gate.Approval{}, gate.NotWaiting(waiting.Ended, decision.ID)
+		return approval.Approval{}, approval.NotWaiting(waiting.Ended, decision.ID)
 	case len(found) == 1, decision.WholeScript && found[0].Parent == decision.ID:
 		return found[0], nil
 	default:
-		return gate.Approval{}, fmt.Errorf("%q is not the id of one waiting call, but of %d; `vantage-mcp approvals` lists the id of each", decision.ID, len(found))
+		return approval.Approval{}, fmt.Errorf("%q is not the id of one waiting call, but of %d; `vantage-mcp approvals` lists the id of each", decision.ID, len(found))
 	}
 }
 
@@ -104,7 +104,7 @@ func (a *app) revokeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.hub().Ask(command.Context(), hubapi.DoorRevoke, owner.Revocation{Passphrase: passphrase, ID: ids[0]}, nil); err != nil {
+			if err := a.hub().Ask(command.Context(), socket.DoorRevoke, owner.Revocation{Passphrase: passphrase, ID: ids[0]}, nil); err != nil {
 				return err
 			}
 			say("Revoked.")

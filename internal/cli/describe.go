@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/surface"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 )
 
 func (a *app) describeCommand() *cobra.Command {
@@ -24,11 +24,11 @@ func (a *app) describeCommand() *cobra.Command {
 	return command
 }
 
-func showDescribed(described surface.Described) (err error) {
+func showDescribed(described tools.Described) (err error) {
 	for _, tool := range described.Tools {
-		say("%s  [%s: %s]\n%s\n%s", visible.Line(tool.Name), tool.Category, tool.Decision, visible.Indented(tool.Description, "  "), visible.Indented(visible.JSON(tool.InputSchema), "  "))
+		say("%s  [%s: %s]\n%s\n%s", display.Line(tool.Name), tool.Category, tool.Decision, display.Indented(tool.Description, "  "), display.Indented(display.JSON(tool.InputSchema), "  "))
 		if tool.Warning != "" {
-			note("%s: %s", visible.Line(tool.Name), tool.Warning)
+			note("%s: %s", display.Line(tool.Name), tool.Warning)
 		}
 	}
 	for _, name := range described.Unknown {

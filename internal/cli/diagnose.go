@@ -3,9 +3,9 @@ package cli
 import (
 	"context"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/diagnose"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/diagnose"
 )
 
 func (a *app) diagnoseMode() mode {
@@ -13,13 +13,13 @@ func (a *app) diagnoseMode() mode {
 		setup, broken := a.setupDespiteConfig()
 		silenceTrials()
 		diagnosis := diagnose.Run(ctx, setup, broken)
-		encoded, err := catalog.Marshal(diagnosis)
+		encoded, err := rawjson.Marshal(diagnosis)
 		if err != nil {
 			return err
 		}
-		sayData(visible.JSON(encoded))
+		sayData(display.JSON(encoded))
 		for _, problem := range diagnosis.Problems {
-			note("\n%s: %s\n  %s", problem.Link, visible.Line(problem.Problem), problem.Fix)
+			note("\n%s: %s\n  %s", problem.Link, display.Line(problem.Problem), problem.Fix)
 		}
 		if len(diagnosis.Problems) == 0 {
 			note("No problem was found.")

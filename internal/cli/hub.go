@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/hub"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
 )
 
 func (a *app) hubCommand() *cobra.Command {
@@ -24,15 +24,15 @@ You seldom need this: clients and commands start a hub themselves, which exits w
 		Example: "  vantage-mcp hub",
 		Args:    takes(0, 0),
 	}
-	auto := command.Flags().Bool(hubapi.AutoFlag, false, "")
-	command.Flags().Lookup(hubapi.AutoFlag).Hidden = true
+	auto := command.Flags().Bool(socket.AutoFlag, false, "")
+	command.Flags().Lookup(socket.AutoFlag).Hidden = true
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
 		if !*auto {
 			return hub.Run(ctx, hub.Options{Home: a.home, Log: os.Stderr, Listening: func() {}})
 		}
-		// Whoever started the hub reads its stdout: see hubapi.AutoFlag.
+		// Whoever started the hub reads its stdout: see socket.AutoFlag.
 		err := hub.Run(ctx, hub.Options{Home: a.home, Auto: true, Log: io.Discard, Listening: closeStdout})
 		if err != nil && !errors.Is(err, hub.ErrRunning) {
 			fmt.Println(err)

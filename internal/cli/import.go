@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/install"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/install"
 )
 
 // bytesPerToken is a rough figure for JSON and English.
@@ -82,7 +82,7 @@ func (a *app) importServers(ctx context.Context, setup install.Setup, names []st
 	for _, move := range plan.Moves {
 		a.record(ctx, audit.Configured, "imported the source "+move.Source+" from "+strings.Join(move.Clients(), " and "))
 		// The hub is to know its tools before an agent searches.
-		if err := a.hub().Ask(ctx, hubapi.DoorProve, move.Source, nil); err != nil {
+		if err := a.hub().Ask(ctx, socket.DoorProve, move.Source, nil); err != nil {
 			note("%s: %v", move.Source, err)
 		}
 	}
@@ -103,10 +103,10 @@ func showImport(plan *install.Import) {
 		say("%s, from %s: %d tools run at once, %d ask you, %d are denied.", move.Source, strings.Join(move.Clients(), " and "),
 			len(tools[config.Allow]), len(tools[config.Confirm]), len(tools[config.Deny]))
 		if asking := tools[config.Confirm]; asking != nil {
-			say("  will ask: %s", visible.Line(strings.Join(asking, ", ")))
+			say("  will ask: %s", display.Line(strings.Join(asking, ", ")))
 		}
 		if denied := tools[config.Deny]; denied != nil {
-			say("  denied: %s", visible.Line(strings.Join(denied, ", ")))
+			say("  denied: %s", display.Line(strings.Join(denied, ", ")))
 		}
 		for _, client := range move.Clients() {
 			if saved[client] += move.Bytes; !slices.Contains(clients, client) {
@@ -115,7 +115,7 @@ func showImport(plan *install.Import) {
 		}
 	}
 	for _, stay := range plan.Stays {
-		say("%s stays in %s: %s", visible.Line(stay.Name), stay.Client, visible.Line(stay.Reason))
+		say("%s stays in %s: %s", display.Line(stay.Name), stay.Client, display.Line(stay.Reason))
 	}
 	for _, client := range clients {
 		say("Context saved in %s: about %d tokens of tool definitions. Ours take under 1,000 on the meta surface.", client, saved[client]/bytesPerToken)

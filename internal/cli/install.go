@@ -14,9 +14,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/install"
-	"github.com/vantage-mcp/vantage-mcp/internal/owner"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/install"
 )
 
 const targetsHelp = "The targets are claude-desktop, claude-code, codex, gemini, cursor, vscode and blender."
@@ -130,7 +130,7 @@ func (a *app) changeTargets(ctx context.Context, targets []install.Target, chang
 	for _, target := range targets {
 		done, err := change(target.Recorded(func(event, what string) { a.record(ctx, event, what) }))
 		if done != "" {
-			say("%s: %s", target.Name, strings.TrimSpace(visible.Indented(done, "  ")))
+			say("%s: %s", target.Name, strings.TrimSpace(display.Indented(done, "  ")))
 		}
 		if err != nil {
 			note("%s: %v", target.Name, err)

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/desktop"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/oauth"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/upstream"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/desktop"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 const loginPatience = 10 * time.Minute
@@ -68,9 +68,9 @@ func (a *app) login(ctx context.Context, name string, server config.Server, with
 		return fmt.Errorf("cannot log in to %s: %s", name, login.Secrets.Redact(err.Error()))
 	}
 	say("The login is stored in %s.", a.placeOfSecret(login.InKeychain()))
-	upstream.Forget(a.home, name) // another account may have other tools
+	mcpserver.Forget(a.home, name) // another account may have other tools
 	var tools int
-	if err := a.hub().Ask(ctx, hubapi.DoorProve, name, &tools); err != nil {
+	if err := a.hub().Ask(ctx, socket.DoorProve, name, &tools); err != nil {
 		return fmt.Errorf("the login is stored, but %w", err)
 	}
 	say("Logged in to %s, which has %d tools.", name, tools)
@@ -84,9 +84,9 @@ func (a *app) forgetLogin(ctx context.Context, name string) error {
 		say("%s has no login.", name)
 		return nil
 	}
-	upstream.Forget(a.home, name)
+	mcpserver.Forget(a.home, name)
 	say("Forgot the login of %s.", name)
-	_, err := a.askIfRunning(ctx, hubapi.DoorSync, nil, nil)
+	_, err := a.askIfRunning(ctx, socket.DoorSync, nil, nil)
 	return err
 }
 

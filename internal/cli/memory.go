@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 // remoteSecret holds the remote's address when that has a password in it.
@@ -47,7 +47,7 @@ func (a *app) memoryCommand() *cobra.Command {
 				return nil
 			})
 			if err == nil {
-				_, err = a.askIfRunning(command.Context(), hubapi.DoorSync, nil, nil)
+				_, err = a.askIfRunning(command.Context(), socket.DoorSync, nil, nil)
 				say("Memory has no remote now.")
 			}
 			return err
@@ -72,16 +72,16 @@ func (a *app) forgetNote(ctx context.Context, name string) error {
 		return err
 	}
 	var left brain.Forgotten
-	if err := a.hub().Ask(ctx, hubapi.DoorForget, hubapi.NoteToForget{Passphrase: passphrase, Name: name}, &left); err != nil {
+	if err := a.hub().Ask(ctx, socket.DoorForget, socket.NoteToForget{Passphrase: passphrase, Name: name}, &left); err != nil {
 		return err
 	}
-	list := func(items []string) string { return visible.Line(strings.Join(items, ", ")) }
-	say("Erased %s from the private history of %s. Versions erased: %d.", visible.Line(name), left.Folder, left.Versions)
+	list := func(items []string) string { return display.Line(strings.Join(items, ", ")) }
+	say("Erased %s from the private history of %s. Versions erased: %d.", display.Line(name), left.Folder, left.Versions)
 	if len(left.OnDisk) > 0 {
 		say("The note itself is still there. Delete or edit %s by hand; a tool would put its text back into history.", list(left.OnDisk))
 	}
 	if left.Unknown != "" {
-		say("Whether a branch or a remote holds it is unknown: %s", visible.Line(left.Unknown))
+		say("Whether a branch or a remote holds it is unknown: %s", display.Line(left.Unknown))
 	}
 	if len(left.Branches) > 0 {
 		say("Commits on these branches still hold it: %s. Rewrite them without %s, for example with git filter-repo.", list(left.Branches), list(left.Paths))
@@ -126,10 +126,10 @@ func (a *app) connectMemory(ctx context.Context, address string) error {
 	err = callOwnTool(ctx, a, "vant_sync", struct{}{}, false, func(synced brain.Synced) error {
 		say("Memory is synced with %s.", shown)
 		for _, file := range synced.Conflicts {
-			note("%s holds both machines' versions, between marks.", visible.Line(file))
+			note("%s holds both machines' versions, between marks.", display.Line(file))
 		}
 		for _, held := range synced.HeldBack {
-			note("%s stays on this machine: it %s.", visible.Line(held.File), visible.Line(held.Reason))
+			note("%s stays on this machine: it %s.", display.Line(held.File), display.Line(held.Reason))
 		}
 		if !automatic {
 			note("auto_sync is off, so it syncs only when vant_sync is called.")

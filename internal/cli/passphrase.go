@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
 
 func (a *app) passphraseCommand() *cobra.Command {

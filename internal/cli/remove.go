@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/upstream"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 func (a *app) removeCommand() *cobra.Command {
@@ -34,8 +34,8 @@ func (a *app) removeCommand() *cobra.Command {
 				return err
 			}
 			a.record(command.Context(), audit.Configured, "removed the source "+table[1])
-			_, err = a.askIfRunning(command.Context(), hubapi.DoorSync, nil, nil)
-			upstream.Forget(a.home, table[1])
+			_, err = a.askIfRunning(command.Context(), socket.DoorSync, nil, nil)
+			mcpserver.Forget(a.home, table[1])
 			_, loginErr := a.account(table[1]).Forget(command.Context())
 			openapi.Forget(a.home, table[1])
 			say("Removed %s.", table[1])

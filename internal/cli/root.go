@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/worker"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/worker"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 // agentID is the one agent that every command is, so a later command can collect what an earlier one started.
@@ -144,17 +144,17 @@ func (a *app) callerFlags(command *cobra.Command) {
 }
 
 // hub returns a client that starts the hub if none runs.
-func (a *app) hub() hubapi.Client {
+func (a *app) hub() socket.Client {
 	folder, _ := os.Getwd()
 	caller := catalog.Caller{Agent: agentID, Client: "command line", Folder: folder, Only: a.only, Brain: a.brain}
-	return hubapi.Client{Home: a.home, Caller: caller, Start: true}
+	return socket.Client{Home: a.home, Caller: caller, Start: true}
 }
 
 // askIfRunning asks the hub, and does nothing if none runs.
-func (a *app) askIfRunning(ctx context.Context, door hubapi.Door, body, answer any) (running bool, err error) {
+func (a *app) askIfRunning(ctx context.Context, door socket.Door, body, answer any) (running bool, err error) {
 	client := a.hub()
 	client.Start = false
-	if err = client.Ask(ctx, door, body, answer); errors.Is(err, hubapi.ErrNoHub) {
+	if err = client.Ask(ctx, door, body, answer); errors.Is(err, socket.ErrNoHub) {
 		return false, nil
 	}
 	return true, err

@@ -15,11 +15,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/python"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox"
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox/python"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -91,7 +92,7 @@ func readScript(path string) (string, error) {
 // awaitScript waits for as long as the script takes, since a shell has no timeout to beat.
 func (a *app) awaitScript(ctx context.Context, code string) (*catalog.Result, error) {
 	defer time.AfterFunc(time.Second, func() {
-		if !python.IsBuilt(sandbox.CacheFolder(a.home)) {
+		if !python.IsBuilt(script.CacheFolder(a.home)) {
 			note("Preparing Python. This takes some seconds, and only the first time.")
 		}
 	}).Stop()
@@ -112,7 +113,7 @@ func (a *app) withStoredParts(ctx context.Context, answer string) (string, error
 	if !notice.Get("stored").Exists() {
 		return answer, nil
 	}
-	whole := catalog.DropMembers([]byte(answer), func(name string) bool { return name == "stored" || name == "also_stored" || name == "next" })
+	whole := rawjson.DropMembers([]byte(answer), func(name string) bool { return name == "stored" || name == "also_stored" || name == "next" })
 	members := map[string][]byte{}
 	for _, stored := range append(notice.Get("also_stored").Array(), notice.Get("stored")) {
 		text, err := a.readStored(ctx, stored.Get("id").Str)
@@ -129,7 +130,7 @@ func (a *app) withStoredParts(ctx context.Context, answer string) (string, error
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		whole = catalog.SetMember(whole, name, members[name])
+		whole = rawjson.SetMember(whole, name, members[name])
 	}
 	return string(whole), nil
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/surface"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 )
 
 func (a *app) searchCommand() *cobra.Command {
@@ -29,9 +29,9 @@ func (a *app) searchCommand() *cobra.Command {
 	return command
 }
 
-func showFound(found surface.Found) error {
+func showFound(found tools.Found) error {
 	for _, hit := range found.Tools {
-		say("%s\n    [%s] %s", visible.Line(hit.Signature), hit.Category, hit.Summary)
+		say("%s\n    [%s] %s", display.Line(hit.Signature), hit.Category, hit.Summary)
 	}
 	note("%d of %d tools. %s", len(found.Tools), found.Total, found.Next)
 	for _, source := range slices.Sorted(maps.Keys(found.LeftOut)) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 func (a *app) secretCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/vant"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
-	"github.com/vantage-mcp/vantage-mcp/internal/vantapi"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 func (a *app) serverMode(root *cobra.Command) mode {
@@ -26,7 +26,7 @@ func (a *app) serverMode(root *cobra.Command) mode {
 		if !memory.LayoutOf(folder).Config {
 			folder = hub.Caller.Folder
 		}
-		settings, err := vantapi.LoadSettings(filepath.Join(folder, vantapi.SettingsFile), os.Getenv)
+		settings, err := vant.LoadSettings(filepath.Join(folder, vant.SettingsFile), os.Getenv)
 		if err != nil {
 			return err
 		}
@@ -36,7 +36,7 @@ func (a *app) serverMode(root *cobra.Command) mode {
 		store := secrets.New(a.home)
 		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
-		return vantapi.Serve(ctx, vantapi.Options{
+		return vant.Serve(ctx, vant.Options{
 			Settings: settings, Hub: hub,
 			Token: func() (string, error) { return store.Token(false) },
 			Listening: func(url, brain string) {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/surface"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -27,7 +27,7 @@ func (a *app) statusCommand() *cobra.Command {
 	return command
 }
 
-func showStatus(status surface.Status) error {
+func showStatus(status tools.Status) error {
 	say("vantage-mcp %s, preset %s, %d tools", status.Version, status.Preset, status.Tools)
 	if status.Console != "" {
 		say("Console at %s, MCP at %[1]s/mcp", status.Console)
@@ -53,12 +53,12 @@ func showStatus(status surface.Status) error {
 	}
 	sayTable(rows)
 	for _, name := range slices.Sorted(maps.Keys(status.Reports)) {
-		if report, err := catalog.Marshal(status.Reports[name]); err == nil {
+		if report, err := rawjson.Marshal(status.Reports[name]); err == nil {
 			say("%s: %s", name, report)
 		}
 	}
 	for _, call := range status.Pending {
-		say("call %s: %s %s", call.ID, call.State, visible.Line(call.Tool))
+		say("call %s: %s %s", call.ID, call.State, display.Line(call.Tool))
 	}
 	return nil
 }

@@ -7,16 +7,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/forward"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/rawio"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/stdio"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/rawio"
 )
 
 func (a *app) stdioMode(root *cobra.Command) mode {
 	surface := root.Flags().String("surface", "", "with --stdio: the tools to list, `meta`, code or direct (default: the config's)")
 	require := root.Flags().StringSlice("require", nil, "with --stdio: refuse the connection unless this `SOURCE` proves ready")
 	return mode{"stdio", "speak MCP on stdin and stdout; this is what a client runs", func(ctx context.Context) error {
-		session := hubapi.Session{Require: *require}
+		session := socket.Session{Require: *require}
 		if *surface != "" {
 			if err := session.Surface.UnmarshalText([]byte(*surface)); err != nil {
 				return fmt.Errorf("--surface: %w", err)
@@ -25,13 +25,13 @@ func (a *app) stdioMode(root *cobra.Command) mode {
 		hub := a.hub()
 		hub.Caller.Agent, hub.Caller.Client = catalog.NewID(), ""
 		var err error
-		if hub.Bridge, err = hubapi.BridgeFromEnvironment(); err != nil {
+		if hub.Bridge, err = socket.BridgeFromEnvironment(); err != nil {
 			return err
 		}
 		in, out, restore := rawio.Stdio()
 		defer restore()
-		return forward.Run(ctx, in, out, session, func(ctx context.Context, session hubapi.Session) (*hubapi.Conn, error) {
-			conn, _, err := hub.Open(ctx, hubapi.DoorMCP, session)
+		return stdio.Run(ctx, in, out, session, func(ctx context.Context, session socket.Session) (*socket.Conn, error) {
+			conn, _, err := hub.Open(ctx, socket.DoorMCP, session)
 			return conn, err
 		})
 	}}

@@ -8,7 +8,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 )
 
 func (a *app) stopCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func (a *app) stopCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, cancel := context.WithTimeout(command.Context(), 30*time.Second)
 			defer cancel()
-			running, err := a.askIfRunning(ctx, hubapi.DoorStop, nil, nil)
+			running, err := a.askIfRunning(ctx, socket.DoorStop, nil, nil)
 			if err != nil {
 				return fmt.Errorf("the hub does not answer (%w); its process id is in %s", err, a.home.Path("logs", "hub.log"))
 			}
@@ -30,13 +30,13 @@ func (a *app) stopCommand() *cobra.Command {
 				return nil
 			}
 			// The lock is free once its servers are gone. A client may start the next hub first, which does as well.
-			lock := flock.New(a.home.Path(hubapi.LockFile))
+			lock := flock.New(a.home.Path(socket.LockFile))
 			defer lock.Close()
 			for ctx.Err() == nil {
 				if free, err := lock.TryLock(); free || err != nil {
 					break
 				}
-				if next, _ := a.askIfRunning(ctx, hubapi.DoorSync, nil, nil); next {
+				if next, _ := a.askIfRunning(ctx, socket.DoorSync, nil, nil); next {
 					break
 				}
 				time.Sleep(5 * time.Millisecond)

@@ -17,20 +17,20 @@ import (
 
 	textunicode "golang.org/x/text/encoding/unicode"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 )
 
 // Results go to stdout; notes, prompts and errors go to stderr. Much of the text comes from agents
-// and servers, so all of it passes through package visible.
+// and servers, so all of it passes through package display.
 
 // say prints a line of the result.
-func say(format string, args ...any) { fmt.Println(visible.Text(fmt.Sprintf(format, args...))) }
+func say(format string, args ...any) { fmt.Println(display.Text(fmt.Sprintf(format, args...))) }
 
 // note prints a line that is not part of the result.
 func note(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, visible.Text(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(os.Stderr, display.Text(fmt.Sprintf(format, args...)))
 }
 
 func sayTable(rows [][]string) {
@@ -38,7 +38,7 @@ func sayTable(rows [][]string) {
 	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for _, cell := range row {
-			fmt.Fprint(columns, visible.Line(cell), "\t")
+			fmt.Fprint(columns, display.Line(cell), "\t")
 		}
 		fmt.Fprintln(columns)
 	}
@@ -51,13 +51,13 @@ func sayTable(rows [][]string) {
 // sayData prints a tool's text: exactly for a program, harmlessly for a person.
 func sayData(text string) {
 	if term.IsTerminal(int(os.Stdout.Fd())) {
-		text = visible.Text(strings.ReplaceAll(text, "\r\n", "\n"))
+		text = display.Text(strings.ReplaceAll(text, "\r\n", "\n"))
 	}
 	fmt.Println(strings.TrimSuffix(text, "\n"))
 }
 
 func sayJSON(value any) error {
-	encoded, err := json.Marshal(value, hubapi.Lenient())
+	encoded, err := json.Marshal(value, socket.Lenient())
 	if err == nil {
 		sayData(string(encoded))
 	}

@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 func (a *app) tokenCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func (a *app) tokenCommand() *cobra.Command {
 			return err
 		}
 		if *rotate {
-			_, err = a.askIfRunning(command.Context(), hubapi.DoorSync, nil, nil)
+			_, err = a.askIfRunning(command.Context(), socket.DoorSync, nil, nil)
 		}
 		say("%s", token)
 		return err

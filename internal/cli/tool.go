@@ -12,17 +12,17 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/owner"
-	"github.com/vantage-mcp/vantage-mcp/internal/results"
-	"github.com/vantage-mcp/vantage-mcp/internal/visible"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
 
 // callTool returns a tool's MCP result, and says meanwhile how to approve what it waits for.
 func (a *app) callTool(ctx context.Context, name string, arguments any) (*catalog.Result, error) {
-	encoded, err := json.Marshal(arguments, hubapi.Lenient())
+	encoded, err := json.Marshal(arguments, socket.Lenient())
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (a *app) callTool(ctx context.Context, name string, arguments any) (*catalo
 	defer cancel()
 	go a.announceApprovals(ctx, name, encoded)
 	result := new(catalog.Result)
-	err = a.hub().Ask(ctx, hubapi.DoorTool, hubapi.ToolCall{Name: name, Arguments: encoded}, &result.Wire)
+	err = a.hub().Ask(ctx, socket.DoorTool, socket.ToolCall{Name: name, Arguments: encoded}, &result.Wire)
 	result.IsError = gjson.GetBytes(result.Wire, "isError").Bool()
 	return result, err
 }
@@ -42,12 +42,12 @@ func (a *app) announceApprovals(ctx context.Context, name string, arguments json
 	for ctx.Err() == nil {
 		time.Sleep(300 * time.Millisecond)
 		var waiting owner.Waiting
-		a.askIfRunning(ctx, hubapi.DoorApprovals, nil, &waiting) //nolint:errcheck // only a hint depends on it
+		a.askIfRunning(ctx, socket.DoorApprovals, nil, &waiting) //nolint:errcheck // only a hint depends on it
 		for _, approval := range waiting.Pending {
 			own := approval.Script == script && script != "" || strings.HasSuffix(approval.Tool, name) && bytes.Equal(approval.Arguments, arguments)
 			if approval.Agent == agentID && own && !announced[approval.Tool] {
 				announced[approval.Tool] = true
-				note("%s waits for approval. In another terminal: vantage-mcp approve %s", visible.Line(approval.Tool), approval.ID)
+				note("%s waits for approval. In another terminal: vantage-mcp approve %s", display.Line(approval.Tool), approval.ID)
 			}
 		}
 	}
@@ -75,7 +75,7 @@ func callOwnTool[Answer any](ctx context.Context, a *app, name string, arguments
 		return reportFailure(text)
 	}
 	var answer Answer
-	if err := json.Unmarshal([]byte(text), &answer, hubapi.Lenient()); err != nil {
+	if err := json.Unmarshal([]byte(text), &answer, socket.Lenient()); err != nil {
 		return err
 	}
 	return show(answer)
@@ -113,7 +113,7 @@ func reportFailure(text string) error {
 	}
 	note("%s: %s", cause.Token, cause.Message)
 	if evidence := gjson.Get(text, "error.evidence"); evidence.Exists() {
-		note("%s", visible.Indented(visible.JSON(jsontext.Value(evidence.Raw)), "  "))
+		note("%s", display.Indented(display.JSON(jsontext.Value(evidence.Raw)), "  "))
 	}
 	if cause.ID != "" {
 		cause.Next = fmt.Sprintf(`It goes on, but a script or an unapproved call ends unless you wait for it within %v: vantage-mcp call read_result '{"id":%q}'`,

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/install"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/install"
 )
 
 func (a *app) uninstallCommand() *cobra.Command {
@@ -36,7 +36,7 @@ The home, with your memory and settings, stays.
 			return target.Uninstall(command.Context(), setup)
 		})
 		if !setup.DryRun {
-			a.askIfRunning(command.Context(), hubapi.DoorSync, nil, nil) //nolint:errcheck // a hub also reloads by itself
+			a.askIfRunning(command.Context(), socket.DoorSync, nil, nil) //nolint:errcheck // a hub also reloads by itself
 		}
 		return failed
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/spool"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
 // FileName is the name of the file in the home.
@@ -134,7 +134,7 @@ func (c Categories) Of(tool string) (catalog.Category, bool) {
 	for i, category := range catalog.Categories {
 		order[i] = Category(category)
 	}
-	category, found := catalog.Closest(c, tool, order)
+	category, found := Closest(c, tool, order)
 	return catalog.Category(category), found
 }
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/tomledit"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/tomledit"
 )
 
 // looksCutShort says why a text, which gave the settings, may be the start of a save of the earlier one, or returns "".

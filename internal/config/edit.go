@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
-	"github.com/vantage-mcp/vantage-mcp/internal/tomledit"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/tomledit"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 // A Draft is the text of the config file while it is edited. It finds keys in whatever letter case the

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 const lastGoodFile = "config.last-good.json"

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
-	"github.com/vantage-mcp/vantage-mcp/internal/tomledit"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/tomledit"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 const maxFile = 4 << 20

@@ -14,19 +14,22 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
-	"github.com/vantage-mcp/vantage-mcp/internal/panics"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
 const byPolicy = "policy"
 
 // A Gate is safe for concurrent use.
 type Gate struct {
-	Approvals *Approvals
+	Approvals *approval.Queue
 
 	catalog  *catalog.Catalog
 	settings func() *config.Config
@@ -42,9 +45,8 @@ func New(dir home.Dir, tools *catalog.Catalog, settings func() *config.Config, l
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{Approvals: newApprovals(dir, tools, log), catalog: tools, settings: settings, audit: log, home: guard}
-	g.Approvals.recheck = g.recheck
-	tools.Observe(g.Approvals.lapseChanged)
+	g := &Gate{catalog: tools, settings: settings, audit: log, home: guard}
+	g.Approvals = approval.NewQueue(dir, tools, log, g.recheck)
 	return g, nil
 }
 
@@ -70,9 +72,9 @@ func (g *Gate) Call(ctx context.Context, request Request) (*catalog.Result, erro
 	return g.pass(ctx, request, func() (View, *catalog.Entry, error) { return g.resolve(ctx, request.Caller, request.Name) })
 }
 
-// CallAside is Call for what a source does besides its tools, such as reading a resource.
-func (g *Gate) CallAside(ctx context.Context, request Request, shelf *catalog.Shelf, tool *catalog.Tool) (*catalog.Result, error) {
-	entry := shelf.Aside(tool)
+// CallUnlisted is Call for what a source does besides its tools, such as reading a resource.
+func (g *Gate) CallUnlisted(ctx context.Context, request Request, src *catalog.SourceTools, tool *catalog.Tool) (*catalog.Result, error) {
+	entry := src.UnlistedEntry(tool)
 	return g.pass(ctx, request, func() (View, *catalog.Entry, error) { return g.View(request.Caller), entry, nil })
 }
 
@@ -89,7 +91,7 @@ func (g *Gate) pass(ctx context.Context, request Request, find func() (View, *ca
 	if errors.Is(err, catalog.ErrStale) {
 		result, err = p.attempt(ctx)
 	}
-	g.Approvals.reportStart(request.ID, err)
+	g.Approvals.ReportStart(request.ID, err)
 	switch {
 	case err == nil && result.IsError:
 		record.Event = string(failure.ToolFailed)
@@ -135,7 +137,7 @@ func (p *passage) attempt(ctx context.Context) (*catalog.Result, error) {
 		if p.settings() == view.config {
 			return nil
 		}
-		switch decision := Decide(&p.settings().Policy, entry, call.Category); {
+		switch decision := policy.Decide(&p.settings().Policy, entry, call.Category); {
 		case decision == config.Deny:
 			return denied(entry.Public)
 		case decision == config.Confirm && p.record.By == byPolicy:
@@ -166,7 +168,7 @@ func (p *passage) prepare(ctx context.Context, entry *catalog.Entry) (*catalog.C
 }
 
 func (p *passage) keepOutOfHome(entry *catalog.Entry, arguments jsontext.Value) error {
-	listing := &entry.Shelf.Listed
+	listing := &entry.Source.Listed
 	if !listing.ReachesFiles {
 		return nil
 	}
@@ -182,14 +184,14 @@ func (p *passage) keepOutOfHome(entry *catalog.Entry, arguments jsontext.Value) 
 
 // checkWithoutConsent validates the arguments, and takes out the source's consent flag in any letter case.
 func checkWithoutConsent(entry *catalog.Entry, arguments jsontext.Value) (jsontext.Value, error) {
-	flag := entry.Shelf.Listed.ConsentFlag
+	flag := entry.Source.Listed.ConsentFlag
 	if flag == "" || arguments.Kind() != jsontext.KindBeginObject {
 		return entry.CheckArguments(arguments)
 	}
-	arguments = catalog.DropMembers(arguments, func(name string) bool { return strings.EqualFold(name, flag) })
+	arguments = rawjson.DropMembers(arguments, func(name string) bool { return strings.EqualFold(name, flag) })
 	// The schema may require the flag, or forbid it.
-	if checked, err := entry.CheckArguments(catalog.SetMember(arguments, flag, jsontext.Value("true"))); err == nil {
-		return catalog.SetMember(checked, flag, nil), nil
+	if checked, err := entry.CheckArguments(rawjson.SetMember(arguments, flag, jsontext.Value("true"))); err == nil {
+		return rawjson.SetMember(checked, flag, nil), nil
 	}
 	return entry.CheckArguments(arguments)
 }
@@ -197,10 +199,10 @@ func checkWithoutConsent(entry *catalog.Entry, arguments jsontext.Value) (jsonte
 // confirm returns the tool to run once a grant or the owner has allowed the call.
 func (p *passage) confirm(ctx context.Context, entry *catalog.Entry, call *catalog.Call) (*catalog.Entry, error) {
 	// Asking the owner is pointless while the source takes no calls.
-	if err := p.limiter(entry.Shelf).refusal(p.Caller); err != nil {
+	if err := p.limiter(entry.Source).refusal(p.Caller); err != nil {
 		return nil, err
 	}
-	by, err := p.Approvals.await(ctx, *p.record, entry, call, p.settings().Limits.ApprovalTTL.Duration)
+	by, err := p.Approvals.Await(ctx, *p.record, entry, call, p.settings().Limits.ApprovalTTL.Duration)
 	if err != nil {
 		return nil, err
 	}
@@ -210,8 +212,8 @@ func (p *passage) confirm(ctx context.Context, entry *catalog.Entry, call *catal
 	if err != nil {
 		return nil, err
 	}
-	if flag := current.Shelf.Listed.ConsentFlag; flag != "" {
-		if consented, err := current.CheckArguments(catalog.SetMember(call.Arguments, flag, jsontext.Value("true"))); err == nil {
+	if flag := current.Source.Listed.ConsentFlag; flag != "" {
+		if consented, err := current.CheckArguments(rawjson.SetMember(call.Arguments, flag, jsontext.Value("true"))); err == nil {
 			call.Arguments = consented
 		}
 	}
@@ -222,7 +224,7 @@ func (p *passage) run(ctx context.Context, entry *catalog.Entry, call *catalog.C
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	done, err := p.limiter(entry.Shelf).admit(p.Caller)
+	done, err := p.limiter(entry.Source).admit(p.Caller)
 	if err != nil {
 		return nil, err
 	}
@@ -234,7 +236,7 @@ func (p *passage) run(ctx context.Context, entry *catalog.Entry, call *catalog.C
 				WithNext("Ask the user to free disk space, or to make the home folder of vantage-mcp writable.")
 		}
 	}
-	p.Approvals.reportStart(p.ID, nil)
+	p.Approvals.ReportStart(p.ID, nil)
 	timeout := p.settings().Limits.CallTimeout.Duration
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -11,7 +11,7 @@ import (
 	"github.com/sony/gobreaker/v2"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 )
 
 const (
@@ -38,19 +38,19 @@ type breaker struct {
 }
 
 // limiter starts afresh when a source is configured anew.
-func (g *Gate) limiter(shelf *catalog.Shelf) *limiter {
-	name := shelf.Listed.Name
-	if known, ok := g.limiters.Load(name); ok && known.(*limiter).source == shelf.Source {
+func (g *Gate) limiter(src *catalog.SourceTools) *limiter {
+	name := src.Listed.Name
+	if known, ok := g.limiters.Load(name); ok && known.(*limiter).source == src.Source {
 		return known.(*limiter)
 	}
-	fresh := &limiter{name: name, source: shelf.Source, breakers: map[string]*breaker{}}
+	fresh := &limiter{name: name, source: src.Source, breakers: map[string]*breaker{}}
 	g.limiters.Store(name, fresh)
 	return fresh
 }
 
 func (l *limiter) breakerOf(caller *catalog.Caller) *breaker {
 	var key string
-	if _, ok := l.source.(catalog.Personal); ok {
+	if _, ok := l.source.(catalog.PerClient); ok {
 		key = caller.ClientKey()
 	}
 	l.mu.Lock()
@@ -70,8 +70,8 @@ func (l *limiter) breakerOf(caller *catalog.Caller) *breaker {
 }
 
 // Paused says why a source takes no calls for now from the caller or, if that is nil, from anyone. It is empty otherwise.
-func (g *Gate) Paused(shelf *catalog.Shelf, caller *catalog.Caller) string {
-	l := g.limiter(shelf)
+func (g *Gate) Paused(src *catalog.SourceTools, caller *catalog.Caller) string {
+	l := g.limiter(src)
 	l.mu.Lock()
 	breakers := slices.Collect(maps.Values(l.breakers))
 	l.mu.Unlock()
@@ -128,9 +128,9 @@ func faultIn(err error) *failure.Error {
 }
 
 // Retry ends every pause of a source, the gate's and its own, and has it try again in the background.
-func (g *Gate) Retry(shelf *catalog.Shelf) {
-	g.limiters.Delete(shelf.Listed.Name)
-	if retrier, ok := shelf.Source.(catalog.Retrier); ok {
+func (g *Gate) Retry(src *catalog.SourceTools) {
+	g.limiters.Delete(src.Listed.Name)
+	if retrier, ok := src.Source.(catalog.Retrier); ok {
 		retrier.Retry()
 	}
 }

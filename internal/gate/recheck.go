@@ -3,7 +3,7 @@ package gate
 import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 )
 
 // recheck returns the tool of a call that has waited, as it is now. It fails with approval_expired if the
@@ -13,7 +13,7 @@ func (g *Gate) recheck(entry *catalog.Entry, call *catalog.Call) (*catalog.Entry
 	if entry.Index >= 0 {
 		current = view.snapshot.Named(entry.Qualified)
 	}
-	if current == nil || current.Definition() != entry.Definition() || current.Shelf.Listed.Identity != entry.Shelf.Listed.Identity {
+	if current == nil || current.Definition() != entry.Definition() || current.Source.Listed.Identity != entry.Source.Listed.Identity {
 		return nil, failure.New(failure.ApprovalExpired, "%s was changed or removed while the call waited, so it did not run", entry.Public).
 			WithNext("Describe the tool, and call it again.")
 	}
@@ -21,14 +21,4 @@ func (g *Gate) recheck(entry *catalog.Entry, call *catalog.Call) (*catalog.Entry
 		return nil, denied(entry.Public)
 	}
 	return current, nil
-}
-
-// dropIfObsolete ends the wait of a call that no approval could run any more. The caller holds a.mu.
-func (a *Approvals) dropIfObsolete(p *pending) {
-	switch _, err := a.recheck(p.entry, p.call); {
-	case failure.Is(err, failure.DeniedByPolicy):
-		a.settle(p, verdict{err: err, forOwner: "Your policy now denies this call, so it did not run."})
-	case err != nil:
-		a.settle(p, verdict{err: err, forOwner: "The tool was changed or removed while this call waited, so it did not run."})
-	}
 }

@@ -8,7 +8,9 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
 )
 
 // bareNamePatience is how long a name without its source waits for the sources that might have it too.
@@ -35,7 +37,7 @@ func (g *Gate) View(caller *catalog.Caller) View {
 	if current == nil || current.config != settings {
 		current = &rulings{snapshot, settings, make([]config.Decision, len(snapshot.Entries)), make([]bool, len(snapshot.Entries))}
 		for i, entry := range snapshot.Entries {
-			current.decisions[i] = Decide(&settings.Policy, entry, entry.Category)
+			current.decisions[i] = policy.Decide(&settings.Policy, entry, entry.Category)
 			current.denied[i] = current.decisions[i] == config.Deny
 		}
 		snapshot.Derived.Store(current)
@@ -53,12 +55,12 @@ func (v View) Decision(entry *catalog.Entry) config.Decision {
 
 func (v View) decide(entry *catalog.Entry, category catalog.Category) config.Decision {
 	switch {
-	case !v.caller.Reaches(entry.Shelf.Listed.Name):
+	case !v.caller.Reaches(entry.Source.Listed.Name):
 		return config.Deny
 	case category == entry.Category && entry.Index >= 0:
 		return v.decisions[entry.Index]
 	}
-	return Decide(&v.config.Policy, entry, category)
+	return policy.Decide(&v.config.Policy, entry, category)
 }
 
 // Visible reports whether the caller may know of the tool.
@@ -68,8 +70,8 @@ func (v View) Visible(entry *catalog.Entry) bool { return v.Decision(entry) != c
 func (v View) Allows(entry *catalog.Entry) bool { return v.Decision(entry) == config.Allow }
 
 // MayRead reports whether the caller may be told things from a source without the owner being asked.
-func (v View) MayRead(shelf *catalog.Shelf) bool {
-	return v.Allows(shelf.Aside(catalog.ResourceRead()))
+func (v View) MayRead(src *catalog.SourceTools) bool {
+	return v.Allows(src.UnlistedEntry(catalog.ResourceRead()))
 }
 
 // Tools returns the visible tools, in a stable order.
@@ -81,18 +83,18 @@ func (v View) Filter(entries []*catalog.Entry) []*catalog.Entry {
 }
 
 // Sources returns the sources that have a visible tool, or that have no tools yet and are not denied as a whole.
-func (v View) Sources() []*catalog.Shelf {
-	return slices.DeleteFunc(slices.Clone(v.snapshot.Shelves), func(shelf *catalog.Shelf) bool {
-		if len(shelf.Entries) == 0 {
-			return !v.Visible(shelf.Aside(catalog.ResourceRead()))
+func (v View) Sources() []*catalog.SourceTools {
+	return slices.DeleteFunc(slices.Clone(v.snapshot.Sources), func(src *catalog.SourceTools) bool {
+		if len(src.Entries) == 0 {
+			return !v.Visible(src.UnlistedEntry(catalog.ResourceRead()))
 		}
-		return !slices.ContainsFunc(shelf.Entries, v.Visible)
+		return !slices.ContainsFunc(src.Entries, v.Visible)
 	})
 }
 
 // Permitting returns the sources in which the caller may do something besides calling tools, such as reading resources.
-func (v View) Permitting(aside *catalog.Tool) []*catalog.Shelf {
-	return slices.DeleteFunc(slices.Clone(v.snapshot.Shelves), func(shelf *catalog.Shelf) bool { return !v.Visible(shelf.Aside(aside)) })
+func (v View) Permitting(aside *catalog.Tool) []*catalog.SourceTools {
+	return slices.DeleteFunc(slices.Clone(v.snapshot.Sources), func(src *catalog.SourceTools) bool { return !v.Visible(src.UnlistedEntry(aside)) })
 }
 
 // Search ranks the visible tools that keep accepts. A nil keep accepts all.
@@ -109,7 +111,7 @@ func (v View) Resolve(name string) (*catalog.Entry, error) {
 	if len(found) == 1 && v.Visible(found[0]) {
 		return found[0], nil
 	}
-	name = catalog.Shorten(name, 200)
+	name = display.Shorten(name, 200)
 	if len(found) == 0 {
 		unknown := failure.New(failure.UnknownTool, "there is no tool named %q", name).WithNext("Search for the tool by what it does, to get its name.")
 		if near := catalog.Near(name, v.Tools(), 5); len(near) > 0 {
@@ -139,8 +141,8 @@ func denied(name string) error {
 func (g *Gate) AwaitLoading(ctx context.Context, caller *catalog.Caller, patience time.Duration) (left []string) {
 	ctx, cancel := context.WithTimeout(ctx, min(patience, g.settings().Limits.Wait.Duration))
 	defer cancel()
-	return g.catalog.AwaitLoading(ctx, caller, func(shelf *catalog.Shelf) bool {
-		return g.View(caller).Visible(shelf.Aside(catalog.ResourceRead()))
+	return g.catalog.AwaitLoading(ctx, caller, func(src *catalog.SourceTools) bool {
+		return g.View(caller).Visible(src.UnlistedEntry(catalog.ResourceRead()))
 	})
 }
 
@@ -149,17 +151,17 @@ func (g *Gate) resolve(ctx context.Context, caller *catalog.Caller, name string)
 	view := g.View(caller)
 	if view.snapshot.Named(name) == nil {
 		source, _, _ := strings.Cut(name, catalog.Separator)
-		shelf := view.snapshot.Shelf(source)
+		src := view.snapshot.Source(source)
 		switch {
-		case shelf == nil:
+		case src == nil:
 			patient, cancel := context.WithTimeout(ctx, bareNamePatience)
 			defer cancel()
-			g.catalog.AwaitLoading(patient, caller, func(*catalog.Shelf) bool { return true })
-		case !view.Visible(shelf.Aside(&catalog.Tool{Name: strings.TrimPrefix(name, source+catalog.Separator), Category: catalog.Reads})):
-			return view, nil, denied(catalog.Shorten(name, 200))
-		case !shelf.Listed.Builtin:
+			g.catalog.AwaitLoading(patient, caller, func(*catalog.SourceTools) bool { return true })
+		case !view.Visible(src.UnlistedEntry(&catalog.Tool{Name: strings.TrimPrefix(name, source+catalog.Separator), Category: catalog.Reads})):
+			return view, nil, denied(display.Shorten(name, 200))
+		case !src.Listed.Builtin:
 			// The cached list may be out of date.
-			if err := shelf.ReadyFor(ctx, caller); err != nil {
+			if err := src.ReadyFor(ctx, caller); err != nil {
 				return view, nil, err
 			}
 		}

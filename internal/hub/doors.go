@@ -11,12 +11,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/owner"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
 
 const (
@@ -27,8 +27,8 @@ const (
 
 // A visit is one connection to the socket.
 type visit struct {
-	hubapi.Conn
-	hubapi.Hello
+	socket.Conn
+	socket.Hello
 	entrance catalog.Connection
 }
 
@@ -42,7 +42,7 @@ func (v *visit) readHello() error {
 		io.Copy(io.Discard, long) //nolint:errcheck // the reply meets the same error
 		return fmt.Errorf("too_large: the request is larger than %d MiB", wire.MaxMessage>>20)
 	}
-	if err := json.Unmarshal(line, &v.Hello, hubapi.Lenient()); err != nil {
+	if err := json.Unmarshal(line, &v.Hello, socket.Lenient()); err != nil {
 		return err
 	}
 	if !v.entrance.Local {
@@ -53,14 +53,14 @@ func (v *visit) readHello() error {
 }
 
 func (v *visit) reply(body any, err error) error {
-	var reply hubapi.Reply
+	var reply socket.Reply
 	if err == nil {
-		reply.Body, err = json.Marshal(body, hubapi.Lenient())
+		reply.Body, err = json.Marshal(body, socket.Lenient())
 	}
 	if err != nil {
 		reply.Error = err.Error()
 	}
-	return errors.Join(err, hubapi.WriteLine(v, reply))
+	return errors.Join(err, socket.WriteLine(v, reply))
 }
 
 func (h *hub) accept(listener net.Listener) {
@@ -83,33 +83,33 @@ func (h *hub) serve(conn net.Conn, entrance catalog.Connection) {
 	defer h.lifetime.visit()()
 	defer context.AfterFunc(h.life, func() { time.AfterFunc(partingPatience, func() { conn.Close() }) })()
 
-	v := &visit{entrance: entrance, Conn: *hubapi.NewConn(conn, wire.MaxMessage)}
+	v := &visit{entrance: entrance, Conn: *socket.NewConn(conn, wire.MaxMessage)}
 	if err := v.readHello(); err != nil {
 		v.reply(nil, err) //nolint:errcheck // the visit ends anyway
 		return
 	}
 	if entrance.Local {
 		fmt.Fprintln(v)
-		if h.Auto && v.Door != hubapi.DoorStop {
+		if h.Auto && v.Door != socket.DoorStop {
 			h.lifetime.meet(v.Build)
 		}
 	}
 	if !h.lifetime.beginCall() {
-		hubapi.WriteLine(v, hubapi.Reply{Leaving: true}) //nolint:errcheck // as above
+		socket.WriteLine(v, socket.Reply{Leaving: true}) //nolint:errcheck // as above
 		return
 	}
 	admitted := sync.OnceFunc(h.lifetime.endCall)
 	defer admitted()
 	h.reload() //nolint:errcheck // so that a command sees an edit made just before it; status shows a problem
 
-	if v.Door == hubapi.DoorMCP || v.Door == hubapi.DoorTool || v.Door == hubapi.DoorVant {
+	if v.Door == socket.DoorMCP || v.Door == socket.DoorTool || v.Door == socket.DoorVant {
 		h.memory().Connected(&v.Caller)
 	}
 	switch v.Door {
-	case hubapi.DoorMCP:
+	case socket.DoorMCP:
 		h.serveMCP(v, admitted)
 		h.memory().Left(&v.Caller)
-	case hubapi.DoorVant:
+	case socket.DoorVant:
 		h.serveVant(v, admitted)
 	default:
 		h.serveRequest(v)
@@ -129,38 +129,38 @@ func (h *hub) serveRequest(v *visit) {
 
 func (h *hub) answer(ctx context.Context, v *visit) (any, error) {
 	switch v.Door {
-	case hubapi.DoorTool:
-		return withBody(v, func(call hubapi.ToolCall) (any, error) {
+	case socket.DoorTool:
+		return withBody(v, func(call socket.ToolCall) (any, error) {
 			if err := h.checkSourceNames(v.Caller.Only); err != nil {
 				return nil, err
 			}
 			return h.surface.Answer(ctx, gate.Request{Caller: &v.Caller, Name: call.Name, Arguments: call.Arguments}), nil
 		})
-	case hubapi.DoorApprovals:
-		return h.desk.Waiting(), nil
-	case hubapi.DoorDecide:
-		return withBody(v, func(decision owner.Decision) (any, error) { return h.desk.Decide(decision) })
-	case hubapi.DoorRevoke:
-		return withBody(v, func(revocation owner.Revocation) (any, error) { return nil, h.desk.Revoke(revocation) })
-	case hubapi.DoorChanges:
+	case socket.DoorApprovals:
+		return h.owner.Waiting(), nil
+	case socket.DoorDecide:
+		return withBody(v, func(decision owner.Decision) (any, error) { return h.owner.Decide(decision) })
+	case socket.DoorRevoke:
+		return withBody(v, func(revocation owner.Revocation) (any, error) { return nil, h.owner.Revoke(revocation) })
+	case socket.DoorChanges:
 		return withBody(v, func(names []string) (any, error) {
-			return h.desk.Definitions.AllChanges(names), h.checkSourceNames(names)
+			return h.owner.Definitions.AllChanges(names), h.checkSourceNames(names)
 		})
-	case hubapi.DoorSeen:
-		return withBody(v, func(acceptance owner.Acceptance) (any, error) { return nil, h.desk.AcceptChanges(acceptance) })
-	case hubapi.DoorForget:
-		return withBody(v, func(note hubapi.NoteToForget) (any, error) { return h.forgetNote(ctx, &v.Caller, note) })
-	case hubapi.DoorProve:
+	case socket.DoorSeen:
+		return withBody(v, func(acceptance owner.Acceptance) (any, error) { return nil, h.owner.AcceptChanges(acceptance) })
+	case socket.DoorForget:
+		return withBody(v, func(note socket.NoteToForget) (any, error) { return h.forgetNote(ctx, &v.Caller, note) })
+	case socket.DoorProve:
 		return withBody(v, func(name string) (any, error) { return h.prove(ctx, &v.Caller, name) })
-	case hubapi.DoorVitals:
+	case socket.DoorVitals:
 		return h.vitals(), nil
-	case hubapi.DoorSync:
+	case socket.DoorSync:
 		return nil, h.audit.Flush()
-	case hubapi.DoorRecord:
+	case socket.DoorRecord:
 		return withBody(v, func(change audit.Record) (any, error) { return nil, h.audit.WriteCommand(change) })
-	case hubapi.DoorAddress:
+	case socket.DoorAddress:
 		return h.door.URL(), nil
-	case hubapi.DoorStop:
+	case socket.DoorStop:
 		h.lifetime.stop("it was stopped")
 		return nil, nil
 	}
@@ -169,7 +169,7 @@ func (h *hub) answer(ctx context.Context, v *visit) (any, error) {
 
 func withBody[Body any](v *visit, serve func(Body) (any, error)) (any, error) {
 	var body Body
-	if err := json.Unmarshal(v.Body, &body, hubapi.Lenient()); err != nil {
+	if err := json.Unmarshal(v.Body, &body, socket.Lenient()); err != nil {
 		return nil, err
 	}
 	return serve(body)
@@ -180,21 +180,21 @@ func (h *hub) prove(ctx context.Context, caller *catalog.Caller, name string) (t
 	if err := h.checkSourceNames([]string{name}); err != nil {
 		return 0, err
 	}
-	shelf := h.catalog.Snapshot().Shelf(name)
-	if shelf == nil {
+	src := h.catalog.Snapshot().Source(name)
+	if src == nil {
 		return 0, catalog.ErrStale
 	}
-	err = shelf.ReadyFor(ctx, caller)
-	return len(shelf.ListingFor(caller).Tools), err
+	err = src.ReadyFor(ctx, caller)
+	return len(src.ListingFor(caller).Tools), err
 }
 
 func (h *hub) checkSourceNames(names []string) error {
 	snapshot := h.catalog.Snapshot()
 	for _, name := range names {
-		if snapshot.Shelf(name) == nil {
+		if snapshot.Source(name) == nil {
 			known := []string{}
-			for _, shelf := range snapshot.Shelves {
-				known = append(known, shelf.Listed.Name)
+			for _, src := range snapshot.Sources {
+				known = append(known, src.Listed.Name)
 			}
 			return fmt.Errorf("there is no source named %q; the sources are %q", name, known)
 		}

@@ -6,25 +6,25 @@ import (
 	"net"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/console"
-	"github.com/vantage-mcp/vantage-mcp/internal/gate"
-	"github.com/vantage-mcp/vantage-mcp/internal/httpdoor"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/console"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/mcphttp"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 )
 
 func (h *hub) wireHTTP() {
-	page := console.New(console.Options{Life: h.life, Home: h.Home, Desk: h.desk, Surface: h.surface, Visit: h.lifetime.visit})
+	page := console.New(console.Options{Life: h.life, Home: h.Home, Owner: h.owner, Surface: h.surface, Visit: h.lifetime.visit})
 	h.work.Go(page.Announce)
 	h.gate.Approvals.Waits = h.askInClient
-	h.catalog.Observe(h.desk.Definitions.Note)
-	h.door = httpdoor.New(httpdoor.Options{
-		Life: h.life, Surface: h.surface, Desk: h.desk, Secrets: h.secrets, Console: page,
+	h.catalog.Observe(h.owner.Definitions.Note)
+	h.door = mcphttp.New(mcphttp.Options{
+		Life: h.life, Surface: h.surface, Owner: h.owner, Secrets: h.secrets, Console: page,
 		Visit: h.lifetime.visit, BeginCall: h.lifetime.beginCall, EndCall: h.lifetime.endCall,
 		Connected: func(caller *catalog.Caller) { h.memory().Connected(caller) },
 		Bridge: func(tokenValid context.Context, conn net.Conn) {
 			h.work.Add(1)
 			defer h.work.Done()
-			h.serve(conn, catalog.Connection{Permit: tokenValid})
+			h.serve(conn, catalog.Connection{TokenValid: tokenValid})
 		},
 	})
 	h.work.Go(func() {
@@ -33,9 +33,9 @@ func (h *hub) wireHTTP() {
 	})
 }
 
-func (h *hub) askInClient(ctx context.Context, approval gate.Approval, source string, caller *catalog.Caller) {
+func (h *hub) askInClient(ctx context.Context, asked approval.Approval, source string, caller *catalog.Caller) {
 	if h.settings.Load().Approvals.Elicitation {
-		h.desk.AskInClient(ctx, approval, source, caller)
+		h.owner.AskInClient(ctx, asked, source, caller)
 	}
 }
 
@@ -45,11 +45,11 @@ func (h *hub) consoleURL() string { return h.door.URL() }
 // which of this machine's folders the hub uses.
 func (v *visit) confine() error {
 	switch {
-	case v.Door != hubapi.DoorMCP:
+	case v.Door != socket.DoorMCP:
 		return errors.New("the token opens only MCP")
 	case v.Caller.Brain != "":
-		return errors.New("--brain names a folder on the hub's machine, so it does not go with " + hubapi.URLVariable)
+		return errors.New("--brain names a folder on the hub's machine, so it does not go with " + socket.URLVariable)
 	}
-	v.Caller = catalog.Caller{Agent: httpdoor.BridgedAgent(v.Caller.Agent), Only: v.Caller.Only}
+	v.Caller = catalog.Caller{Agent: mcphttp.BridgedAgent(v.Caller.Agent), Only: v.Caller.Only}
 	return nil
 }

@@ -19,24 +19,25 @@ import (
 	"github.com/gofrs/flock"
 	"gopkg.in/natefinch/lumberjack.v2"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/audit"
-	"github.com/vantage-mcp/vantage-mcp/internal/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/usage"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/mcphttp"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
-	"github.com/vantage-mcp/vantage-mcp/internal/httpdoor"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/localsock"
-	"github.com/vantage-mcp/vantage-mcp/internal/owner"
-	"github.com/vantage-mcp/vantage-mcp/internal/results"
-	"github.com/vantage-mcp/vantage-mcp/internal/sandbox"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/upstream"
-	"github.com/vantage-mcp/vantage-mcp/internal/spool"
-	"github.com/vantage-mcp/vantage-mcp/internal/surface"
-	"github.com/vantage-mcp/vantage-mcp/internal/usage"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/localsock"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
 const tick = 200 * time.Millisecond
@@ -69,9 +70,9 @@ type hub struct {
 	store    *results.Store
 	catalog  catalog.Catalog
 	gate     *gate.Gate
-	surface  *surface.Surface
-	desk     *owner.Desk
-	door     *httpdoor.Door
+	surface  *tools.Surface
+	owner    *owner.Service
+	door     *mcphttp.Door
 
 	reloader reloader
 	starting chan struct{}
@@ -90,7 +91,7 @@ func Run(ctx context.Context, options Options) error {
 	defer lock.Close()
 
 	life, end := context.WithCancelCause(context.Background())
-	h := &hub{Options: options, life: life, lifetime: newLifetime(), secrets: secrets.New(options.Home), starting: make(chan struct{}, upstream.MaxStarting)}
+	h := &hub{Options: options, life: life, lifetime: newLifetime(), secrets: secrets.New(options.Home), starting: make(chan struct{}, mcpserver.MaxStarting)}
 	defer h.startLog().Close()
 	defer func() {
 		end(failure.New(failure.OutcomeUnknown, "the hub stopped during the call"))
@@ -103,11 +104,11 @@ func Run(ctx context.Context, options Options) error {
 		slog.Error("the hub cannot start", "error", err)
 		return err
 	}
-	listener, err := localsock.Listen(h.Home.Path(hubapi.SocketFile))
+	listener, err := localsock.Listen(h.Home.Path(socket.SocketFile))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(h.Home.Path(hubapi.SocketFile))
+	defer os.Remove(h.Home.Path(socket.SocketFile))
 	defer listener.Close()
 	h.work.Go(func() { h.accept(listener) })
 	slog.Info("the hub is listening", "version", buildinfo.Version(), "pid", os.Getpid(), "home", h.Home)
@@ -122,12 +123,12 @@ func Run(ctx context.Context, options Options) error {
 func takeLock(ctx context.Context, dir home.Dir) (*flock.Flock, error) {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	lock := flock.New(dir.Path(hubapi.LockFile))
+	lock := flock.New(dir.Path(socket.LockFile))
 	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 		if locked, err := lock.TryLock(); locked || err != nil {
 			return lock, err
 		}
-		if conn, err := localsock.Dial(ctx, dir.Path(hubapi.SocketFile)); err == nil {
+		if conn, err := localsock.Dial(ctx, dir.Path(socket.SocketFile)); err == nil {
 			conn.Close()
 			return nil, ErrRunning
 		}
@@ -140,7 +141,7 @@ func (h *hub) startLog() io.Closer {
 	slog.SetDefault(slog.New(slog.NewTextHandler(io.MultiWriter(h.Log, file), &slog.HandlerOptions{
 		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 			if kind := attr.Value.Kind(); attr.Key != slog.LevelKey && (kind == slog.KindString || kind == slog.KindAny) {
-				attr.Value = slog.StringValue(catalog.Shorten(h.secrets.Redact(attr.Value.String()), 8<<10))
+				attr.Value = slog.StringValue(display.Shorten(h.secrets.Redact(attr.Value.String()), 8<<10))
 			}
 			return attr
 		},
@@ -164,13 +165,13 @@ func (h *hub) wire() error {
 	if h.gate, err = gate.New(h.Home, &h.catalog, h.settings.Load, h.audit); err != nil {
 		return err
 	}
-	h.desk = &owner.Desk{
+	h.owner = &owner.Service{
 		Passphrase: &owner.Passphrase{Home: h.Home}, Approvals: h.gate.Approvals,
 		Definitions: &owner.Definitions{Home: h.Home, Catalog: &h.catalog}, Secrets: h.secrets, Audit: h.audit, Reload: h.reload,
 	}
-	scripts := sandbox.NewPool(sandbox.CacheFolder(h.Home), dir)
+	scripts := script.NewPool(script.CacheFolder(h.Home), dir)
 	context.AfterFunc(h.life, scripts.Close)
-	h.surface = surface.New(surface.Options{
+	h.surface = tools.New(tools.Options{
 		Gate: h.gate, Catalog: &h.catalog, Store: h.store, Scripts: scripts, Settings: h.settings.Load, Problem: h.configProblem,
 		Console: h.consoleURL, Usage: h.usage,
 		Calls: &results.Calls{Life: h.life, Dir: dir, Hold: h.lifetime.extend},
@@ -195,7 +196,7 @@ func (h *hub) tend(ctx context.Context) {
 		case <-h.lifetime.over:
 			return
 		}
-		if _, err := os.Stat(h.Home.Path(hubapi.SocketFile)); errors.Is(err, os.ErrNotExist) {
+		if _, err := os.Stat(h.Home.Path(socket.SocketFile)); errors.Is(err, os.ErrNotExist) {
 			h.lifetime.stop("its socket or its home was deleted")
 			return
 		}

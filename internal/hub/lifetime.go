@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 )
 
 // A lifetime counts what keeps the hub: any visitor keeps it from being idle, and any call from being replaced.

@@ -13,19 +13,19 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
-	"github.com/vantage-mcp/vantage-mcp/internal/surface"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 )
 
 // serveMCP serves a forwarder until it leaves. It calls admitted once the visit no longer counts as a call.
 func (h *hub) serveMCP(v *visit, admitted func()) {
 	ctx, cancel := context.WithCancel(h.life)
 	defer cancel()
-	v.Caller.Connection = catalog.Connection{ID: catalog.NewID(), Life: ctx, Watched: true, Permit: v.entrance.Permit, Local: v.entrance.Local}
-	var session hubapi.Session
-	_, err := withBody(v, func(body hubapi.Session) (any, error) {
+	v.Caller.Connection = catalog.Connection{ID: catalog.NewID(), Life: ctx, Watched: true, TokenValid: v.entrance.TokenValid, Local: v.entrance.Local}
+	var session socket.Session
+	_, err := withBody(v, func(body socket.Session) (any, error) {
 		session = body
 		return nil, h.admit(v, session)
 	})
@@ -59,7 +59,7 @@ func (h *hub) serveMCP(v *visit, admitted func()) {
 	served.Wait() //nolint:errcheck // the forwarder left, one way or another
 }
 
-func (h *hub) admit(v *visit, session hubapi.Session) error {
+func (h *hub) admit(v *visit, session socket.Session) error {
 	if session.Resumed {
 		return nil
 	}
@@ -79,7 +79,7 @@ type connection struct {
 	visit    *visit
 	lifetime *lifetime
 	writer   *wire.Writer
-	express  atomic.Pointer[surface.Express] // once there is a session
+	express  atomic.Pointer[tools.Express] // once there is a session
 
 	mu sync.Mutex
 	// held has each tool call from when it is read until its answer is queued. So when the hub
@@ -159,8 +159,8 @@ func (c *connection) sayFarewell(ctx context.Context) {
 	<-ctx.Done()
 	select {
 	case <-c.lifetime.over:
-		params, _ := json.Marshal(hubapi.Farewell{Successor: c.lifetime.replaced})
-		c.writer.Send(context.Background(), wire.Message{Method: hubapi.MethodFarewell, Params: params}) //nolint:errcheck // it has left
+		params, _ := json.Marshal(socket.Farewell{Successor: c.lifetime.replaced})
+		c.writer.Send(context.Background(), wire.Message{Method: socket.MethodFarewell, Params: params}) //nolint:errcheck // it has left
 		<-c.writer.Close()
 		c.visit.Close()
 	default:

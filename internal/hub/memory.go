@@ -4,10 +4,10 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 )
 
@@ -25,12 +25,12 @@ func (h *hub) memoryPlan(table config.Memory) plan {
 }
 
 func (h *hub) memory() *memory.Source {
-	return h.catalog.Snapshot().Shelf(memory.Name).Source.(*memory.Source)
+	return h.catalog.Snapshot().Source(memory.Name).Source.(*memory.Source)
 }
 
 // forgetNote takes the passphrase, because an agent could otherwise erase what it did to a note.
-func (h *hub) forgetNote(ctx context.Context, caller *catalog.Caller, note hubapi.NoteToForget) (any, error) {
-	if _, err := h.desk.Unlock(note.Passphrase); err != nil {
+func (h *hub) forgetNote(ctx context.Context, caller *catalog.Caller, note socket.NoteToForget) (any, error) {
+	if _, err := h.owner.Unlock(note.Passphrase); err != nil {
 		return nil, err
 	}
 	forgotten, err := h.memory().Forget(ctx, caller, note.Name)

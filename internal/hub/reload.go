@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 // settleTime is how long a change must stand, so that most saves are over before they are looked at.

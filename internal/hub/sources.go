@@ -9,11 +9,11 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/upstream"
 )
 
 // A plan is a source that the settings call for.
@@ -31,11 +31,11 @@ func (h *hub) plans(settings *config.Config) (plans []plan) {
 	}})
 	plans = append(plans, h.memoryPlan(settings.Memory))
 	shared := source.Options{Life: h.life, Home: h.Home, Secrets: h.secrets, Store: h.store, Catalog: &h.catalog}
-	servers := upstream.Options{Options: shared, Work: &h.work, Starting: h.starting}
+	servers := mcpserver.Options{Options: shared, Work: &h.work, Starting: h.starting}
 	for _, name := range slices.Sorted(maps.Keys(settings.Servers)) {
 		server := settings.Servers[name]
 		login := oauth.Account{Home: h.Home, Secrets: h.secrets, Name: name}.Revision()
-		plans = append(plans, plan{name, map[string]any{"table": server, "login": login}, func() catalog.Source { return upstream.New(name, server, servers) }})
+		plans = append(plans, plan{name, map[string]any{"table": server, "login": login}, func() catalog.Source { return mcpserver.New(name, server, servers) }})
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings.APIs)) {
 		api := settings.APIs[name]

@@ -7,9 +7,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
-	"github.com/vantage-mcp/vantage-mcp/internal/hubapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 )
 
@@ -23,12 +24,12 @@ func (h *hub) serveVant(v *visit, admitted func()) {
 	admitted()
 	ctx, cancel := context.WithCancel(h.life)
 	defer cancel()
-	calls := make(chan hubapi.VantCall)
+	calls := make(chan socket.VantCall)
 	go func() {
 		defer cancel()
 		for {
-			var call hubapi.VantCall
-			if line, _, err := v.Lines.Next(); err != nil || json.Unmarshal(line, &call, hubapi.Lenient()) != nil {
+			var call socket.VantCall
+			if line, _, err := v.Lines.Next(); err != nil || json.Unmarshal(line, &call, socket.Lenient()) != nil {
 				return
 			}
 			select {
@@ -44,15 +45,15 @@ func (h *hub) serveVant(v *visit, admitted func()) {
 			return
 		case call := <-calls:
 			if !h.lifetime.beginCall() {
-				hubapi.WriteLine(v, hubapi.VantAnswer{Leaving: true}) //nolint:errcheck // the visit ends anyway
+				socket.WriteLine(v, socket.VantAnswer{Leaving: true}) //nolint:errcheck // the visit ends anyway
 				return
 			}
-			var answer hubapi.VantAnswer
+			var answer socket.VantAnswer
 			var err error
 			if answer.Result, err = h.answerVant(ctx, v.Caller, call); err != nil {
-				answer = hubapi.VantAnswer{Error: failure.From(err)}
+				answer = socket.VantAnswer{Error: failure.From(err)}
 			}
-			err = hubapi.WriteLine(v, answer)
+			err = socket.WriteLine(v, answer)
 			if h.lifetime.endCall(); err != nil {
 				return
 			}
@@ -60,16 +61,16 @@ func (h *hub) serveVant(v *visit, admitted func()) {
 	}
 }
 
-func (h *hub) answerVant(ctx context.Context, caller catalog.Caller, call hubapi.VantCall) (jsontext.Value, error) {
+func (h *hub) answerVant(ctx context.Context, caller catalog.Caller, call socket.VantCall) (jsontext.Value, error) {
 	// The prefix keeps an HTTP client from passing for an agent of another door.
 	caller.Agent = memory.VantAgentPrefix + call.Agent
-	caller.Connection.Crowd = call.Agent == ""
+	caller.Connection.Anonymous = call.Agent == ""
 	if call.List {
 		var tools []map[string]any
 		for _, entry := range h.gate.View(&caller).Tools() {
 			tools = append(tools, map[string]any{"name": entry.Public, "description": entry.Description, "inputSchema": entry.InputSchema})
 		}
-		return catalog.Marshal(map[string]any{"tools": tools})
+		return rawjson.Marshal(map[string]any{"tools": tools})
 	}
 	result, err := h.gate.Call(ctx, gate.Request{Caller: &caller, Name: call.Name, Arguments: call.Arguments})
 	if err != nil {

@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 const cacheVersion = 1

@@ -5,10 +5,10 @@ package source
 import (
 	"context"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
-	"github.com/vantage-mcp/vantage-mcp/internal/results"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 // Options is what all such sources of a hub share.

@@ -20,7 +20,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 const (

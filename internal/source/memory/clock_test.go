@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/sjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 )
 
 // shiftLease makes the lock what a clock that was off by shift would have made it, and returns that.

@@ -11,8 +11,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 func TestMain(m *testing.M) {
@@ -49,7 +50,7 @@ func (m *machine) restart() {
 
 // try calls a tool as the gate does, and also returns the call's category.
 func (m *machine) try(agent, name string, arguments args) (gjson.Result, catalog.Category, error) {
-	encoded, _ := catalog.Marshal(arguments)
+	encoded, _ := rawjson.Marshal(arguments)
 	for _, tool := range m.source.Listing().Tools {
 		if tool.Name != "vant_"+name {
 			continue

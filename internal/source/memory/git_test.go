@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 )
 
 func TestEachAgentHasItsOwnBranch(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/suggest"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
 )
 
@@ -42,7 +43,7 @@ func notFound(names []string, missing ...string) string {
 	var text strings.Builder
 	for _, name := range missing[:min(len(missing), maxExplained)] {
 		fmt.Fprintf(&text, "There is no note %q", name)
-		near := catalog.NearAmong(name, 3, func(yield func(string, string) bool) {
+		near := suggest.Near(name, 3, func(yield func(string, string) bool) {
 			for _, other := range names {
 				if !yield(other, other) || path.Base(other) != other && !yield(other, path.Base(other)) {
 					return

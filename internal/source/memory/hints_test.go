@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
@@ -62,7 +62,7 @@ func TestBranchAnswersSayWhatComesNext(t *testing.T) {
 	m.equal(m.call("b", "create_branch", args{"name": "side"}).Raw, `{"branch":"side","created":false,"current":"agents/side"}`)
 	m.set("a", "n", "same\ncoffee\n")
 	m.set("b", "n", "same\ncocoa\n")
-	evidence, _ := catalog.Marshal(m.refused(failure.Conflict, "same lines", "a", "merge", args{"branch": "side"}))
+	evidence, _ := rawjson.Marshal(m.refused(failure.Conflict, "same lines", "a", "merge", args{"branch": "side"}))
 	m.says(string(evidence), `"clashes":[{"file":"n","into":"coffee\n","branch":"cocoa\n"}]`)
 	m.says(m.call("a", "merge", args{"branch": "side", "keep_both": true}).Get("next").Str, "<<<<<<<")
 }

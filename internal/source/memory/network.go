@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 // networkVariables say where the SSH agent and the proxy are. Some clients, such as Codex, start their servers without them.

@@ -11,12 +11,13 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
 func (m *machine) report(agent string) gjson.Result {
-	encoded, err := catalog.Marshal(m.source.Report(m.Context(), &catalog.Caller{Agent: agent}))
+	encoded, err := rawjson.Marshal(m.source.Report(m.Context(), &catalog.Caller{Agent: agent}))
 	m.must(err)
 	return gjson.ParseBytes(encoded)
 }
@@ -26,8 +27,8 @@ func TestCostsNothingUntilUsed(t *testing.T) {
 	listing := m.source.Listing()
 	m.source.Connected(&catalog.Caller{})
 	m.equal(m.report("a").Get("[notes,titles]").Raw, `[0,[]]`)
-	if entries, _ := os.ReadDir(string(m.options.Home)); len(entries) > 0 || len(listing.Pitch) > 220 || len(listing.Briefing) > 150 {
-		t.Errorf("the home holds %v; the pitch has %d bytes and the briefing %d", entries, len(listing.Pitch), len(listing.Briefing))
+	if entries, _ := os.ReadDir(string(m.options.Home)); len(entries) > 0 || len(listing.SearchHint) > 220 || len(listing.HubInstructions) > 150 {
+		t.Errorf("the home holds %v; the pitch has %d bytes and the briefing %d", entries, len(listing.SearchHint), len(listing.HubInstructions))
 	}
 	m.equal(m.call("a", "health", args{"detailed": true}).Raw, `{"model":true,"config":false,"lib":false,"bin":false,"memoryFiles":0,"files":[]}`)
 	m.set("a", "goals", "x")

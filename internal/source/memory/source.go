@@ -17,10 +17,10 @@ import (
 	"sync"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 // Name is the source's name.
@@ -85,9 +85,9 @@ func New(options Options) *Source {
 func (s *Source) Listing() catalog.Listing {
 	return catalog.Listing{
 		Name: Name, State: catalog.Running, Builtin: true, Tools: s.tools(),
-		Pitch:        "memory, notes kept across sessions and agents: recall with vant_search(query) or vant_get_memory(files?: string[]); remember with vant_set_memory(file, content, append?: boolean)",
-		Briefing:     "Memory outlasts this session: check vant_search before a task, and save what you learn with vant_set_memory.",
-		Instructions: "Notes are shared: read one before you rewrite it, or use append.",
+		SearchHint:      "memory, notes kept across sessions and agents: recall with vant_search(query) or vant_get_memory(files?: string[]); remember with vant_set_memory(file, content, append?: boolean)",
+		HubInstructions: "Memory outlasts this session: check vant_search before a task, and save what you learn with vant_set_memory.",
+		Instructions:    "Notes are shared: read one before you rewrite it, or use append.",
 	}
 }
 
@@ -159,7 +159,7 @@ func (s *Source) Forget(ctx context.Context, caller *catalog.Caller, name string
 	return forgotten, err
 }
 
-// Report implements catalog.Reporter. It makes no brain where there is none.
+// Report implements catalog.StatusReporter. It makes no brain where there is none.
 func (s *Source) Report(ctx context.Context, caller *catalog.Caller) any {
 	report := struct {
 		Path string `json:"path"`

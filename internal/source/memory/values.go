@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
 )
 
@@ -29,7 +29,7 @@ func parsed(note brain.Note) any {
 			break
 		}
 		if keepAsTyped(&document, false); document.Decode(&value) == nil {
-			if encoded, err := catalog.Marshal(value); err == nil {
+			if encoded, err := rawjson.Marshal(value); err == nil {
 				return encoded
 			}
 		}
@@ -57,6 +57,6 @@ func sameInJSON(scalar *yaml.Node) bool {
 	if scalar.Decode(&value) != nil {
 		return false
 	}
-	encoded, err := catalog.Marshal(value)
+	encoded, err := rawjson.Marshal(value)
 	return err == nil && string(encoded) == scalar.Value
 }

@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/buildinfo"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
-	"github.com/vantage-mcp/vantage-mcp/internal/webclient"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
 )
 
 // shortestSession tells the cookies that open a session from those such as zone=Europe/Berlin.

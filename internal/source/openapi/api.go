@@ -19,10 +19,11 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
-	"github.com/vantage-mcp/vantage-mcp/internal/webclient"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
 )
 
 const (
@@ -152,7 +153,7 @@ func (a *API) unavailable(problem string) *failure.Error {
 func (a *API) report(problem *string, err error) {
 	var text string
 	if err != nil && !errors.Is(err, context.Canceled) {
-		text = catalog.Shorten(a.Secrets.Redact(strings.ReplaceAll(err.Error(), "\n", "; ")), maxProblem)
+		text = display.Shorten(a.Secrets.Redact(strings.ReplaceAll(err.Error(), "\n", "; ")), maxProblem)
 	}
 	a.mu.Lock()
 	changed := *problem != text
@@ -189,8 +190,8 @@ func (a *API) publish(description *spec.Description, owner *access) error {
 		next.tools = append(next.tools, tool)
 	}
 	if len(leftOut) > 0 {
-		next.leftOut = catalog.Shorten(fmt.Sprintf("%d left out: %s", len(leftOut), strings.Join(leftOut, ", ")), maxProblem)
-		slog.Warn("operations are left out", "api", a.name, "operations", catalog.Shorten(strings.Join(leftOut, ", "), 1<<18))
+		next.leftOut = display.Shorten(fmt.Sprintf("%d left out: %s", len(leftOut), strings.Join(leftOut, ", ")), maxProblem)
+		slog.Warn("operations are left out", "api", a.name, "operations", display.Shorten(strings.Join(leftOut, ", "), 1<<18))
 	}
 	if len(next.tools) == 0 {
 		return errors.New("none of its operations is usable; " + next.leftOut)

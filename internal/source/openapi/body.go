@@ -17,9 +17,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
 )
 
 // body returns what is sent, and no media type if that is nothing.
@@ -80,7 +80,7 @@ func (e *endpoint) bodyValue(given arguments) (value gjson.Result, argument stri
 		case !part.Exists():
 		case field.In == spec.WholeBody:
 			if value, argument = part, field.Argument; value.IsObject() && e.Body.Format != spec.Raw && e.settings.ConsentFlag != "" {
-				value = gjson.ParseBytes(catalog.DropMembers(jsontext.Value(value.Raw), e.isConsentFlag))
+				value = gjson.ParseBytes(rawjson.DropMembers(jsontext.Value(value.Raw), e.isConsentFlag))
 			}
 		case field.In == spec.InBody:
 			members = append(members, string(wire.Quote(field.Name))+":"+part.Raw)

@@ -17,9 +17,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
-	"github.com/vantage-mcp/vantage-mcp/internal/webclient"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
 )
 
 const (
@@ -144,7 +145,7 @@ func (r *reply) refusal() error {
 	}
 	problem := failure.New(failure.ToolFailed, "%s answered %s with HTTP %s", r.name, r.Name, r.Secrets.Redact(r.Status)).WithEvidence(evidence)
 	if text != "" {
-		problem.Message += ": " + catalog.Shorten(strings.Join(strings.Fields(text), " "), 2000)
+		problem.Message += ": " + display.Shorten(strings.Join(strings.Fields(text), " "), 2000)
 	}
 	pause, asksToWait := retryAfter(r.Header)
 	switch status := r.StatusCode; {

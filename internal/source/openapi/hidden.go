@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 // shortestWord keeps a password that is a short word or number, such as "summer", from blanking out the app's data.

@@ -15,13 +15,13 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/buildinfo"
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
-	"github.com/vantage-mcp/vantage-mcp/internal/panics"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
-	"github.com/vantage-mcp/vantage-mcp/internal/webclient"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
 )
 
 const (
@@ -157,7 +157,7 @@ func (l *loader) convert(ctx context.Context, edition string, text []byte) error
 		l.owner.hidden.fromDescription(description)
 	}
 	// Going through the cache's form lets go of the text, and gives tools the same definition either way.
-	encoded, err := catalog.Marshal(conversion{edition, *description})
+	encoded, err := rawjson.Marshal(conversion{edition, *description})
 	if err != nil {
 		return err
 	}

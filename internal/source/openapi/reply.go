@@ -17,12 +17,14 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/transform"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/results"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
-	"github.com/vantage-mcp/vantage-mcp/internal/spool"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
 const (
@@ -70,7 +72,7 @@ func (r *reply) headers(wanted func(name string) bool) (chosen map[string]string
 			if chosen == nil {
 				chosen = map[string]string{}
 			}
-			chosen[name] = catalog.Shorten(r.Secrets.Redact(strings.Join(values, ", ")), maxHeader)
+			chosen[name] = display.Shorten(r.Secrets.Redact(strings.Join(values, ", ")), maxHeader)
 		}
 	}
 	return chosen
@@ -88,7 +90,7 @@ func (r *reply) result() (*catalog.Result, error) {
 	if r.wantsHeaders() {
 		head.Headers = r.headers(func(name string) bool { return isSignpost(name) || !secrets.LooksSecret(name) })
 	}
-	note, err := catalog.Marshal(head)
+	note, err := rawjson.Marshal(head)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +130,7 @@ func (r *reply) result() (*catalog.Result, error) {
 		head.Body = wire.Quote(string(start))
 	}
 	if r.wantsHeaders() {
-		return &catalog.Result{Object: catalog.SetMember(note, "body", head.Body)}, nil
+		return &catalog.Result{Object: rawjson.SetMember(note, "body", head.Body)}, nil
 	}
 	var blocks [][]byte
 	if len(start) > 0 {
@@ -213,7 +215,7 @@ func (r *reply) binaryResult(body binary, whole bool, block string, head envelop
 	var media jsontext.Value
 	switch {
 	case whole && block != "":
-		media, err = catalog.Marshal(map[string]any{"type": block, "mimeType": body.MIMEType, "data": body.Data})
+		media, err = rawjson.Marshal(map[string]any{"type": block, "mimeType": body.MIMEType, "data": body.Data})
 		body.Data = nil
 	case !whole || r.call.Caller.Script == nil && base64.StdEncoding.EncodedLen(len(body.Data)) > r.Store.Limit()/2:
 		var file *spool.File
@@ -235,7 +237,7 @@ func (r *reply) binaryResult(body binary, whole bool, block string, head envelop
 	if r.wantsHeaders() {
 		answer.Status = head.Status
 	}
-	if result.Object, err = catalog.Marshal(answer); media != nil {
+	if result.Object, err = rawjson.Marshal(answer); media != nil {
 		result.Wire, result.Object = results.Compose(media, results.TextBlock(result.Object)), nil
 	}
 	return result, err

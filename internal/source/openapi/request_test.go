@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 )
 
@@ -61,7 +62,7 @@ func TestDamagedDescriptionsAndOddArguments(t *testing.T) {
 			given := []byte("{}")
 			for _, field := range operation.Fields {
 				if field.In == spec.InPath || random.IntN(3) == 0 {
-					given = catalog.SetMember(given, field.Argument, []byte(pick()))
+					given = rawjson.SetMember(given, field.Argument, []byte(pick()))
 				}
 			}
 			request, err := (&endpoint{API: &API{}, Operation: &operation, offer: offered, base: base}).request(t.Context(), given)

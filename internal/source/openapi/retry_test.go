@@ -10,9 +10,9 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
-	"github.com/vantage-mcp/vantage-mcp/internal/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 

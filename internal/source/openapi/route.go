@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/uritemplate"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 )
 
@@ -40,7 +40,7 @@ func (e *endpoint) path(given arguments) (string, error) {
 	steps, own := stepsOf(path), len(stepsOf(e.Path))
 	for _, other := range e.findRivals() {
 		// With a slash in a value there are more steps than our own, and then any route that fits takes the call.
-		if (other.preferred || len(steps) != own) && slices.EqualFunc(steps, other.steps, catalog.Fits) {
+		if (other.preferred || len(steps) != own) && slices.EqualFunc(steps, other.steps, uritemplate.Fits) {
 			return "", failure.New(failure.InvalidArguments, "these values make the path of another operation, %s %s", other.Method, other.Path)
 		}
 	}
@@ -81,7 +81,7 @@ func (e *endpoint) findRivals() []rival {
 			if other.Query != e.Query || other.Method != e.Method && (e.Method != http.MethodHead || other.Method != http.MethodGet) {
 				continue
 			}
-			if theirs := stepsOf(other.Path); len(theirs) >= len(ours) && slices.EqualFunc(ours[:fixed], theirs[:fixed], catalog.Fits) {
+			if theirs := stepsOf(other.Path); len(theirs) >= len(ours) && slices.EqualFunc(ours[:fixed], theirs[:fixed], uritemplate.Fits) {
 				e.rivals = append(e.rivals, rival{other, theirs, slices.CompareFunc(ours, theirs[:len(ours)], byStrictness) < 0})
 			}
 		}

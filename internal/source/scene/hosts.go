@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
 )
 

@@ -12,22 +12,22 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
 var _ interface {
 	catalog.Source
-	catalog.Reporter
-	catalog.Library
+	catalog.StatusReporter
+	catalog.ResourceProvider
 } = (*Source)(nil)
 
 func TestWithoutAHost(t *testing.T) {
 	s := newStudio(t, Options{Settings: config.Scene{Program: "no-such-blender"}})
 	listing := s.source.Listing()
-	if len(listing.Briefing) > 800 || len(listing.Pitch) > 200 || listing.State != catalog.Idle {
-		t.Errorf("the briefing has %d bytes, the pitch %d, and the state is %s", len(listing.Briefing), len(listing.Pitch), listing.State)
+	if len(listing.HubInstructions) > 800 || len(listing.SearchHint) > 200 || listing.State != catalog.Idle {
+		t.Errorf("the briefing has %d bytes, the pitch %d, and the state is %s", len(listing.HubInstructions), len(listing.SearchHint), listing.State)
 	}
 	s.want(s.status(), "[ready,hosts]", "[false,[]]")
 	s.holds(s.fails(failure.BridgeUnavailable, "vantage_eval", args{"code": "1"}), "next", "vantage_start")
@@ -132,7 +132,7 @@ func TestSeveralHosts(t *testing.T) {
 	// Ada's host dies in a call. The one that is left is not hers.
 	failed := ada.fails(failure.BridgeUnavailable, "vantage_eval", args{"code": "mcpSceneObj.name = 'lost'\nimport os\nos._exit(1)"})
 	ada.want(failed, "evidence.[link,outcome]", `["process","unknown"]`)
-	ada.until("the source has seen it close", func() bool { return ada.source.Listing().Closings == 1 && !bridge.ProcessExists(first) })
+	ada.until("the source has seen it close", func() bool { return ada.source.Listing().SessionsEnded == 1 && !bridge.ProcessExists(first) })
 	ada.want(ada.fails(failure.BridgeUnavailable, "vantage_eval", args{"code": "1"}), "evidence.hosts.#", "1")
 
 	// A host that opens once hers has ended is a restart.

@@ -16,7 +16,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 )
 
 // almostBlack is the mean brightness below which a picture shows next to nothing.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/child"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/child"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 // FindBlender returns the configured program, or else the Blender on PATH or in its usual folder.

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
 )
 
@@ -40,7 +41,7 @@ func (s *Source) ReadResource(ctx context.Context, caller *catalog.Caller, uri s
 		}
 		return "", "", err
 	}
-	params, err := catalog.Marshal(referenceArguments{URI: uri})
+	params, err := rawjson.Marshal(referenceArguments{URI: uri})
 	if err != nil {
 		return "", "", err
 	}

@@ -13,9 +13,9 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
-	"github.com/vantage-mcp/vantage-mcp/internal/spool"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
 // Name is the source's name.
@@ -84,8 +84,8 @@ func New(options Options) *Source {
 // Listing offers the same tools whether or not a host is open, so that vantage_start can be found.
 func (s *Source) Listing() catalog.Listing {
 	listing := s.listing()
-	listing.Closings = int(s.presence.closed.Load())
-	if listing.State = catalog.Idle; int(s.presence.opened.Load()) > listing.Closings {
+	listing.SessionsEnded = int(s.presence.closed.Load())
+	if listing.State = catalog.Idle; int(s.presence.opened.Load()) > listing.SessionsEnded {
 		listing.State = catalog.Running
 	}
 	return listing

@@ -14,9 +14,10 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/hosts/blender"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 // startWait is how long a host may take to get ready.
@@ -70,7 +71,7 @@ func (b *bridged) start(ctx context.Context, call *catalog.Call, in startArgumen
 
 // openFirst opens a file in a new host. It discards nothing: the artist or another agent may have begun to work there.
 func openFirst(ctx context.Context, host *bridge.Host, path string) error {
-	params, _ := catalog.Marshal(openArguments{Path: path})
+	params, _ := rawjson.Marshal(openArguments{Path: path})
 	if _, err := host.Call(ctx, bridge.Request{Method: "open_scene", Params: params, Budget: workBudget}); err != nil {
 		return failure.From(err).WithNext("%s is open without that file; vantage_open_scene can open one.", host)
 	}

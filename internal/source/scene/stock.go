@@ -11,7 +11,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/chaos"
 )
@@ -52,7 +52,7 @@ type stockSnapshotArguments struct {
 }
 
 func (s *stock) describe(listing *catalog.Listing) {
-	listing.Pitch, listing.Briefing = stockPitch, stockBriefing
+	listing.SearchHint, listing.HubInstructions = stockPitch, stockBriefing
 	listing.Tools = []*catalog.Tool{
 		catalog.NewTool("vantage_ping", catalog.Reads, "Check that Chaos Vantage answers.",
 			func(ctx context.Context, _ *catalog.Call, _ struct{}) (any, error) { return s.ping(ctx) }),

@@ -22,7 +22,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
@@ -146,8 +146,8 @@ func TestChaosVantageStandIn(t *testing.T) {
 	if state := s.source.Listing().State; state != catalog.Idle {
 		t.Errorf("after a cancelled ping it is %s", state)
 	}
-	if closings := s.source.Listing().Closings; closings != 1 {
-		t.Errorf("it closed %d times", closings)
+	if sessionsEnded := s.source.Listing().SessionsEnded; sessionsEnded != 1 {
+		t.Errorf("it closed %d times", sessionsEnded)
 	}
 }
 

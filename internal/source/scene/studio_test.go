@@ -15,10 +15,11 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
-	"github.com/vantage-mcp/vantage-mcp/internal/spool"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
@@ -97,7 +98,7 @@ func (s *studio) run(name string, test func(*studio)) {
 func (s *studio) prepare(name string, arguments args) (*catalog.Tool, *catalog.Call, error) {
 	for _, tool := range s.source.Listing().Tools {
 		if tool.Name == name {
-			encoded, err := catalog.Marshal(arguments)
+			encoded, err := rawjson.Marshal(arguments)
 			call := &catalog.Call{Caller: s.caller, Arguments: encoded, Category: tool.Category}
 			if err == nil && tool.Prepare != nil {
 				err = tool.Prepare(s.Context(), call)
@@ -177,7 +178,7 @@ func (s *studio) holds(answer gjson.Result, path, want string) {
 }
 
 func (s *studio) status() gjson.Result {
-	encoded, err := catalog.Marshal(s.source.Report(s.Context(), s.caller))
+	encoded, err := rawjson.Marshal(s.source.Report(s.Context(), s.caller))
 	if err != nil {
 		s.Fatal(err)
 	}

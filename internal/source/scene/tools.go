@@ -108,7 +108,7 @@ type quitArguments struct {
 }
 
 func (b *bridged) describe(listing *catalog.Listing) {
-	listing.Pitch, listing.Briefing = pitch, briefing
+	listing.SearchHint, listing.HubInstructions = pitch, briefing
 	listing.Tools = []*catalog.Tool{
 		catalog.NewTool("vantage_ping", catalog.Reads,
 			"Check that the 3D host's bridge answers. Works during a long call, and says what is running.", b.pingTool),

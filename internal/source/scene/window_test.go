@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
 )
 

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 const (
@@ -59,7 +59,7 @@ func (b *Brain) agent(caller *catalog.Caller) *agent {
 		}
 		a = loadAgent(filepath.Join(b.options.StateFolder, Digest(caller.Agent)+".v1"))
 		a.digest = Digest(caller.Agent)
-		if caller.Connection.Crowd {
+		if caller.Connection.Anonymous {
 			a.shared = newSharedReads()
 		}
 		b.agents[caller.Agent] = a

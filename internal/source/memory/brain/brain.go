@@ -15,10 +15,10 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
 // Options says where a brain is, and who opens it.

@@ -8,7 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 )
 
@@ -217,7 +218,7 @@ func (b *Brain) swapLease(ctx context.Context, decide func(current *Lease) (next
 			return nil
 		}
 		if inForce, message = next, ""; next != nil {
-			encoded, _ := catalog.Marshal(storedLease{1, *next, next.home, next.caller})
+			encoded, _ := rawjson.Marshal(storedLease{1, *next, next.home, next.caller})
 			message = string(encoded)
 		}
 		return nil

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/textmerge"
@@ -116,7 +116,7 @@ func (m *merge) mergeFile(path string, base, ours, theirs note) note {
 	report := func(into, branch string) {
 		if len(m.clashes) < maxClashes {
 			name := notes.Name(strings.TrimPrefix(path, notes.Prefix))
-			m.clashes = append(m.clashes, disagreement{name, catalog.Shorten(into, maxClashBytes), catalog.Shorten(branch, maxClashBytes)})
+			m.clashes = append(m.clashes, disagreement{name, display.Shorten(into, maxClashBytes), display.Shorten(branch, maxClashBytes)})
 		}
 	}
 	text, clashed := textmerge.MergeReporting(baseText, textmerge.Side{Label: m.branch, Text: ourText}, textmerge.Side{Label: m.label, Text: theirs.text()}, report)

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 )
 
 // An unwrittenList names the committed files that a merge could not write to disk. To git they

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/textindex"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/textindex"
 )
 
 // spellMonths adds the month's name after each date such as 2024-03-05. Together with stem,

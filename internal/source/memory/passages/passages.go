@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/textindex"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/textindex"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/textindex"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/textindex"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 )
 
 const (
@@ -86,7 +86,7 @@ func (d *draft) requestBody() error {
 }
 
 func (d *draft) swaggerBody(parameters []members) (err error) {
-	offered := catalog.StringsOf(d.inherited("consumes"))
+	offered := rawjson.StringsOf(d.inherited("consumes"))
 	for _, parameter := range parameters {
 		if parameter["in"].Str == "body" {
 			chosen := cmp.Or(preferred(offered), "application/json")

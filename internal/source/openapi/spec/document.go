@@ -15,8 +15,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 )
 
 const (
@@ -64,7 +65,7 @@ func parse(text []byte) (*document, error) {
 	case version == "":
 		return nil, errors.New(`it is not an OpenAPI description: it has neither "openapi" nor "swagger"`)
 	case !strings.HasPrefix(version, "3"):
-		return nil, fmt.Errorf("its version is %q, not Swagger 2 or OpenAPI 3", catalog.Shorten(version, 20))
+		return nil, fmt.Errorf("its version is %q, not Swagger 2 or OpenAPI 3", display.Shorten(version, 20))
 	}
 	return d, nil
 }
@@ -87,7 +88,7 @@ func (d *document) open(ref string) (members, error) {
 		return found, nil
 	}
 	if !strings.HasPrefix(ref, "#") {
-		return nil, fmt.Errorf("$ref %q is outside the description; bundle it into one file", catalog.Shorten(ref, 120))
+		return nil, fmt.Errorf("$ref %q is outside the description; bundle it into one file", display.Shorten(ref, 120))
 	}
 	if ref == "#" {
 		return d.root, nil
@@ -98,12 +99,12 @@ func (d *document) open(ref string) (members, error) {
 		if err != nil {
 			step = ref[end+1:]
 		}
-		if value, ok := parent[catalog.UnescapePointer(step)]; ok {
+		if value, ok := parent[rawjson.UnescapePointer(step)]; ok {
 			d.opened[ref] = membersOf(value)
 			return d.opened[ref], nil
 		}
 	}
-	return nil, fmt.Errorf("$ref %q leads nowhere", catalog.Shorten(ref, 120))
+	return nil, fmt.Errorf("$ref %q leads nowhere", display.Shorten(ref, 120))
 }
 
 // follow returns the members of an object that may be a reference.
@@ -126,7 +127,7 @@ func (d *document) server() string {
 		return firstServer(d.root["servers"])
 	}
 	base := "/" + strings.TrimPrefix(d.root["basePath"].Str, "/")
-	host, schemes := d.root["host"].Str, catalog.StringsOf(d.root["schemes"])
+	host, schemes := d.root["host"].Str, rawjson.StringsOf(d.root["schemes"])
 	switch {
 	case host == "":
 		return base

@@ -13,6 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 )
 
 const (
@@ -51,7 +53,7 @@ type draft struct {
 func (c *converter) pathItem(path string, value gjson.Result) (operations []Operation, leftOut []string) {
 	item, err := c.follow(value)
 	if err != nil {
-		return nil, []string{fmt.Sprintf("%s (%v)", catalog.Shorten(path, maxToolName), err)}
+		return nil, []string{fmt.Sprintf("%s (%v)", display.Shorten(path, maxToolName), err)}
 	}
 	for _, method := range []string{"get", "head", "post", "put", "patch", "delete", "options", "trace"} {
 		if !item[method].Exists() {
@@ -135,7 +137,7 @@ func (d *draft) categorize() error {
 	switch d.Category = catalog.Category(strings.ToLower(strings.TrimSpace(declared))); {
 	case slices.Contains(catalog.Categories, d.Category):
 	case declared != "": // a slip in "money" must not pass as a read
-		return fmt.Errorf("its %s %q is not one of %v", extension, catalog.Shorten(declared, 40), catalog.Categories)
+		return fmt.Errorf("its %s %q is not one of %v", extension, display.Shorten(declared, 40), catalog.Categories)
 	case d.Method == http.MethodGet, d.Method == http.MethodHead:
 		d.Category = catalog.Reads
 	case d.Method == http.MethodDelete:
@@ -151,12 +153,12 @@ func (d *draft) describe() {
 	var paragraphs []string
 	for _, key := range []string{"summary", "description"} {
 		if text := strings.TrimSpace(cmp.Or(d.own[key].Str, d.item[key].Str)); text != "" {
-			paragraphs = append(paragraphs, catalog.Shorten(text, maxDescription))
+			paragraphs = append(paragraphs, display.Shorten(text, maxDescription))
 		}
 	}
 	route := strings.TrimSuffix(d.Method+" "+d.Path+"?"+d.Query, "?")
-	if tags := catalog.StringsOf(d.own["tags"]); tags != nil {
-		route += " (" + catalog.Shorten(strings.Join(tags, ", "), maxToolName) + ")"
+	if tags := rawjson.StringsOf(d.own["tags"]); tags != nil {
+		route += " (" + display.Shorten(strings.Join(tags, ", "), maxToolName) + ")"
 	}
 	if d.Description = strings.Join(append(slices.Compact(paragraphs), route), "\n\n"); d.own["deprecated"].Bool() {
 		d.Description = "Deprecated. " + d.Description
@@ -165,7 +167,7 @@ func (d *draft) describe() {
 
 // responses chooses the media type to ask for, and offers the headers where a reply may have useful ones.
 func (d *draft) responses() {
-	offered := catalog.StringsOf(d.inherited("produces"))
+	offered := rawjson.StringsOf(d.inherited("produces"))
 	pages := d.Method == http.MethodGet && slices.ContainsFunc(d.inputs, func(in input) bool { return in.In == InQuery })
 	structured := false
 	for status, value := range d.own["responses"].ForEach {

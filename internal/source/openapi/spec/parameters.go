@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 )
 
 const maxParameters = 1000
@@ -70,9 +70,9 @@ func (d *draft) parameters() error {
 		case in == "body", in == "formData":
 			ofBody = append(ofBody, parameter)
 		case name == "" || !slices.Contains([]Place{InPath, InQuery, InHeader, InCookie}, in):
-			return fmt.Errorf("its parameter %q has no name or no known place", catalog.Shorten(name, maxArgument))
+			return fmt.Errorf("its parameter %q has no name or no known place", display.Shorten(name, maxArgument))
 		case (in == InHeader || in == InCookie) && identifier(name, "!#$%&'*+-.^`|~", len(name)) != name:
-			return fmt.Errorf("%q cannot name a %s", catalog.Shorten(name, maxArgument), in)
+			return fmt.Errorf("%q cannot name a %s", display.Shorten(name, maxArgument), in)
 		case in == InPath && slices.Contains(variables, name), in != InPath && !d.hidden(in, name):
 			if err := d.parameter(in, name, parameter); err != nil {
 				return err
@@ -108,7 +108,7 @@ func (d *draft) parameter(in Place, name string, parameter members) (err error) 
 		err = d.reader.merge(added.shape, keywords)
 	}
 	if in == InPath && !slices.Contains([]string{"", "label", "matrix", "json"}, added.Style) && !d.swagger {
-		return fmt.Errorf("a path has no style %q", catalog.Shorten(added.Style, 40))
+		return fmt.Errorf("a path has no style %q", display.Shorten(added.Style, 40))
 	}
 	d.inputs = append(d.inputs, added)
 	return err

@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 )
 
 const (
@@ -74,7 +74,7 @@ func (w *schemaWriter) write(s *shape, description string, depth int, files bool
 	}
 	if files && s.isFile() {
 		w.out = append(w.out, fileMembers...)
-		w.text("description", catalog.Shorten(description, maxAnnotation))
+		w.text("description", display.Shorten(description, maxAnnotation))
 		return nil
 	}
 	types := s.types()
@@ -86,7 +86,7 @@ func (w *schemaWriter) write(s *shape, description string, depth int, files bool
 	if depth < 0 {
 		return w.children(&shape{}, types, depth, files)
 	}
-	w.text("description", catalog.Shorten(description, maxAnnotation))
+	w.text("description", display.Shorten(description, maxAnnotation))
 	w.constraints(s, types)
 	outer := len(w.within)
 	w.within = append(w.within, s.refs...)

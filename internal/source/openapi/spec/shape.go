@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 )
 
 const (
@@ -86,7 +86,7 @@ func (r *reader) merge(s *shape, keywords members) error {
 		delete(s.keywords, "discriminator")
 	}
 	maps.Copy(s.keywords, keywords)
-	if s.required = append(s.required, catalog.StringsOf(keywords["required"])...); len(s.required) > 2*maxProperties || len(s.keywords) > maxKeywords {
+	if s.required = append(s.required, rawjson.StringsOf(keywords["required"])...); len(s.required) > 2*maxProperties || len(s.keywords) > maxKeywords {
 		return errTooLarge
 	}
 	if !keywords["properties"].IsObject() {
@@ -107,7 +107,7 @@ func (r *reader) merge(s *shape, keywords members) error {
 
 // types returns the JSON Schema types that the shape names or implies.
 func (s *shape) types() []string {
-	types := catalog.StringsOf(s.keywords["type"])
+	types := rawjson.StringsOf(s.keywords["type"])
 	known := []string{"object", "array", "string", "number", "integer", "boolean", "null"}
 	switch {
 	case slices.ContainsFunc(types, func(name string) bool { return !slices.Contains(known, name) }):

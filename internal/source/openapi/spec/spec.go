@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 )
 
 const (
@@ -141,7 +142,7 @@ func Convert(ctx context.Context, text []byte, options Options) (*Description, e
 	doc.stopped = ctx.Err
 	c := converter{document: doc, Options: options, commonServer: doc.server(), names: map[string]bool{}}
 	info := doc.root["info"].Map()
-	description := &Description{About: strings.TrimSpace(info["title"].Str + "\n" + catalog.Shorten(info["description"].Str, 600)), Server: c.commonServer, Keys: doc.keys()}
+	description := &Description{About: strings.TrimSpace(info["title"].Str + "\n" + display.Shorten(info["description"].Str, 600)), Server: c.commonServer, Keys: doc.keys()}
 	if options.SuppliesKey {
 		c.Supplied = slices.Concat(c.Supplied, description.Keys)
 	}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/localsock"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/localsock"
 )
 
 // sameID is as long as a request's id in these tests, and is replaced by it.

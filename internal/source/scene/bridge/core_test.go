@@ -16,10 +16,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/hosts/blender"
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/localsock"
-	"github.com/vantage-mcp/vantage-mcp/internal/spool"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/localsock"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
@@ -90,7 +90,7 @@ func startCore(t *testing.T, patience Patience) *Host {
 }
 
 func evalRequest(code string, timeout float64) Request {
-	params, _ := catalog.Marshal(map[string]any{"code": code, "timeout": timeout})
+	params, _ := rawjson.Marshal(map[string]any{"code": code, "timeout": timeout})
 	return Request{Method: "eval", Params: params, Budget: time.Duration(timeout * float64(time.Second)), Stoppable: true}
 }
 

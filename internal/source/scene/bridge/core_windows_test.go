@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/localsock"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/localsock"
 )
 
 func requireOwnerOnly(t *testing.T, name string) {

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 )
 
 const (

@@ -17,8 +17,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/localsock"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/localsock"
 )
 
 // Patience bounds the waits for a host. Zero means the default.
@@ -239,7 +240,7 @@ func (h *Host) awaitGreeting(s *stream) error {
 // exchange sends a request and reads its answer. It also reports whether the stream can be used again.
 func (h *Host) exchange(ctx context.Context, s *stream, request Request) (_ *catalog.Result, inStep bool, _ error) {
 	a := &answer{id: h.idPrefix + strconv.FormatInt(h.lastID.Add(1), 10), store: request.Store}
-	body, err := catalog.Marshal(struct {
+	body, err := rawjson.Marshal(struct {
 		ID     string         `json:"id"`
 		Method string         `json:"method"`
 		Agent  string         `json:"agent,omitzero"`

@@ -16,8 +16,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
 )
 
@@ -134,7 +134,7 @@ func (c *Client) Open(ctx context.Context, path string) (Status, error) {
 }
 
 func (c *Client) command(ctx context.Context, wait time.Duration, command map[string]any) ([]byte, error) {
-	body, err := catalog.Marshal(command)
+	body, err := rawjson.Marshal(command)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,245 @@
+package results
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
+)
+
+// joinWindow is how long after a call has finished a repeat of it still means "give me that result".
+const joinWindow = time.Hour
+
+// maxHeldAnswer is the longest answer that waits in memory as well as on disk.
+const maxHeldAnswer = 64 << 10
+
+// Calls runs calls so that they can outlast the request that started them.
+type Calls struct {
+	// Life ends every call when it ends.
+	Life context.Context
+	Dir  *spool.Dir
+	// Hold keeps the hub from exiting until the func that it returns is called.
+	Hold func() (release func())
+
+	presence presence
+
+	mu sync.Mutex
+	// uncollected holds, by agent and id, the calls whose agent was told "not yet".
+	uncollected map[string]map[string]*call
+}
+
+type call struct {
+	id, agent string
+	identity  string
+	done      chan struct{}
+	saved     chan struct{} // closed after done, once the call is parked
+	answer    jsontext.Value
+	withdrawn atomic.Bool // it never ran because its agent had gone, so a repeat is a new call
+}
+
+// A Job is a call to run.
+type Job struct {
+	Agent string
+	// Identity returns what a repeat of the call would have in common with it. It is seldom needed.
+	Identity func() string
+	// Work gives the call's MCP result.
+	Work func(ctx context.Context, id string) jsontext.Value
+	// Withdraw takes back the call with that id if it has not begun, and reports whether it did.
+	Withdraw func(id string) bool
+	// Deliver is called once: with the answer or, for "not yet", with nil and the id to collect it by.
+	Deliver func(answer jsontext.Value, id string)
+}
+
+// Run does the job, and delivers "not yet" if that takes longer than wait. If ctx ends before then,
+// the job is cancelled. A repeat of an uncollected call joins it.
+func (c *Calls) Run(ctx context.Context, job Job, wait time.Duration) {
+	if joined := c.repeated(job); joined != nil {
+		answer := c.collect(ctx, joined, wait)
+		if ctx.Err() != nil && job.Withdraw(joined.id) {
+			c.forgetter(joined.agent, joined.id)()
+		}
+		job.Deliver(answer, joined.id)
+		return
+	}
+	running := &call{id: catalog.NewID(), agent: job.Agent, done: make(chan struct{})}
+	leave := func() {}
+	if !c.presence.has(job.Agent) { // no door speaks for this agent, so the request itself counts
+		leave = c.presence.attend(running.id)
+	}
+	work, cancel := context.WithCancel(c.Life)
+	defer cancel()
+	detach := context.AfterFunc(ctx, cancel)
+	var delivered atomic.Bool
+	patience := time.AfterFunc(wait, panics.Guard(func() {
+		identity := job.Identity() // first, so that after a panic here the answer is still delivered
+		if detach() && delivered.CompareAndSwap(false, true) {
+			running.identity = identity
+			c.park(running)
+			leave()
+			job.Deliver(nil, running.id)
+		}
+	}, nil))
+	running.answer = c.work(work, job, running)
+	close(running.done)
+	patience.Stop()
+	if delivered.CompareAndSwap(false, true) {
+		detach()
+		leave()
+		job.Deliver(running.answer, running.id)
+	}
+}
+
+// work gives the job's answer. Once its agent has gone, a job that has not begun is withdrawn. One that
+// runs at its server is left to finish, as cutting it off could leave a write half done.
+func (c *Calls) work(ctx context.Context, job Job, running *call) (answer jsontext.Value) {
+	abandoned, abandon := context.WithCancel(context.Background())
+	var withdrawing sync.Mutex // a withdrawal ends the work before it reports that it did
+	defer c.watch(running, func() {
+		abandon()
+		withdrawing.Lock()
+		defer withdrawing.Unlock()
+		if job.Withdraw(running.id) {
+			running.withdrawn.Store(true)
+		}
+	})()
+	if err := panics.Catch(func() { answer = job.Work(context.WithValue(ctx, abandonedKey{}, abandoned), running.id) }); err != nil {
+		return failed(failure.From(err))
+	}
+	withdrawing.Lock()
+	defer withdrawing.Unlock()
+	if running.withdrawn.Load() {
+		return failed(withdrawnAsAbandoned())
+	}
+	return answer
+}
+
+func await(ctx context.Context, done <-chan struct{}, wait time.Duration) (finished bool) {
+	patience := time.NewTimer(wait)
+	defer patience.Stop()
+	select {
+	case <-done:
+		return true
+	case <-patience.C:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func (c *Calls) repeated(job Job) *call {
+	c.mu.Lock()
+	none := len(c.uncollected[job.Agent]) == 0
+	c.mu.Unlock()
+	if none {
+		return nil
+	}
+	identity := job.Identity()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, parked := range c.uncollected[job.Agent] {
+		if parked.identity == identity && !parked.withdrawn.Load() {
+			return parked
+		}
+	}
+	return nil
+}
+
+// park saves the answer when it comes, so that it outlives the hub and can be read again.
+func (c *Calls) park(parked *call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.uncollected == nil {
+		c.uncollected = map[string]map[string]*call{}
+	}
+	if c.uncollected[parked.agent] == nil {
+		c.uncollected[parked.agent] = map[string]*call{}
+	}
+	c.uncollected[parked.agent][parked.id] = parked
+	release := c.Hold()
+	parked.saved = make(chan struct{})
+	panics.Go(func() {
+		defer release()
+		defer close(parked.saved)
+		<-parked.done
+		file, err := c.Dir.Save(spool.JSON, parked.answer)
+		if err == nil {
+			err = c.Dir.Keep(answerKey(parked.agent, parked.id), file)
+		}
+		if err != nil {
+			slog.Warn("a slow call's answer is kept in memory only", "error", err)
+		} else if len(parked.answer) > maxHeldAnswer {
+			parked.answer = nil
+		}
+		time.AfterFunc(joinWindow, c.forgetter(parked.agent, parked.id))
+	}, nil)
+}
+
+func (c *Calls) forgetter(agent, id string) func() {
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if delete(c.uncollected[agent], id); len(c.uncollected[agent]) == 0 {
+			delete(c.uncollected, agent)
+		}
+	}
+}
+
+func (c *Calls) collect(ctx context.Context, parked *call, wait time.Duration) jsontext.Value {
+	defer c.presence.attend(parked.id)()
+	if !await(ctx, parked.saved, wait) {
+		return nil
+	}
+	c.forgetter(parked.agent, parked.id)()
+	if parked.answer != nil {
+		return parked.answer
+	}
+	if answer := c.savedAnswer(parked.agent, parked.id); answer != nil {
+		return answer
+	}
+	return failed(failure.New(failure.OutcomeUnknown, "the call has ended, but its result made way for newer ones"))
+}
+
+func (c *Calls) savedAnswer(agent, id string) (answer jsontext.Value) {
+	if file := c.Dir.Find(answerKey(agent, id)); file != nil {
+		answer, _ = os.ReadFile(file.Path)
+	}
+	return answer
+}
+
+// Collect waits for the agent's call with that id. The answer is nil if it takes longer than wait.
+func (c *Calls) Collect(ctx context.Context, agent, id string, wait time.Duration) (answer jsontext.Value, known bool) {
+	c.mu.Lock()
+	parked := c.uncollected[agent][id]
+	c.mu.Unlock()
+	if parked != nil {
+		return c.collect(ctx, parked, wait), true
+	}
+	answer = c.savedAnswer(agent, id)
+	return answer, answer != nil
+}
+
+// Uncollected lists the ids of the agent's calls that answered "not yet", and says of each whether it has finished.
+func (c *Calls) Uncollected(agent string) map[string]bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	finished := map[string]bool{}
+	for id, parked := range c.uncollected[agent] {
+		select {
+		case <-parked.done:
+			finished[id] = true
+		default:
+			finished[id] = false
+		}
+	}
+	return finished
+}
+
+func answerKey(agent, id string) string { return "answer\x00" + agent + "\x00" + id }

@@ -1,0 +1,170 @@
+// Package worker is the process in which scripts run. It has no environment and none of the hub's
+// settings, and it ends when its stdin does.
+package worker
+
+import (
+	"context"
+	"math"
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/protocol"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/python"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
+)
+
+const (
+	// Argument, followed by the cache folder, makes the binary a worker.
+	Argument = "--script-worker"
+
+	spareInterpreters = 2
+	// Clearing up and making spares wait until no script has started or ended for this long. So an answer has the
+	// processor to itself, and a burst of scripts does without spares, which take twice the work of a plain start.
+	quietTime = 2 * time.Millisecond
+)
+
+type worker struct {
+	out    *protocol.Writer
+	budget *budget
+
+	loaded  chan struct{} // closed once the next two are set
+	engine  *python.Engine
+	problem error
+
+	spares chan *python.Interpreter
+	refill *time.Timer
+
+	mu      sync.Mutex
+	scripts map[uint32]*script
+}
+
+type script struct {
+	stop    context.CancelFunc
+	replies chan protocol.Frame
+}
+
+// Serve runs the scripts that arrive on stdin. When it returns, the process should exit.
+func Serve(cache string) {
+	w := &worker{
+		out: protocol.NewWriter(os.Stdout), budget: newBudget(), loaded: make(chan struct{}), scripts: map[uint32]*script{},
+		spares: make(chan *python.Interpreter, spareInterpreters), refill: time.NewTimer(0),
+	}
+	go func() {
+		w.engine, w.problem = python.Open(cache)
+		close(w.loaded)
+		// Loading leaves garbage, and an idle process would be slow to give it back.
+		time.AfterFunc(time.Second, debug.FreeOSMemory)
+		if w.problem == nil {
+			panics.Go(w.keepSpares, nil)
+		}
+	}()
+	_ = protocol.Receive(stdin(), math.MaxUint32, w.handle)
+}
+
+func (w *worker) handle(frame protocol.Frame) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch running := w.scripts[frame.Script]; {
+	case frame.Kind == protocol.Start:
+		start, err := protocol.DecodeScript(frame.Payload)
+		if err != nil {
+			return err
+		}
+		ctx, stop := context.WithCancel(context.Background())
+		running = &script{stop, make(chan protocol.Frame, protocol.MaxCalls)}
+		w.scripts[frame.Script] = running
+		go w.run(frame.Script, python.Job{Script: start, Stopped: ctx.Done(), Replies: running.replies})
+	case running == nil:
+	case frame.Kind == protocol.Stop:
+		running.stop()
+	default:
+		running.replies <- frame // there is room for every call in flight
+	}
+	return nil
+}
+
+func (w *worker) run(number uint32, job python.Job) {
+	job.Send = func(frames ...protocol.Frame) {
+		for i := range frames {
+			frames[i].Script = number
+		}
+		w.out.Send(frames...)
+	}
+	defer func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.scripts, number)
+	}()
+	share := w.budget.newShare(job.Agent)
+	defer share.release()
+	job.Share = share
+	var problem *protocol.Problem
+	if err := panics.Catch(func() { problem = w.interpret(job) }); err != nil {
+		problem = &protocol.Problem{Token: failure.ScriptError, Message: err.Error()}
+	}
+	if problem != nil {
+		payload, _ := rawjson.Marshal(problem)
+		job.Send(protocol.Frame{Kind: protocol.End, Payload: payload})
+	}
+}
+
+// interpret runs the script to its last frame, or returns why it cannot start.
+func (w *worker) interpret(job python.Job) *protocol.Problem {
+	if !job.Share.Resume(job.Stopped) {
+		return python.Stopped()
+	}
+	interpreter, problem := w.interpreter(job.Stopped)
+	if problem != nil {
+		return problem
+	}
+	defer interpreter.Close()
+	w.refill.Stop()
+	interpreter.Run(job)
+	w.refill.Reset(quietTime)
+	if len(w.spares) > 0 {
+		time.Sleep(quietTime)
+	}
+	return nil
+}
+
+func (w *worker) interpreter(stopped <-chan struct{}) (*python.Interpreter, *protocol.Problem) {
+	select {
+	case <-w.loaded:
+	case <-stopped:
+		return nil, python.Stopped()
+	}
+	var interpreter *python.Interpreter
+	err := w.problem
+	if err == nil {
+		select {
+		case interpreter = <-w.spares:
+		default:
+			interpreter, err = w.engine.NewInterpreter()
+		}
+	}
+	if err != nil {
+		return nil, &protocol.Problem{Token: failure.SourceUnavailable, Message: "Python could not be started: " + err.Error()}
+	}
+	return interpreter, nil
+}
+
+// keepSpares makes interpreters ahead of need. If that fails, the script that needs one learns why.
+func (w *worker) keepSpares() {
+	for range w.refill.C {
+		for range cap(w.spares) - len(w.spares) {
+			interpreter, err := w.engine.NewInterpreter()
+			if err != nil {
+				break
+			}
+			if interpreter.Rehearse() != nil {
+				interpreter.Close()
+				break
+			}
+			w.spares <- interpreter
+		}
+	}
+}

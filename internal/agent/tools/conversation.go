@@ -1,0 +1,247 @@
+package tools
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+)
+
+// A conversation is a stateless client's request during which a server may ask it something.
+//
+// Such a client cannot be sent a request. It is answered input_required, and repeats its own with the
+// answers. Meanwhile the call waits here, so it passes the gate once and needs one approval, however
+// many rounds it takes. The requestState is only a random key to it, good once.
+type conversation struct {
+	peer    *peer
+	subject func() string // what a repeat has in common with the first request
+	cancel  context.CancelFunc
+	ended   context.Context
+	// given holds answers that came with the first request.
+	given sync.Map
+
+	questions chan *asked
+	replies   chan reply
+}
+
+// asked is a set of questions on their way to the client.
+type asked struct {
+	open     map[string]catalog.Question
+	answers  map[string]jsontext.Value
+	answered chan struct{}
+	dropped  chan struct{} // the client came back without the answers
+}
+
+// A reply answers a client's request.
+type reply struct {
+	rawResult
+	err error
+}
+
+// A job does what a request asks. It delivers one reply, and returns when all has ended, which may be much later.
+type job func(ctx context.Context, deliver func(reply))
+
+// A round is what a request says of the conversation that it begins or continues.
+type round struct {
+	subject   func() string
+	state     string
+	responses mcp.InputResponseMap
+	collects  string // the id of the call, if this is read_result
+}
+
+// A pause is a conversation between two requests.
+type pause struct {
+	*conversation
+	asked *asked
+}
+
+// conversationKey names a pause by its requestState, or a conversation that answered "not yet" by its call's id.
+type conversationKey struct{ agent, id string }
+
+func (p *peer) mayConverse(state string) bool {
+	return p.Stateless() && (state != "" || p.server.surface.Catalog.Snapshot().HasPerClient() || p.server.surface.Settings().Approvals.Elicitation)
+}
+
+func (p *peer) converseOnCall(call gate.Request, params *mcp.CallToolParamsRaw) reply {
+	r := round{subject: func() string { return p.server.surface.identity(call) }, state: params.RequestState, responses: params.InputResponses}
+	if inner, err := p.server.surface.unwrap(call); err == nil && inner.Name == readResult {
+		r.collects = gjson.GetBytes(inner.Arguments, "id").Str
+	}
+	return p.converse(r, func(ctx context.Context, deliver func(reply)) { p.call(ctx, call, deliver) })
+}
+
+// converse is how a request for which mayConverse holds is served.
+func (p *peer) converse(r round, work job) reply {
+	s, ctx := p.server.surface, p.first.ctx
+	if r.state != "" {
+		key := conversationKey{p.caller.Agent, r.state}
+		stored, _ := s.pauses.Load(key)
+		paused, known := stored.(*pause)
+		if !known || paused.subject() != r.subject() || !s.pauses.CompareAndDelete(key, stored) {
+			return reply{err: &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "the requestState is not one that was given for this request, " +
+				"or it was used, has expired or is from before a restart; the call may have taken effect in part"}}
+		}
+		return paused.resume(p, r.responses)
+	}
+	c := &conversation{peer: p, subject: r.subject, questions: make(chan *asked), replies: make(chan reply, 1)}
+	if slow := s.slowConversation(p.caller.Agent, r); slow != nil {
+		c.questions = slow.questions // its client is back, and can be asked
+		s.askAgain(slow)
+	}
+	for key, response := range r.responses {
+		encoded, _ := json.Marshal(response)
+		c.given.Store(key, jsontext.Value(encoded))
+	}
+	working, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	ended, end := context.WithCancel(context.Background())
+	p.talk, c.cancel, c.ended = c, cancel, ended
+	s.crew.run(func() {
+		defer end()
+		defer cancel()
+		defer context.AfterFunc(p.server.life, cancel)() // between rounds no request ends with the client
+		work(working, c.deliver)
+	})
+	return c.attend(ctx)
+}
+
+// slowConversation returns the one whose call the request collects or, as a repeat, joins.
+func (s *Surface) slowConversation(agent string, r round) *conversation {
+	for stored, value := range s.slowConversations.Range {
+		if key, slow := stored.(conversationKey), value.(*conversation); key.agent == agent && (key.id == r.collects || slow.subject() == r.subject()) {
+			return slow
+		}
+	}
+	return nil
+}
+
+// askAgain takes back the questions of a conversation that wait for an answer. A client may drop them without a word.
+func (s *Surface) askAgain(slow *conversation) {
+	for key, stored := range s.pauses.Range {
+		if paused := stored.(*pause); paused.questions == slow.questions && s.pauses.CompareAndDelete(key, stored) {
+			paused.asked.dropped <- struct{}{}
+		}
+	}
+}
+
+func (c *conversation) deliver(r reply) {
+	if id := notYetID(r.json); id != "" {
+		slow, key := &c.peer.server.surface.slowConversations, conversationKey{c.peer.caller.Agent, id}
+		if _, known := slow.LoadOrStore(key, c); !known {
+			context.AfterFunc(c.ended, func() { slow.Delete(key) })
+		}
+	}
+	c.replies <- r
+}
+
+// notYetID returns the id by which to collect a call that goes on.
+func notYetID(result jsontext.Value) string {
+	if len(result) > 4<<10 || !gjson.GetBytes(result, "isError").Bool() {
+		return ""
+	}
+	problem := gjson.Get(gjson.GetBytes(result, "content.0.text").Str, "error")
+	if token := failure.Token(problem.Get("token").Str); token == failure.StillRunning || token == failure.AwaitingApproval {
+		return problem.Get("id").Str
+	}
+	return ""
+}
+
+// attend keeps a request open until there is a reply or a question.
+func (c *conversation) attend(ctx context.Context) reply {
+	defer c.peer.latest.Load().close()
+	defer context.AfterFunc(ctx, c.cancel)()
+	select {
+	case r := <-c.replies:
+		return r
+	case questions := <-c.questions:
+		return c.pause(questions)
+	}
+}
+
+func (c *conversation) pause(questions *asked) reply {
+	pauses, key := &c.peer.server.surface.pauses, conversationKey{c.peer.caller.Agent, rand.Text()}
+	pauses.Store(key, &pause{c, questions})
+	time.AfterFunc(questionPatience, func() { pauses.Delete(key) })
+	result, err := rawjson.Marshal(map[string]any{"inputRequests": questions.open, "requestState": key.id})
+	return reply{rawResult{json: result, kind: "input_required"}, err}
+}
+
+func (c *pause) resume(next *peer, responses mcp.InputResponseMap) reply {
+	for key := range c.asked.open {
+		if response, ok := responses[key]; ok {
+			c.asked.answers[key], _ = json.Marshal(response)
+			delete(c.asked.open, key)
+		}
+	}
+	if len(c.asked.open) > 0 {
+		return c.pause(c.asked)
+	}
+	c.peer.latest.Store(&next.first)
+	var early *reply
+	select {
+	case r := <-c.replies:
+		early = &r
+	default:
+	}
+	close(c.asked.answered)
+	if early == nil {
+		return c.attend(next.first.ctx)
+	}
+	id := notYetID(early.json)
+	if id == "" { // the server gave up waiting
+		next.first.close()
+		return *early
+	}
+	// The time that the person took does not count against limits.wait.
+	collecting, stop := context.WithCancel(context.WithoutCancel(next.first.ctx))
+	c.cancel = stop
+	collect := gate.Request{Caller: &c.peer.caller, Name: readResult, Arguments: fmt.Appendf(nil, `{"id":%q}`, id)}
+	go func() {
+		defer stop()
+		c.peer.call(collecting, collect, c.deliver)
+	}()
+	return c.attend(next.first.ctx)
+}
+
+func (c *conversation) ask(ctx context.Context, questions map[string]catalog.Question) (map[string]jsontext.Value, error) {
+	a := &asked{open: maps.Clone(questions), answers: map[string]jsontext.Value{}, answered: make(chan struct{}), dropped: make(chan struct{}, 1)}
+	for key, question := range questions {
+		if answer, ok := c.given.LoadAndDelete(key); ok {
+			a.answers[key] = answer.(jsontext.Value)
+			delete(a.open, key)
+		} else if question.Params == nil {
+			a.open[key] = catalog.Question{Method: question.Method, Params: jsontext.Value("{}")}
+		}
+	}
+	if len(a.open) == 0 {
+		return a.answers, nil
+	}
+	for questions := c.questions; ; {
+		select {
+		case questions <- a:
+			defer c.peer.server.surface.Calls.Attend(c.peer.caller.Agent)() // the client has no request open while its user answers
+			questions = nil
+		case <-a.dropped:
+			questions = c.questions
+		case <-a.answered:
+			return a.answers, nil
+		case <-c.ended.Done():
+			return nil, errors.New("the client can be asked only during a call")
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script"
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+)
+
+const executeDescription = "Run Python for multi-step work (loops, filtering, polling, large results): only what it returns or prints reaches you. " +
+	"`await call_tool(name, params)` gives a tool's structured result as a dict, else its text; a failure raises ToolError (.token). " +
+	"Top-level await and return work, and asyncio.gather runs calls in parallel. Standard library only; no files or network; nothing is kept between runs."
+
+type executeArguments struct {
+	Code string `json:"code"`
+}
+
+// executeTool has no category: each of a script's calls has its own.
+func (s *Surface) executeTool() *catalog.Tool {
+	return catalog.NewTool("execute", "", executeDescription, s.execute)
+}
+
+func (s *Surface) execute(ctx context.Context, call *catalog.Call, in executeArguments) (any, error) {
+	if call.Caller.Script != nil {
+		// It would escape the limits of one script, and could wait for ever for a turn.
+		return nil, failure.New(failure.InvalidArguments, "a script cannot call execute").WithNext("Put the code in a function of this script.")
+	}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	caller := *call.Caller
+	caller.Script = &catalog.Script{ID: catalog.NewID(), Code: in.Code, End: end}
+	defer s.Gate.Approvals.EndScript(caller.Script.ID)
+	defer results.WhenAbandoned(ctx, func() {
+		end(failure.New(failure.ScriptLimit, "the script was ended because its agent was gone for %v", results.Grace).
+			WithNext("The calls that it made are not undone. Run what is left, and keep waiting for it with read_result."))
+	})()
+	limits := script.Limits{Agent: caller.Agent, CPU: s.Settings().Limits.ScriptCPU.Duration}
+	var read, pictures atomic.Int64
+	result, err := s.Scripts.Run(ctx, in.Code, limits, func(ctx context.Context, name string, arguments jsontext.Value) (*catalog.Result, error) {
+		result, err := s.Invoke(ctx, gate.Request{Caller: &caller, Name: name, Arguments: arguments})
+		if name != readResult { // a stored result has been counted
+			read.Add(sizeOf(result))
+		}
+		if err == nil && (len(result.Images) > 0 || bytes.Contains(result.Wire, []byte(`"type":"image"`))) {
+			pictures.Add(1)
+		}
+		return result, err
+	})
+	if err == nil && pictures.Load() > 0 { // or the agent would believe that it has looked
+		result.Object = rawjson.SetMember(result.Object, "note", wire.Quote("A script gets no pictures. To see one, call its tool outside a script."))
+	}
+	s.spare(read.Load(), sizeOf(result))
+	return result, err
+}

@@ -1,0 +1,98 @@
+package tools
+
+import (
+	_ "embed"
+	"slices"
+	"strings"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+)
+
+const (
+	maxInstructions = 2000
+	maxBriefed      = 10_000
+)
+
+// newInstructions returns the instructions of the sources that the agent meets for the first time.
+func (s *Surface) newInstructions(caller *catalog.Caller, hits []*catalog.Entry) map[string]string {
+	if caller.Script != nil {
+		return nil // the agent may never see them
+	}
+	instructions := map[string]string{}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.briefed) > maxBriefed {
+		clear(s.briefed)
+	}
+	for _, hit := range hits[:min(len(hits), 3)] { // a stray hit further down is not worth them
+		listing := &hit.Source.Listed
+		if key := [2]string{caller.Agent, listing.Name}; listing.Instructions != "" && !s.briefed[key] {
+			s.briefed[key], instructions[listing.Name] = true, strings.TrimSpace(withoutHidden(s.Gate.View(caller), hit.Source, display.Shorten(listing.Instructions, maxInstructions)))
+		}
+	}
+	return instructions
+}
+
+// searchHint tells what is behind search_tools, in a size that does not depend on how much that is.
+func searchHint(view gate.View) string {
+	const room = 330
+	var pitch string
+	var servers []*catalog.SourceTools
+	for _, src := range view.Sources() {
+		if !src.Listed.Builtin {
+			servers = append(servers, src)
+		} else if text := src.Listed.SearchHint; text != "" {
+			pitch += withoutHidden(view, src, text)
+		}
+	}
+	if servers == nil {
+		return pitch
+	}
+	var list string
+	for _, topics := range []int{6, 3, 1, 0} {
+		names := make([]string, len(servers))
+		for i, src := range servers {
+			names[i] = src.Listed.Name
+			if topics*len(servers) < room/4 {
+				if words := catalog.Topics(view.Filter(src.Entries), topics); len(words) > 0 {
+					names[i] += " (" + strings.Join(words, ", ") + ")"
+				}
+			}
+		}
+		if list = strings.Join(names, "; "); len(list) <= room {
+			break
+		}
+	}
+	return pitch + "\nSources: " + display.Shorten(list, room)
+}
+
+// withoutHidden returns a source's text as further lines, without the sentences that name a tool which the caller may not see.
+func withoutHidden(view gate.View, src *catalog.SourceTools, text string) string {
+	var kept string
+	for line := range strings.Lines(text) {
+		for sentence := range strings.SplitAfterSeq(line, ". ") {
+			if !slices.ContainsFunc(src.Entries, func(entry *catalog.Entry) bool {
+				return !view.Visible(entry) && strings.Contains(sentence, entry.Name)
+			}) {
+				kept += sentence
+			}
+		}
+	}
+	if kept = strings.TrimSpace(kept); kept == "" {
+		return ""
+	}
+	return "\n" + kept
+}
+
+//go:embed instructions.md
+var baseInstructions string
+
+func instructions(view gate.View) string {
+	text := strings.TrimSpace(baseInstructions)
+	for _, src := range view.Sources() {
+		text += withoutHidden(view, src, src.Listed.HubInstructions)
+	}
+	return text
+}

@@ -1,0 +1,106 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+)
+
+// directPatience is long because some clients never list again, and within the 30 s that they allow.
+const directPatience = 20 * time.Second
+
+// ownTools names the surface's own tools that each surface lists.
+func ownTools(kind config.Surface) []string {
+	switch kind {
+	case config.Direct:
+		return []string{"vantage_status", readResult}
+	case config.Code:
+		return []string{"execute", "tags", "search", "get_schema", readResult}
+	default:
+		return []string{"vantage_status", "search_tools", "describe_tools", "call_tool", "execute"}
+	}
+}
+
+// A listedTool has no outputSchema, which a stored or waiting answer would break.
+type listedTool struct {
+	Name        string         `json:"name"`
+	Title       string         `json:"title,omitzero"`
+	Description string         `json:"description"`
+	InputSchema jsontext.Value `json:"inputSchema"`
+	Annotations annotations    `json:"annotations,omitzero"`
+}
+
+type annotations struct {
+	ReadOnly    bool `json:"readOnlyHint,omitzero"`
+	Destructive bool `json:"destructiveHint,omitzero"`
+}
+
+func listed(entry *catalog.Entry) listedTool {
+	hints := annotations{ReadOnly: entry.Category == catalog.Reads, Destructive: entry.Category == catalog.Destructive}
+	return listedTool{entry.Listed, entry.Title, entry.Description, entry.ListableSchema(), hints}
+}
+
+// listCache holds the lists of one edition of the catalog, by surface and sources.
+type listCache struct {
+	edition any
+	lists   map[string]jsontext.Value
+}
+
+// toolList returns the result of tools/list. It has one page, as some clients read no more.
+func (s *Surface) toolList(caller *catalog.Caller, kind config.Surface) (jsontext.Value, error) {
+	view, key := s.Gate.View(caller), fmt.Sprint(kind, caller.Only)
+	s.mu.Lock()
+	if edition := [...]any{view.Edition(), s.hot.version.Load()}; s.lists.edition != edition {
+		s.lists = listCache{edition, map[string]jsontext.Value{}}
+	}
+	cache, list := s.lists.lists, s.lists.lists[key]
+	s.mu.Unlock()
+	if list != nil {
+		return list, nil
+	}
+	list, err := rawjson.Marshal(map[string]any{"tools": s.listedTools(view, kind)})
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	cache[key] = list
+	return list, nil
+}
+
+func (s *Surface) listedTools(view gate.View, kind config.Surface) (tools []listedTool) {
+	for _, name := range slices.DeleteFunc(ownTools(kind), s.isBlocked) {
+		tool := listed(s.own[name])
+		// Every agent pays for these bytes, and the hub refuses unknown arguments anyway.
+		tool.InputSchema = rawjson.SetMember(tool.InputSchema, "additionalProperties", nil)
+		if name == "search_tools" || name == "search" {
+			tool.Description += searchHint(view)
+		}
+		tools = append(tools, tool)
+	}
+	var entries []*catalog.Entry
+	switch kind {
+	case config.Direct:
+		entries = view.Tools()
+	case config.Code:
+		entries = sceneTools(view)
+	}
+	for _, entry := range entries {
+		tools = append(tools, listed(entry))
+	}
+	return append(tools, s.shortcuts(view, entries)...)
+}
+
+func (s *Surface) awaitList(ctx context.Context, caller *catalog.Caller, kind config.Surface) {
+	if kind == config.Direct {
+		s.Gate.AwaitLoading(ctx, caller, directPatience)
+	}
+}

@@ -1,0 +1,100 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
+)
+
+const maxWarnings = 5
+
+// Status is the answer of vantage_status.
+type Status struct {
+	Version string         `json:"version"`
+	Preset  config.Preset  `json:"preset"`
+	Console string         `json:"console,omitzero"`
+	Tools   int            `json:"tools"`
+	Sources []SourceStatus `json:"sources"`
+	Pending []PendingCall  `json:"pending"`
+	// ConfigError is set while the last good settings stand in for a broken file.
+	ConfigError string `json:"config_error,omitzero"`
+	// Reports has a member for each built-in source that has more to say.
+	Reports map[string]any `json:",embed"` //nolint:staticcheck // it does not know this option of JSON v2
+}
+
+// SourceStatus is one source in a Status.
+type SourceStatus struct {
+	Name     string        `json:"name"`
+	State    catalog.State `json:"state"`
+	Tools    int           `json:"tools"`
+	Error    string        `json:"error,omitzero"`
+	Warnings []string      `json:"warnings,omitzero"`
+	// These tell the owner how to mend a source that has failed.
+	Next    string `json:"next,omitzero"`
+	Command string `json:"command,omitzero"`
+	Log     string `json:"log,omitzero"`
+}
+
+// PendingCall is one of the caller's calls that waits for the owner, or whose result it has not collected.
+type PendingCall struct {
+	ID    string `json:"id"`
+	State string `json:"state"`
+	Tool  string `json:"tool,omitzero"`
+}
+
+func (s *Surface) statusTool() *catalog.Tool {
+	return catalog.NewTool("vantage_status", catalog.Reads,
+		"What is connected: each source's state and tool count, the policy preset, and your calls that are pending.", s.status)
+}
+
+func (s *Surface) status(ctx context.Context, call *catalog.Call, _ struct{}) (any, error) {
+	s.Gate.AwaitLoading(ctx, call.Caller, 2*time.Second)
+	view := s.Gate.View(call.Caller)
+	status := Status{
+		Version: buildinfo.Version(), Preset: s.Settings().Policy.Preset, Console: s.Console(), ConfigError: s.Problem(),
+		Pending: s.pending(call.Caller.Agent), Reports: map[string]any{},
+	}
+	for _, src := range view.Sources() {
+		listing, visible := src.ListingFor(call.Caller), view.Filter(src.Entries)
+		source := SourceStatus{Name: listing.Name, State: listing.State, Tools: len(visible), Error: cmp.Or(listing.Problem, s.Gate.Paused(src, call.Caller))}
+		if listing.State == catalog.Failed || listing.State == catalog.NeedsLogin {
+			source.Next, source.Command, source.Log = listing.Next, listing.Command, listing.LogFile
+		}
+		for _, entry := range visible {
+			if warning := entry.Warning(); warning != "" && len(source.Warnings) < maxWarnings {
+				source.Warnings = append(source.Warnings, entry.Public+": "+warning)
+			}
+		}
+		status.Sources, status.Tools = append(status.Sources, source), status.Tools+source.Tools
+		if reporter, ok := src.Source.(catalog.StatusReporter); ok && view.MayRead(src) {
+			status.Reports[listing.Name] = reporter.Report(ctx, call.Caller)
+		}
+	}
+	return status, nil
+}
+
+func (s *Surface) pending(agent string) (calls []PendingCall) {
+	uncollected := s.Calls.Uncollected(agent)
+	for _, approval := range s.Gate.Approvals.Pending() {
+		if approval.Agent == agent {
+			calls = append(calls, PendingCall{cmp.Or(approval.Parent, approval.ID), string(failure.AwaitingApproval), approval.Tool})
+			delete(uncollected, approval.ID)
+			delete(uncollected, approval.Parent)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(uncollected)) {
+		call := PendingCall{ID: id, State: string(failure.StillRunning)}
+		if uncollected[id] {
+			call.State = "finished"
+		}
+		calls = append(calls, call)
+	}
+	return calls
+}

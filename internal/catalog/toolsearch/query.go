@@ -1,0 +1,185 @@
+package toolsearch
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/data/textindex"
+)
+
+// What each kind of evidence counts for, where a word of the request itself counts for 1.
+const (
+	sameMeaning = 0.9
+	nearMeaning = 0.6
+	sameSubject = 0.6
+	sameStart   = 0.5
+	correction  = 0.7
+	wordPart    = 0.7
+	joinedWords = 0.7
+	valueKind   = 0.6  // "file" for notes/plan.md
+	valuePart   = 0.25 // "plan" for the same
+	courtesy    = 0.3
+	repetition  = 0.25
+	// sameMeaningGain is how far a common word is raised toward the rarer one that the request used for it.
+	sameMeaningGain = 1.5
+)
+
+// maxIdeas bounds the work for a long request.
+const maxIdeas = 96
+
+// An idea is one word of a request, with the terms that may stand for it. A tool scores by the best of them.
+type idea struct {
+	root    string
+	weight  float32
+	choices []choice
+}
+
+type choice struct {
+	term     int32
+	likeness float32 // 1 for the word itself
+	factor   float32 // on the term's scores
+}
+
+// A request is a query, understood.
+type request struct {
+	*Index
+	ideas []idea
+	// mentioned are the tools whose names stand in the query as such.
+	mentioned []int32
+}
+
+func (x *Index) understand(query string) *request {
+	r := &request{Index: x}
+	var previous string
+	english, chinese := language().translate(query)
+	for token := range strings.FieldsSeq(english + " " + chinese) {
+		token = strings.TrimRight(strings.Trim(token, "\"'`()[]<>,;!?"), ".:")
+		weight, words := float32(1), textindex.Words(token)
+		if kind := kindOf(token); kind != "" {
+			weight = valuePart
+			for word := range strings.FieldsSeq(kind) {
+				r.addWord(word, valueKind)
+			}
+		} else if len(words) > 1 && len(r.mentioned) < len(x.labels) {
+			r.mentioned = append(r.mentioned, x.named[keyOf(token)]...)
+		}
+		for _, word := range words {
+			// The tools may write as one word what the request writes as two.
+			if _, ok := x.vocabulary[previous+word]; ok && len(previous) > 1 && len(word) > 1 {
+				r.addWord(previous+word, weight*joinedWords)
+			}
+			if previous = word; !textindex.IsFiller(word) {
+				r.addWord(word, weight)
+			}
+		}
+	}
+	if len(r.ideas) == 0 {
+		for _, word := range textindex.Words(query) {
+			r.addWord(word, 1)
+		}
+	}
+	return r
+}
+
+// add returns a new idea, or nil if the request has it already, which then gains weight.
+func (r *request) add(root string, weight float32) *idea {
+	if i := slices.IndexFunc(r.ideas, func(other idea) bool { return other.root == root }); i >= 0 {
+		known := &r.ideas[i]
+		known.weight = min(max(known.weight, weight)+repetition*min(known.weight, weight), max(known.weight, 2*weight))
+		return nil
+	}
+	if len(r.ideas) == maxIdeas {
+		return nil
+	}
+	r.ideas = append(r.ideas, idea{root: root, weight: weight})
+	added := &r.ideas[len(r.ideas)-1]
+	if term, ok := r.termOf[root]; ok {
+		added.choices = append(added.choices, choice{term, 1, 1})
+	}
+	return added
+}
+
+func (r *request) addWord(word string, weight float32) {
+	if len(r.ideas) == maxIdeas {
+		return
+	}
+	lexicon, root := language(), r.stem(word)
+	if lexicon.courteous[root] {
+		weight *= courtesy
+	}
+	if added := r.add(root, weight); added != nil {
+		isKnown := len(added.choices) > 0 || lexicon.synonyms[root] != nil || lexicon.topics[root] != nil || lexicon.courteous[root]
+		for _, synonym := range lexicon.synonyms[root] {
+			if term, ok := r.termOf[synonym.root]; ok && synonym.same {
+				r.offer(added, term, sameMeaning)
+			} else if ok {
+				r.offer(added, term, nearMeaning)
+			}
+		}
+		for _, term := range r.kin(root) {
+			r.offer(added, term, sameStart)
+		}
+		for _, doer := range []string{root + "er", root + "r", root + "or", root + root[len(root)-1:] + "er"} { // reader, getter
+			if term, ok := r.termOf[doer]; ok && lexicon.synonyms[root] != nil && len(root) >= shortestPart {
+				r.offer(added, term, nearMeaning)
+			}
+		}
+		if !isKnown {
+			r.guess(added, word, weight)
+		}
+	}
+	for _, topic := range lexicon.topics[root] {
+		r.add(topic, weight*sameSubject)
+	}
+}
+
+func (r *request) stem(word string) string {
+	if term, ok := r.vocabulary[word]; ok {
+		return r.terms[term].Stem
+	}
+	return stem(word)
+}
+
+// guess takes a word that nothing knows for a slip, for several words, or for the start of one.
+func (r *request) guess(unknown *idea, word string, weight float32) {
+	others := r.corrections(word)
+	if others == nil && len(word) >= shortestMisspelt {
+		others = r.starting(word)
+	}
+	for _, other := range others[:min(len(others), maxGuesses)] {
+		r.offer(unknown, r.vocabulary[other], correction)
+	}
+	if len(others) > 0 {
+		return
+	}
+	known := func(part string) bool {
+		_, ok := r.vocabulary[part]
+		return ok || language().words[part]
+	}
+	for _, part := range split(word, known) {
+		if !textindex.IsFiller(part) {
+			r.addWord(part, weight*wordPart)
+		}
+	}
+}
+
+// offer lets a term stand in for an idea. However rare it is, it counts for no more than the idea's own word would.
+func (r *request) offer(to *idea, term int32, likeness float32) {
+	if slices.ContainsFunc(to.choices, func(c choice) bool { return c.term == term }) {
+		return
+	}
+	factor := likeness
+	if len(to.choices) > 0 && to.choices[0].likeness == 1 {
+		limit := float32(1)
+		if likeness == sameMeaning {
+			limit = sameMeaningGain
+		}
+		factor *= min(limit, r.rarity(to.choices[0].term)/r.rarity(term))
+	}
+	to.choices = append(to.choices, choice{term, likeness, factor})
+}
+
+func (x *Index) rarity(term int32) float32 {
+	return float32(math.Log(1 + float64(len(x.labels))/float64(max(len(x.terms[term].Documents), 1))))
+}

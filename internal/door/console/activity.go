@@ -1,0 +1,144 @@
+package console
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+)
+
+// maxCounted is where counting stops, so that a filter which many records pass need not read the whole log.
+const maxCounted = 10_000
+
+// A recordView is a record in the page's words. The hub chooses them, so that it can filter by them.
+type recordView struct {
+	Time         time.Time        `json:"time"`
+	Event        string           `json:"event"`
+	Kind         audit.Kind       `json:"kind"`
+	Outcome      string           `json:"outcome"`
+	Tool         string           `json:"tool"`
+	Category     catalog.Category `json:"category"`
+	Who          string           `json:"who"`
+	Facts        []string         `json:"facts"`
+	Milliseconds int64            `json:"ms"`
+}
+
+// These and the tables below are all the words of a row that are not in its record.
+const (
+	failed          = "Failed: "
+	inScript        = "in a script"
+	approvedByOwner = "approved by you"
+	byGrant         = "by a grant"
+	theOwner        = "you"
+)
+
+var outcomes = map[string]string{
+	audit.Succeeded: "Done", audit.Asked: "Asked you", audit.Started: "Started",
+	string(failure.DeniedByOwner): "You denied it", string(failure.DeniedByPolicy): "Denied by policy", string(failure.ApprovalExpired): "Expired",
+	audit.Granted: "Granted", audit.Revoked: "Revoked", audit.Configured: "Setting",
+	audit.Restored: "Restored", audit.Installed: "Installed", audit.Uninstalled: "Uninstalled",
+}
+
+// badges has the categories that the page shows under more than their name.
+var badges = map[catalog.Category]string{catalog.Writes: "Data writes", catalog.AIMetered: "AI-metered"}
+
+func viewRecord(record audit.Record) recordView {
+	view := recordView{
+		Time: record.Time, Event: record.Event, Kind: audit.KindOf(record.Event), Outcome: outcomes[record.Event],
+		Tool: record.Tool, Category: record.Category, Who: record.Who(), Milliseconds: record.Milliseconds,
+	}
+	if view.Outcome == "" {
+		view.Outcome = failed + strings.ReplaceAll(record.Event, "_", " ")
+	}
+	facts := []string{record.Folder}
+	if record.Script != "" {
+		facts = append(facts, inScript)
+	}
+	switch how, byOwner := strings.CutPrefix(record.By, "owner"); {
+	case byOwner && view.Kind == audit.ByOwner:
+		view.Who, facts = theOwner, append(facts, strings.TrimLeft(how, ", "))
+	case byOwner:
+		facts = append(facts, approvedByOwner+how)
+	case strings.HasPrefix(record.By, "grant"):
+		facts = append(facts, byGrant)
+	}
+	for name, value := range gjson.ParseBytes(record.Arguments).ForEach {
+		facts = append(facts, name.Str+": "+value.String())
+	}
+	view.Facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+	return view
+}
+
+// shows reports whether each word is in the row. Its kind counts too, as the plot names it.
+func (v recordView) shows(words []string) bool {
+	parts := append([]string{v.Tool, string(v.Category), badges[v.Category], v.Who, v.Outcome, string(v.Kind)}, v.Facts...)
+	text := strings.ToLower(strings.Join(parts, " "))
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+// isChange holds for the owner's own doings, and for each call that could change something, whatever became of it.
+func (v recordView) isChange() bool {
+	if v.Category == "" { // a tool that policy denies is refused by its name, before its category is recorded
+		return v.Kind == audit.ByOwner || v.Kind == audit.Refused
+	}
+	return v.Category != catalog.Reads && v.Category != catalog.Navigation
+}
+
+// recordedWords returns those of a filter's words that a row can only have from its record. Most of a long log is
+// passed over for lack of them, without being decoded.
+func recordedWords(words []string) (recorded []string) {
+	ours := strings.ToLower(fmt.Sprint(outcomes, badges, []string{failed, inScript, approvedByOwner, byGrant, theOwner},
+		[]audit.Kind{audit.Waiting, audit.Refused, audit.ByOwner}))
+	for _, word := range words {
+		if word = strings.Trim(word, "():,"); !strings.Contains(ours, word) {
+			recorded = append(recorded, word)
+		}
+	}
+	return recorded
+}
+
+// showActivity gives the latest records that pass a filter. A call that has ended is shown once, with its outcome.
+// If it is asked to count them all, the header X-Total-Count has their number, with a + if there are more.
+func (c *Console) showActivity(r request) (any, error) {
+	c.Owner.Audit.Flush()
+	words, changesOnly := strings.Fields(strings.ToLower(r.FormValue("query"))), r.FormValue("changes") == "true"
+	limit, total := r.limit(), 0
+	enough := limit
+	if r.FormValue("count") == "true" {
+		enough = maxCounted
+	}
+	var views []recordView
+	later := map[string]bool{} // the calls that have a later record
+	for record := range audit.Matching(r.Context(), c.Home, recordedWords(words)) {
+		isOutdated := later[record.ID] && audit.KindOf(record.Event) == audit.Waiting
+		if later[record.ID] = true; isOutdated {
+			continue
+		}
+		view := viewRecord(record)
+		if changesOnly && !view.isChange() || !view.shows(words) {
+			continue
+		}
+		if total == enough {
+			r.response.Header().Set("X-Total-Count", strconv.Itoa(total)+"+")
+			return views, nil
+		}
+		if total++; total <= limit {
+			views = append(views, view)
+		}
+	}
+	r.response.Header().Set("X-Total-Count", strconv.Itoa(total))
+	return views, nil
+}
+
+// showPlot gives every period. The page sums them into the hours and days of its own time zone.
+func (c *Console) showPlot(request) (any, error) {
+	c.Owner.Audit.Flush()
+	return map[string]any{"calls": c.tally.Counts(), "saved": c.Surface.Usage.Savings()}, nil
+}

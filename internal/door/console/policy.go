@@ -1,0 +1,216 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
+)
+
+// A policyView is the policy with what each part of it really does to the tools that there are.
+type policyView struct {
+	Preset     config.Preset  `json:"preset"`
+	Categories []categoryView `json:"categories"`
+	Rules      []*ruleView    `json:"rules"`
+	Blocked    []ruleView     `json:"blocked"`
+	Pinned     []pinView      `json:"pinned"`
+
+	// edition is that of the tools and settings which it was made from.
+	edition any
+}
+
+type categoryView struct {
+	Name     catalog.Category `json:"name"`
+	Decision config.Decision  `json:"decision"`
+	ByPreset config.Decision  `json:"by_preset"`
+	// IsSet means that the owner's own decision stands in for the preset's, and BeatsPreset that it allows more.
+	IsSet       bool `json:"is_set"`
+	BeatsPreset bool `json:"beats_preset"`
+	Tools       int  `json:"tools"`
+	// Excepted counts the tools for which a rule or a block decides otherwise.
+	Excepted int `json:"excepted"`
+}
+
+// A ruleView is a rule, or an item of the blocked list.
+type ruleView struct {
+	Pattern  string          `json:"pattern"`
+	Decision config.Decision `json:"decision"`
+	// Tools counts those that it decides on.
+	Tools int `json:"tools"`
+	// BeatsPreset is set if it allows one of them more than the preset does.
+	BeatsPreset bool `json:"beats_preset"`
+	// Problem is why it has no effect.
+	Problem string `json:"problem"`
+}
+
+type pinView struct {
+	Name string `json:"name"`
+	// Problem is why it has no effect.
+	Problem string `json:"problem"`
+}
+
+var strictness = []config.Decision{config.Allow, config.Confirm, config.Deny}
+
+func isLooser(a, b config.Decision) bool {
+	return slices.Index(strictness, a) < slices.Index(strictness, b)
+}
+
+// policy is worked out once for each edition, as it takes a step for each rule and tool.
+func (c *Console) policy() *policyView {
+	view := c.Surface.Gate.View(caller())
+	if known := c.lastPolicy.Load(); known != nil && known.edition == view.Edition() {
+		return known
+	}
+	settings, snapshot := c.Surface.Settings(), c.Surface.Catalog.Snapshot()
+	rules := &settings.Policy
+	made := &policyView{
+		Preset: rules.Preset, Categories: viewCategories(rules, snapshot), Rules: viewRules(rules, snapshot), edition: view.Edition(),
+	}
+	for _, pattern := range rules.Blocked {
+		made.Blocked = append(made.Blocked, c.viewBlock(pattern, snapshot))
+	}
+	for _, name := range settings.Pinned {
+		made.Pinned = append(made.Pinned, pinView{name, pinProblem(name, rules, view, snapshot)})
+	}
+	c.lastPolicy.Store(made)
+	return made
+}
+
+func byPreset(rules *config.Policy, category catalog.Category) config.Decision {
+	return policy.DecideCategory(&config.Policy{Preset: rules.Preset}, category)
+}
+
+func viewCategories(rules *config.Policy, snapshot *catalog.Snapshot) (views []categoryView) {
+	for _, category := range catalog.Categories {
+		view := categoryView{Name: category, Decision: policy.DecideCategory(rules, category), ByPreset: byPreset(rules, category)}
+		view.IsSet, view.BeatsPreset = rules.Of(category) != "", isLooser(view.Decision, view.ByPreset)
+		for _, entry := range snapshot.Entries {
+			if entry.Category != category {
+				continue
+			}
+			if view.Tools++; policy.Decide(rules, entry, category) != view.Decision {
+				view.Excepted++
+			}
+		}
+		views = append(views, view)
+	}
+	return views
+}
+
+// isBlockedBy asks the gate, with a policy that denies nothing else. Without patterns, it tells what is always blocked.
+func isBlockedBy(entry *catalog.Entry, patterns ...string) bool {
+	return policy.Decide(&config.Policy{Preset: config.Trusted, Blocked: patterns}, entry, entry.Category) == config.Deny
+}
+
+// blockOn says what blocks a tool, if anything does.
+func blockOn(rules *config.Policy, entry *catalog.Entry) string {
+	if isBlockedBy(entry) {
+		return entry.Public + " is always blocked"
+	}
+	for _, pattern := range rules.Blocked {
+		if isBlockedBy(entry, pattern) {
+			return fmt.Sprintf("%s is blocked by “%s”", entry.Public, pattern)
+		}
+	}
+	return ""
+}
+
+func viewRules(rules *config.Policy, snapshot *catalog.Snapshot) []*ruleView {
+	byPattern := map[string]*ruleView{}
+	for pattern, decision := range rules.Tools {
+		byPattern[pattern] = &ruleView{Pattern: pattern, Decision: decision}
+	}
+	sorted := slices.SortedFunc(maps.Values(byPattern), func(a, b *ruleView) int { return cmp.Compare(a.Pattern, b.Pattern) })
+	strictestLast := slices.SortedStableFunc(slices.Values(sorted), func(a, b *ruleView) int {
+		return cmp.Compare(slices.Index(strictness, a.Decision), slices.Index(strictness, b.Decision))
+	})
+	for _, entry := range snapshot.Entries {
+		if rule, found := config.Closest(byPattern, entry.Qualified, strictestLast); found && !isBlockedBy(entry, rules.Blocked...) {
+			rule.Tools++
+			rule.BeatsPreset = rule.BeatsPreset || isLooser(rule.Decision, byPreset(rules, entry.Category))
+		}
+	}
+	for _, rule := range sorted {
+		if rule.Tools > 0 {
+			continue
+		}
+		matches := matcher(rule.Pattern)
+		if at := slices.IndexFunc(snapshot.Entries, matches); at < 0 {
+			rule.Problem = whyNoMatch(rule.Pattern, matches, snapshot)
+		} else if rule.Problem = blockOn(rules, snapshot.Entries[at]); rule.Problem == "" {
+			winner, _ := config.Closest(byPattern, snapshot.Entries[at].Qualified, strictestLast)
+			rule.Problem = fmt.Sprintf("the rule “%s” outranks it", winner.Pattern)
+		}
+	}
+	return sorted
+}
+
+// matcher returns a test for the tools that a rule's pattern matches.
+func matcher(pattern string) func(*catalog.Entry) bool {
+	alone := map[string]bool{pattern: true}
+	return func(entry *catalog.Entry) bool {
+		_, found := config.Closest(alone, entry.Qualified, nil)
+		return found
+	}
+}
+
+func (c *Console) viewBlock(pattern string, snapshot *catalog.Snapshot) ruleView {
+	block := ruleView{Pattern: pattern, Decision: config.Deny}
+	matches := func(entry *catalog.Entry) bool {
+		return isBlockedBy(entry, pattern) && (!isBlockedBy(entry) || strings.EqualFold(entry.Name, pattern))
+	}
+	if c.Surface.IsOwnTool(strings.ToLower(pattern)) {
+		block.Tools++
+	}
+	for _, entry := range snapshot.Entries {
+		if matches(entry) {
+			block.Tools++
+		}
+	}
+	if block.Tools == 0 {
+		block.Problem = whyNoMatch(pattern, matches, snapshot)
+	}
+	return block
+}
+
+// whyNoMatch explains a name or pattern that fits no tool. It is empty for one that is about a source's resources or prompts.
+func whyNoMatch(pattern string, matches func(*catalog.Entry) bool, snapshot *catalog.Snapshot) string {
+	source, _, hasSource := strings.Cut(pattern, catalog.Separator)
+	named := slices.IndexFunc(snapshot.Sources, func(src *catalog.SourceTools) bool { return strings.EqualFold(src.Listed.Name, source) })
+	if hasSource && named >= 0 && len(snapshot.Sources[named].Entries) == 0 {
+		return fmt.Sprintf("%s has listed no tools so far", source)
+	}
+	for _, src := range snapshot.Sources {
+		for _, name := range []string{catalog.ResourceRead().Name, "prompts/get", "completion/complete"} {
+			if matches(src.UnlistedEntry(&catalog.Tool{Name: name})) {
+				return ""
+			}
+		}
+	}
+	if near := catalog.Near(pattern, snapshot.Entries, 1); len(near) > 0 && !strings.ContainsAny(pattern, "*?") {
+		return fmt.Sprintf("it matches no tool; did you mean %s?", snapshot.Named(near[0]).Qualified)
+	}
+	return "it matches no tool"
+}
+
+func pinProblem(name string, rules *config.Policy, view gate.View, snapshot *catalog.Snapshot) string {
+	entry, err := view.Resolve(name)
+	switch found := snapshot.Find(name); {
+	case len(found) == 0:
+		return whyNoMatch(name, func(*catalog.Entry) bool { return false }, snapshot)
+	case len(found) == 1 && policy.Decide(rules, found[0], found[0].Category) == config.Deny:
+		return "your policy denies the tool"
+	case err != nil:
+		return err.Error()
+	}
+	if _, err := entry.PortableSchema(); err != nil {
+		return "the tool cannot be listed, as " + err.Error()
+	}
+	return ""
+}

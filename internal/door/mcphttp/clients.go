@@ -1,0 +1,136 @@
+package mcphttp
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+)
+
+// maxClients bounds what is kept for clients that leave without a word, as most do. No session
+// expires by time, since several clients never recover from that.
+const maxClients = 1000
+
+// A client is one session or, in the stateless revision, one agent.
+type client struct {
+	agent  string
+	server *tools.Server
+	// ctx ends the client's calls and sessions.
+	ctx context.Context
+	end context.CancelFunc
+
+	// Guarded by the mutex of clients.
+	requests int
+	lastUsed time.Time
+}
+
+func (d *Door) newClient(parent, tokenValid context.Context, agent string, hasSession bool) *client {
+	c := &client{agent: agent}
+	c.ctx, c.end = context.WithCancel(parent)
+	connection := catalog.Connection{ID: agent, TokenValid: tokenValid, Anonymous: agent == sharedAgent}
+	if hasSession {
+		connection = catalog.Connection{ID: catalog.NewID(), TokenValid: tokenValid, Life: c.ctx}
+	}
+	c.server = d.Surface.NewServer(c.ctx, catalog.Caller{Agent: agent, Connection: connection}, "")
+	// Before the stateless revision a call outlives a dropped request, so it is counted and ended here.
+	c.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if method == "tools/call" && d.BeginCall() {
+				defer d.EndCall()
+			}
+			restoreArguments(request)
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(c.ctx, cancel)()
+			return next(ctx, method, request)
+		}
+	})
+	context.AfterFunc(c.ctx, func() {
+		for session := range c.server.Sessions() {
+			session.Close()
+		}
+	})
+	return c
+}
+
+// Whoever has the token can read the ids of agents at /approvals. So each kind of id has a prefix
+// of its own, and only one that a client chose can be claimed by another.
+const (
+	chosenPrefix  = "http:"
+	sessionPrefix = "session:"
+	// sharedAgent is every stateless client that gives no id.
+	sharedAgent = chosenPrefix + "shared"
+)
+
+// BridgedAgent is the id of a forwarder that came by HTTP. It does not tell what the forwarder calls itself.
+func BridgedAgent(own string) string { return fmt.Sprintf("bridge:%.10x", sha256.Sum256([]byte(own))) }
+
+// A clientKey has one of its fields set.
+type clientKey struct{ session, agent string }
+
+type clients struct {
+	mu    sync.Mutex
+	byKey map[clientKey]*client
+}
+
+// use returns the client, which is not evicted before done is called. If there is none, create makes
+// one; without create the result is nil.
+func (all *clients) use(key clientKey, create func() *client) *client {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	c := all.byKey[key]
+	if c == nil || c.ctx.Err() != nil {
+		if create == nil {
+			return nil
+		}
+		c = create()
+		all.add(key, c)
+	}
+	c.requests++
+	return c
+}
+
+func (all *clients) done(c *client) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	c.requests--
+	c.lastUsed = time.Now()
+}
+
+func (all *clients) add(key clientKey, added *client) {
+	if all.byKey == nil {
+		all.byKey = map[clientKey]*client{}
+	}
+	if len(all.byKey) >= maxClients {
+		all.evict()
+	}
+	all.byKey[key] = added
+	context.AfterFunc(added.ctx, func() {
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		if all.byKey[key] == added {
+			delete(all.byKey, key)
+		}
+	})
+}
+
+// evict ends the client that has been silent for longest.
+func (all *clients) evict() {
+	var oldest *client
+	var itsKey clientKey
+	for key, c := range all.byKey {
+		if c.requests == 0 && (oldest == nil || c.lastUsed.Before(oldest.lastUsed)) {
+			oldest, itsKey = c, key
+		}
+	}
+	if oldest != nil {
+		delete(all.byKey, itsKey)
+		oldest.end()
+	}
+}

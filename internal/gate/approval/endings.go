@@ -1,0 +1,81 @@
+package approval
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+)
+
+const (
+	// maxEndings is more than the calls that can be before the owner at once.
+	maxEndings = 2 * maxPending
+	// startPatience only keeps an approver from waiting for ever: the gate reports at once.
+	startPatience = 10 * time.Second
+)
+
+// An Ending tells the owner why a call no longer waits.
+type Ending struct {
+	ID     string `json:"id"`
+	Parent string `json:"parent,omitzero"`
+	Tool   string `json:"tool"`
+	// Why is one or two whole sentences.
+	Why string `json:"why"`
+}
+
+// Endings lists the calls that left the queue last, the oldest first.
+func (a *Queue) Endings() []Ending {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.endings)
+}
+
+// LastEnding finds a call among the endings, by an id as [Pick] takes it.
+func LastEnding(endings []Ending, id string) (Ending, bool) {
+	for _, ending := range slices.Backward(endings) {
+		if isMeantBy(id, ending.ID, ending.Parent) {
+			return ending, true
+		}
+	}
+	return Ending{}, false
+}
+
+// NotWaiting is the error for an id that no waiting call has. It says what became of the call, if that is known.
+func NotWaiting(endings []Ending, id string) error {
+	if ending, ok := LastEnding(endings, id); ok {
+		return fmt.Errorf("that call of %s no longer waits. %s", display.Line(ending.Tool), ending.Why)
+	}
+	return fmt.Errorf("%q is not the id of one waiting call: it may be decided, expired or withdrawn; `vantage-mcp approvals` lists those that wait", id)
+}
+
+// ReportStart tells the owner who has just approved a call, if one has, that it runs or why it does not.
+func (a *Queue) ReportStart(id string, err error) {
+	if started, ok := a.starts.LoadAndDelete(id); ok {
+		started.(chan error) <- err
+	}
+}
+
+// awaitStart returns an error if the gate did not let an approved call run after all, as when its source is paused.
+func (a *Queue) awaitStart(id string, started <-chan error) error {
+	defer a.starts.Delete(id)
+	select {
+	case err := <-started:
+		if err != nil {
+			return a.amendEnding(id, fmt.Sprintf("You approved this call, but it did not run: %v.", err))
+		}
+	case <-time.After(startPatience):
+	}
+	return nil
+}
+
+func (a *Queue) amendEnding(id, why string) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for i := range a.endings {
+		if a.endings[i].ID == id {
+			a.endings[i].Why = why
+		}
+	}
+	return NotWaiting(a.endings, id)
+}

@@ -1,0 +1,79 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+)
+
+// Newest yields the records of a home's log, the newest first. It reads only as far as it is asked to.
+func Newest(dir home.Dir) iter.Seq[Record] { return Matching(context.Background(), dir, nil) }
+
+// Matching is Newest for the records that hold each of some words in lower case, in any letter case, until ctx ends.
+func Matching(ctx context.Context, dir home.Dir, wanted []string) iter.Seq[Record] {
+	var words [][]byte
+	for _, word := range wanted {
+		quoted, _ := jsontext.AppendQuote(nil, word)
+		words = append(words, quoted[1:len(quoted)-1])
+	}
+	matches := func(text []byte) bool {
+		if ctx.Err() != nil {
+			return false
+		} else if words != nil {
+			text = bytes.ToLower(text)
+		}
+		return !slices.ContainsFunc(words, func(word []byte) bool { return !bytes.Contains(text, word) })
+	}
+	return func(yield func(Record) bool) {
+		files, _ := os.ReadDir(folder(dir)) // audit-TIME.jsonl sorts before audit.jsonl
+		for _, file := range slices.Backward(files) {
+			for line := range linesBackward(filepath.Join(folder(dir), file.Name()), matches) {
+				var record Record
+				if json.Unmarshal(line, &record, jsontext.AllowDuplicateNames(true)) == nil && !yield(record) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// linesBackward asks wanted of a whole block first, so it must hold of any text that has a wanted line.
+func linesBackward(path string, wanted func([]byte) bool) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		file, err := os.Open(path)
+		if err != nil {
+			return
+		}
+		defer file.Close()
+		end, _ := file.Seek(0, io.SeekEnd)
+		var partial []byte
+		for end > 0 {
+			size := int(min(end, 64<<10))
+			block := make([]byte, size, size+len(partial))
+			end -= int64(size)
+			if _, err := file.ReadAt(block, end); err != nil {
+				return
+			}
+			if block = append(block, partial...); end > 0 {
+				partial, block, _ = bytes.Cut(block, []byte("\n"))
+			}
+			if !wanted(block) {
+				continue
+			}
+			for _, line := range slices.Backward(bytes.Split(block, []byte("\n"))) {
+				if wanted(line) && !yield(line) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,138 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/tomledit"
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/install"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/scene"
+)
+
+// A SourceState is how one server or API fared.
+type SourceState struct {
+	Name string `json:"name"`
+	// By says how it is known: by the "hub", by a "trial", or not at all.
+	By    string `json:"by,omitzero"`
+	Tools int    `json:"tools"`
+	Error string `json:"error,omitzero"`
+}
+
+func (e *examination) sources(ctx context.Context) []SourceState {
+	names := slices.Concat(slices.Sorted(maps.Keys(e.Settings.Servers)), slices.Sorted(maps.Keys(e.Settings.APIs)))
+	states := make([]SourceState, len(names))
+	var trials errgroup.Group
+	trials.SetLimit(install.TrialsAtOnce)
+	for i, name := range names {
+		trials.Go(func() error { states[i] = e.source(ctx, name); return nil })
+	}
+	trials.Wait() //nolint:errcheck // each keeps its own
+	for _, state := range states {
+		if state.Error != "" {
+			table := tomledit.Dotted(e.Settings.TableOf(state.Name))
+			fix := fmt.Sprintf("Mend what that names, or [%s] in %s; or run `vantage-mcp remove %s`.", table, e.Home.Path(config.FileName), state.Name)
+			if needsClient(e.Settings.Servers[state.Name]) {
+				fix += " It was tried with this shell's folder and variables, and a client's may differ."
+			}
+			e.find(state.Name, fix, "%s", state.Error)
+		}
+	}
+	return states
+}
+
+// needsClient reports whether a server starts with a client's folder or variables.
+func needsClient(server config.Server) bool {
+	return server.Cwd == config.ClientFolder || len(server.ClientEnv) > 0
+}
+
+// source takes the hub's word where it has one. A trial would spend a login's refresh token, so that is never tried.
+func (e *examination) source(ctx context.Context, name string) SourceState {
+	if at := slices.IndexFunc(e.status.Sources, func(source tools.SourceStatus) bool { return source.Name == name }); at >= 0 {
+		if known := e.status.Sources[at]; known.State != catalog.Idle && known.State != catalog.Loading {
+			return SourceState{name, "hub", known.Tools, known.Error}
+		}
+	}
+	if (oauth.Account{Home: e.Home, Secrets: e.secrets, Name: name}).Revision() != "" {
+		return SourceState{Name: name}
+	}
+	var tools []*catalog.Tool
+	var err error
+	if server, isServer := e.Settings.Servers[name]; isServer {
+		tools, err = install.TryServer(ctx, e.secrets, name, server)
+	} else {
+		tools, err = install.TryAPI(ctx, e.Home, e.secrets, name, e.Settings.APIs[name])
+	}
+	if err != nil {
+		return SourceState{name, "trial", 0, err.Error()}
+	}
+	return SourceState{name, "trial", len(tools), ""}
+}
+
+func (e *examination) memory(ctx context.Context) facts {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	source := memory.New(memory.Options{Home: e.Home, Settings: memory.Settings(e.Settings.Memory), Log: slog.New(slog.DiscardHandler)})
+	defer source.Close()
+	folder := source.Folder(new(catalog.Caller))
+	found := fileFacts(folder)
+	found["git"], _ = exec.LookPath("git")
+	if report, _ := e.status.Reports[memory.Name].(map[string]any); report["error"] != nil {
+		e.find(memory.Name, "Mend the repository in "+folder+", or set another path under [memory].", "%v", report["error"])
+	} else if _, err := os.ReadDir(folder); err != nil && !os.IsNotExist(err) {
+		e.find(memory.Name, "Set another path under [memory].", "%v", err)
+	}
+	if e.Settings.Memory.Remote == "" {
+		return found
+	}
+	remote, err := e.secrets.Expand(e.Settings.Memory.Remote)
+	if err == nil {
+		err = gitrepo.Reach(ctx, folder, remote)
+	}
+	if found["remote_answers"] = err == nil; errors.Is(err, gitrepo.ErrNoGit) {
+		e.find(memory.Name, "Install git.", "%v", err)
+	} else if err != nil {
+		e.find(memory.Name, "See that `git ls-remote` works on that address without asking, or run `vantage-mcp memory connect` with another.", "its remote does not answer: %v", err)
+	}
+	return found
+}
+
+// scene mentions a closed 3D host only if a client requires one, and even then nothing is broken.
+func (e *examination) scene(ctx context.Context, clients []install.EntryState) any {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	source := scene.New(scene.Options{Home: e.Home, Settings: e.Settings.Scene})
+	defer source.Close()
+	state := source.Diagnose(ctx)
+	encoded, _ := rawjson.Marshal(state)
+	if missing := gjson.GetBytes(encoded, "program.error"); missing.Exists() && e.Settings.Scene.Program != "" {
+		e.find(scene.Name, missing.Get("next").Str, "%s", missing.Get("message").Str)
+	}
+	isOpen := gjson.GetBytes(encoded, "hosts.#(process==true)").Exists()
+	if isOpen || slices.ContainsFunc(clients, func(client install.EntryState) bool {
+		_, required := client.Sources()
+		return slices.Contains(required, scene.Name)
+	}) {
+		if err := source.Ready(ctx); err != nil {
+			e.add(isOpen, scene.Name, cmp.Or(failure.From(err).Next, "Open the 3D application again."), "%s", failure.From(err).Message)
+		}
+	}
+	return state
+}

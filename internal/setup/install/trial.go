@@ -1,0 +1,96 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/source"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
+)
+
+// TrialsAtOnce bounds how many servers are started side by side.
+const TrialsAtOnce = 4
+
+// TryServer starts a server as the hub would, with this process standing in for a client, and returns
+// its tools. It needs no hub and leaves nothing in the home. Without a store, no secret is set.
+func TryServer(ctx context.Context, store *secrets.Store, name string, server config.Server) ([]*catalog.Tool, error) {
+	variables := map[string]string{}
+	maps.Copy(variables, server.Env)
+	maps.Copy(variables, server.VariablesFrom(os.Environ()))
+	if server.Cwd == config.ClientFolder {
+		server.Cwd, _ = os.Getwd()
+	}
+	server.Scope, server.Env, server.ClientEnv, server.Roots = config.Shared, variables, nil, false
+	return try(ctx, store, func(options mcpserver.Options) catalog.Source { return mcpserver.New(name, server, options) })
+}
+
+// TryAPI is TryServer for an API. It reads the description, and calls nothing.
+func TryAPI(ctx context.Context, dir home.Dir, store *secrets.Store, name string, api config.API) ([]*catalog.Tool, error) {
+	if !api.SpecIsURL() && !filepath.IsAbs(api.Spec) && !strings.HasPrefix(api.Spec, "~") {
+		api.Spec = dir.Path(api.Spec)
+	}
+	return try(ctx, store, func(options mcpserver.Options) catalog.Source { return openapi.New(name, api, options.Options) })
+}
+
+func try(ctx context.Context, store *secrets.Store, create func(mcpserver.Options) catalog.Source) ([]*catalog.Tool, error) {
+	scratch, err := os.MkdirTemp("", "vantage-mcp-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	large, err := spool.Open(home.Dir(scratch).Path("results"))
+	if err != nil {
+		return nil, err
+	}
+	life, end := context.WithCancel(ctx)
+	options := mcpserver.Options{Work: new(sync.WaitGroup), Starting: make(chan struct{}, 1), Options: source.Options{
+		Life: life, Home: home.Dir(scratch), Secrets: cmp.Or(store, secrets.New(home.Dir(scratch))), Catalog: new(catalog.Catalog),
+		Store: &results.Store{Dir: large, Limit: func() int { return config.Default().Limits.ResultBytes }},
+	}}
+	tried := create(options)
+	defer options.Work.Wait()
+	defer tried.Close()
+	defer end()
+	if err := tried.Ready(life); err != nil {
+		return nil, errors.New(options.Secrets.Redact(failure.From(err).Message))
+	}
+	return tried.Listing().Tools, nil
+}
+
+// offersLogin reports whether a server takes OAuth. It may answer without, and yet do more for a client that has logged in.
+func offersLogin(ctx context.Context, address string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	server, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	for _, suffix := range []string{strings.TrimSuffix(server.Path, "/"), ""} {
+		metadata := url.URL{Scheme: server.Scheme, Host: server.Host, Path: "/.well-known/oauth-protected-resource" + suffix}
+		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, metadata.String(), nil)
+		if response, err := http.DefaultClient.Do(request); err == nil {
+			response.Body.Close()
+			if response.StatusCode == http.StatusOK && strings.Contains(response.Header.Get("Content-Type"), "json") {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,118 @@
+package mcpserver
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+)
+
+// windowsVariables are those without which Windows programs do not run. They are the same for all of a user's processes.
+var windowsVariables = []string{
+	"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATH", "PATHEXT", "PROCESSOR_ARCHITECTURE", "PROGRAMDATA",
+	"PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE", "WINDIR",
+}
+
+// baseEnvironment does not depend on which client started the hub.
+func baseEnvironment() map[string]string {
+	environment := map[string]string{}
+	if runtime.GOOS == "windows" {
+		for _, name := range windowsVariables {
+			environment[name] = os.Getenv(name)
+		}
+		return environment
+	}
+	folder, _ := os.UserHomeDir()
+	environment["HOME"], environment["LANG"] = folder, "C.UTF-8"
+	environment["PATH"] = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/usr/sbin:/sbin:" + filepath.Join(folder, ".local", "bin")
+	if account, err := user.Current(); err == nil {
+		environment["USER"], environment["LOGNAME"] = account.Username, account.Username
+	}
+	return environment
+}
+
+func (s *Server) command() (*exec.Cmd, error) {
+	own, err := s.Secrets.ExpandAll(s.settings.Env)
+	if err != nil {
+		return nil, err
+	}
+	environment := baseEnvironment()
+	maps.Copy(own, s.clientVariables)
+	for name, value := range own {
+		if runtime.GOOS == "windows" {
+			name = strings.ToUpper(name)
+		}
+		environment[name] = value
+	}
+	if s.settings.Cwd == config.ClientFolder {
+		return nil, errors.New(`it has cwd = "client", and this client has no folder here; connect through vantage-mcp --stdio`)
+	}
+	folder := workingFolder(s.settings)
+	if _, err := os.Stat(folder); err != nil {
+		return nil, fmt.Errorf("its cwd cannot be used: %w", err)
+	}
+	program, err := findProgram(s.settings.Command, folder, environment["PATH"])
+	if err != nil {
+		return nil, err
+	}
+	if _, set := own["PATH"]; !set { // a script such as npx finds its interpreter beside it
+		environment["PATH"] = filepath.Dir(program) + string(filepath.ListSeparator) + environment["PATH"]
+	}
+	command := exec.Command(program)
+	command.Dir = folder
+	for _, argument := range s.settings.Args {
+		if argument, err = s.Secrets.Expand(argument); err != nil {
+			return nil, err
+		}
+		command.Args = append(command.Args, argument)
+	}
+	for _, name := range slices.Sorted(maps.Keys(environment)) {
+		command.Env = append(command.Env, name+"="+environment[name])
+	}
+	return command, nil
+}
+
+func workingFolder(settings config.Server) string {
+	folder, _ := os.UserHomeDir()
+	if _, err := os.Stat(folder); err != nil {
+		folder = os.TempDir()
+	}
+	return home.Absolute(settings.Cwd, folder)
+}
+
+// foldersOf returns where a server may start a relative path: its own folder, and any that it was given.
+func foldersOf(settings config.Server, own home.Dir) []string {
+	folders := []string{workingFolder(settings)}
+	for _, argument := range settings.Args {
+		path := home.Absolute(argument, folders[0])
+		if info, err := os.Stat(path); err == nil && info.IsDir() && !slices.Contains(folders, path) {
+			folders = append(folders, path)
+		}
+	}
+	// A client's roots are not known in advance. Any from which a path leads down into the home is one of these.
+	for folder := string(own); settings.Roots && folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		folders = append(folders, filepath.Dir(folder))
+	}
+	return folders
+}
+
+func findProgram(command, folder, searchPath string) (string, error) {
+	if strings.ContainsAny(command, `/\`) {
+		return exec.LookPath(home.Absolute(command, folder))
+	}
+	for _, candidate := range filepath.SplitList(searchPath) {
+		if program, err := exec.LookPath(filepath.Join(home.Absolute(candidate, folder), command)); err == nil {
+			return program, nil
+		}
+	}
+	return "", fmt.Errorf("the command %q is not on the server's PATH; give its full path, with its arguments in args, or add the server with `vantage-mcp add`", command)
+}

@@ -1,0 +1,107 @@
+package mcpserver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
+)
+
+var errTooSlow = errors.New("it did not list its tools")
+
+// A problem is why a server failed, and what its owner can do about it. The zero value means that it has not failed.
+type problem struct {
+	cause, next string
+	needsLogin  bool
+}
+
+func (s *Server) describe(err error) problem {
+	p := problem{cause: display.Shorten(s.Secrets.Redact(err.Error()), 2000), needsLogin: errors.Is(err, oauth.ErrLoginNeeded)}
+	table := fmt.Sprintf("[servers.%s] in config.toml", s.name)
+	_, unreachable := errors.AsType[*net.OpError](err)
+	switch sharing := s.sharingAdvice(p.cause); {
+	case p.needsLogin:
+		p.next = fmt.Sprintf("Run `vantage-mcp login %s` in your own terminal.", s.name)
+	case sharing != "":
+		p.next = sharing
+	case errors.Is(err, errTooSlow):
+		p.next = "Check that it is an MCP server and waits for no input. If it is only slow, raise start_timeout under " + table + "."
+	case unreachable:
+		p.next = "Start the server, or check the network and the url under " + table + "."
+	case s.settings.URL != "":
+		p.next = "Check the url and the headers under " + table + "."
+	default:
+		p.next = "Read its log or run its command in a terminal, then mend the cause or " + table + "."
+	}
+	return p
+}
+
+// unavailable is the failure of a call that could not be sent.
+func (s *Server) unavailable(p problem, pause time.Duration) *failure.Error {
+	if at := strings.Index(p.cause, oauth.ErrLoginNeeded.Error()); at >= 0 {
+		return failure.New(failure.SourceUnavailable, "the server %s is not available: %s", s.name, p.cause[at:]).
+			WithNext("Ask the user to run `vantage-mcp login %s` in their own terminal.", s.name)
+	}
+	return failure.New(failure.SourceUnavailable, "the server %s is not available: %s", s.name, p.cause).
+		WithNext("It can be tried again in %v. If it keeps failing, tell the user: %s", max(pause, time.Second).Round(time.Second), p.next).
+		WithEvidence(struct {
+			Command string `json:"command"`
+			Log     string `json:"log,omitzero"`
+		}{s.fixed.Command, s.fixed.LogFile})
+}
+
+// commandLine shows the owner how the server is reached. Secrets stand in it by their names.
+func commandLine(settings config.Server) string {
+	words := []string{cmp.Or(settings.URL, settings.Command)}
+	for _, argument := range settings.Args {
+		if argument == "" || strings.ContainsAny(argument, " \t\n\"'") {
+			argument = strconv.Quote(argument)
+		}
+		words = append(words, argument)
+	}
+	return strings.Join(words, " ")
+}
+
+// contention matches what programs say when another process holds their port, file, database or profile.
+var contention = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)already (in use|running|locked|open|allocated)|EADDRINUSE|SQLITE_BUSY|Singleton|(is|are) locked|` +
+		`(could not|couldn't|cannot|can't|unable to|failed to) (\w+ ){0,4}lock\b|lock ?file|conflicting lock|` +
+		`another (\w+ )?(process|instance)|only one (instance|usage)`)
+})
+
+// sharingAdvice is empty unless a complaint suggests that two agents' processes get in each other's way.
+func (s *Server) sharingAdvice(complaint string) string {
+	alone := s.group == nil || s.group.size.Load() == 0 || s.group.size.Load() == 1 && !s.isLister()
+	if alone || s.settings.URL != "" || !contention().MatchString(complaint) {
+		return ""
+	}
+	return fmt.Sprintf("Each agent has its own process of %s, and another one seems to hold the same file, port or profile. "+
+		"To let all agents use one process, and so see each other's state, add the server with `vantage-mcp add --shared`, "+
+		`or set scope = "shared" under [servers.%[1]s] in config.toml. Or give each process its own, if the server has an option for that.`, s.name)
+}
+
+// adviseSharing adds sharingAdvice to a tool's own error.
+func (s *Server) adviseSharing(result *catalog.Result) {
+	if !result.IsError {
+		return
+	}
+	if advice := s.sharingAdvice(display.Shorten(gjson.GetBytes(result.Wire, "content.0.text").Str, 4000)); advice != "" {
+		if advised, err := sjson.SetBytes(result.Wire, "content.-1", map[string]string{"type": "text", "text": "Tell the user: " + advice}); err == nil {
+			result.Wire = advised
+		}
+	}
+}

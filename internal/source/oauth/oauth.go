@@ -1,0 +1,123 @@
+// Package oauth logs in to hosted MCP servers, and keeps the login alive.
+//
+// [Login.Run] is the owner's part, in a browser. It stores a grant among the secrets, from which the
+// hub's [Keeper] hands out access tokens. The two meet only in that store, under one lock per server.
+package oauth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+	"golang.org/x/oauth2"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
+)
+
+const (
+	grantVersion = 1
+	// patience bounds each request to an authorization server.
+	patience = 30 * time.Second
+)
+
+// ErrLoginNeeded is wrapped by every error that only a new login mends.
+var ErrLoginNeeded = errors.New("it needs a login")
+
+// A grant is what a login leaves in the secret store.
+type grant struct {
+	Version int `json:"version"`
+	// Server is the only address that is ever given the access token.
+	Server       string           `json:"server"`
+	Resource     string           `json:"resource"`
+	TokenURL     string           `json:"token_url"`
+	ClientID     string           `json:"client_id"`
+	ClientSecret string           `json:"client_secret,omitzero"`
+	AuthStyle    oauth2.AuthStyle `json:"auth_style"`
+	// Scopes are those that were asked for, and those that the server has missed since.
+	Scopes []string `json:"scopes,omitzero"`
+
+	AccessToken  string    `json:"access_token,omitzero"`
+	RefreshToken string    `json:"refresh_token,omitzero"`
+	RenewAt      time.Time `json:"renew_at,omitzero"`
+	Expiry       time.Time `json:"expiry,omitzero"`
+}
+
+// take keeps times without their monotonic reading, which stands still while a machine sleeps.
+func (g *grant) take(token *oauth2.Token) {
+	g.AccessToken, g.RefreshToken, g.Expiry, g.RenewAt = token.AccessToken, token.RefreshToken, token.Expiry.Round(0), time.Time{}
+	if !g.Expiry.IsZero() {
+		g.RenewAt = g.Expiry.Add(-min(time.Minute, time.Until(g.Expiry)/4))
+	}
+}
+
+func passed(moment time.Time) bool { return !moment.IsZero() && !time.Now().Before(moment) }
+
+// An Account is the place of one server's login.
+type Account struct {
+	Home    home.Dir
+	Secrets *secrets.Store
+	Name    string // of the server
+}
+
+// secretName has a space, so no ${secret:NAME} can hand the grant to another server.
+func (a Account) secretName() string { return "login " + strings.ToLower(a.Name) }
+
+// Revision is empty without a login. It changes with each new one, but not when tokens are renewed.
+func (a Account) Revision() string { return a.Secrets.Revision(a.secretName()) }
+
+// InKeychain reports whether the keychain guards the login.
+func (a Account) InKeychain() bool { return a.Secrets.InKeychain(a.secretName()) }
+
+// Forget deletes the login, and reports whether there was one.
+func (a Account) Forget(ctx context.Context) (existed bool, err error) {
+	if a.Revision() == "" {
+		return false, nil
+	}
+	return true, a.locked(ctx, func() error { return a.Secrets.Delete(a.secretName()) })
+}
+
+// locked keeps a refresh token from being spent twice, which ends the whole grant at many servers.
+func (a Account) locked(ctx context.Context, do func() error) error {
+	if err := os.MkdirAll(a.Home.Path("logins"), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(a.Home.Path("logins", strings.ToLower(a.Name)+".lock"))
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return err
+	}
+	defer lock.Close()
+	return do()
+}
+
+// load returns the stored text and its grant, which is empty unless it is for that address.
+func (a Account) load(server string) (text string, stored grant, err error) {
+	if text, err = a.Secrets.Get(a.secretName()); errors.Is(err, secrets.ErrNotSet) {
+		return "", grant{}, nil
+	} else if err != nil {
+		return "", grant{}, err
+	}
+	if json.Unmarshal([]byte(text), &stored) != nil || stored.Version != grantVersion {
+		return text, grant{}, a.loginNeeded("the stored login cannot be read by this version")
+	}
+	if stored.Server != server {
+		return text, grant{}, nil
+	}
+	a.learn(stored)
+	return text, stored, nil
+}
+
+func (a Account) learn(g grant) {
+	for _, secret := range []string{g.AccessToken, g.RefreshToken, g.ClientSecret} {
+		a.Secrets.Learn(secret)
+	}
+}
+
+func (a Account) loginNeeded(why string) error {
+	return fmt.Errorf("%w (%s): run `vantage-mcp login %s`", ErrLoginNeeded, why, a.Name)
+}
