@@ -49,8 +49,10 @@ var Root = sync.OnceValue(func() string {
 var built sync.Map
 
 // Build compiles a program of this module, as in "cmd/vantage-mcp", or of one that it requires, once for all who ask.
+// Under -short the test is skipped.
 func Build(t T, folder string, flags ...string) string {
 	t.Helper()
+	SkipIfShort(t, "builds "+folder)
 	key := fmt.Sprint(Root(), folder, flags)
 	build, _ := built.LoadOrStore(key, sync.OnceValues(func() (string, error) {
 		// In one place per checkout, so that the go command can leave it alone when it is up to date.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"testing"
 )
 
 // ToolsDir is where the scripts in scripts/setup install.
@@ -18,9 +19,10 @@ func ToolsDir() string {
 }
 
 // Need returns the path of a real component: a file below ToolsDir, or else a program on PATH.
-// If it is missing, the test fails in CI and is skipped elsewhere.
+// If it is missing, the test fails in CI and is skipped elsewhere. Under -short the test is always skipped.
 func Need(t T, name string) string {
 	t.Helper()
+	SkipIfShort(t, "needs "+name)
 	path := filepath.Join(ToolsDir(), filepath.FromSlash(name))
 	if _, err := os.Stat(path); err == nil {
 		return path
@@ -34,4 +36,13 @@ func Need(t T, name string) string {
 	}
 	t.Skipf("%s is missing; scripts/test installs it", name)
 	return ""
+}
+
+// SkipIfShort skips a test under `go test -short`, which runs only the tests that are quick and need nothing
+// installed. The reason says what the test does, as in "needs git". Outside a test, as in bench, it does nothing.
+func SkipIfShort(t T, reason string) {
+	t.Helper()
+	if testing.Testing() && testing.Short() {
+		t.Skipf("not run under -short, because it %s", reason)
+	}
 }
