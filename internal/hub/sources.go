@@ -30,7 +30,7 @@ func (h *hub) plans(settings *config.Config) (plans []plan) {
 		return scene.New(scene.Options{Home: h.Home, Spool: h.store.Dir, ResultBytes: h.store.Limit, Settings: settings.Scene, Changed: h.catalog.Changed})
 	}})
 	plans = append(plans, h.memoryPlan(settings.Memory))
-	shared := source.Options{Life: h.life, Home: h.Home, Secrets: h.secrets, Store: h.store, Catalog: &h.catalog}
+	shared := source.Options{Life: h.life, Home: h.Home, Secrets: h.secrets, Spool: h.store.Dir, ResultBytes: h.store.Limit, Catalog: &h.catalog}
 	servers := mcpserver.Options{Options: shared, Work: &h.work, Starting: h.starting}
 	for _, name := range slices.Sorted(maps.Keys(settings.Servers)) {
 		server := settings.Servers[name]

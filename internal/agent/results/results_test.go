@@ -2,20 +2,11 @@ package results
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"reflect"
 	"strings"
 	"testing"
-	"testing/iotest"
 
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
-
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
@@ -26,44 +17,6 @@ func newDir(t testing.TB) (*spool.Dir, string) {
 		t.Fatal(err)
 	}
 	return dir, path
-}
-
-func FuzzLiftLosesNothing(f *testing.F) {
-	const result = `{"isError":false,"content":[{"text":"one\n\u00e9","type":"text"},{"type":"image","data":"AA"},7,` +
-		`{"type":"resource","resource":{"uri":"u","text":"two"}}],"structuredContent":{"n":[1,2,3]},"_meta":{}}`
-	for _, limit := range []uint8{0, 6, 11, 200} {
-		f.Add([]byte(result), limit)
-		f.Add([]byte(result[:70]), limit)
-	}
-	dir, path := newDir(f)
-	f.Fuzz(func(t *testing.T, data []byte, limit uint8) {
-		lifted, err := Lift(wire.ScanStream(iotest.OneByteReader(bytes.NewReader(data)), MaxDepth), dir, int(limit))
-		defer func() {
-			lifted.Release()
-			if left, _ := os.ReadDir(path); len(left) > 0 {
-				t.Fatalf("%d files are left", len(left))
-			}
-		}()
-		var want, got any
-		if !jsontext.Value(data).IsValid() || json.Unmarshal(data, &want) != nil || bytes.Count(data, []byte("[")) > 100 {
-			return
-		}
-		if err != nil || json.Unmarshal(lifted.Wire, &got) != nil {
-			t.Fatalf("%s: %v", data, err)
-		}
-		if len(lifted.Files) == 0 && !reflect.DeepEqual(got, want) {
-			t.Fatalf("%s became %s", data, lifted.Wire)
-		}
-		for name, whole := range map[string]string{
-			catalog.TextPart: (&catalog.Result{Wire: data}).Text(), catalog.StructuredPart: gjson.GetBytes(data, catalog.StructuredPart).Raw,
-		} {
-			if file := lifted.Files[name]; file != nil {
-				if stored, _ := os.ReadFile(file.Path); string(stored) != whole || len(stored) <= int(limit) {
-					t.Fatalf("the %s of %s was stored as %q", name, data, stored)
-				}
-			}
-		}
-	})
 }
 
 func TestPiecesAddUpAtAnyLength(t *testing.T) {

@@ -17,11 +17,9 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
-
-// MaxDepth is how deep a server's result may nest.
-const MaxDepth = 1000
 
 // A Store turns results into what fits an agent's context.
 type Store struct {
@@ -78,7 +76,11 @@ func TextBlock(text []byte) []byte {
 
 // Compose returns an MCP result with the blocks.
 func Compose(blocks ...[]byte) jsontext.Value {
-	return slices.Concat([]byte(`{"content":`), enclose('[', blocks, ']'), []byte("}"))
+	return slices.Concat([]byte(`{"content":`), arrayOf(blocks), []byte("}"))
+}
+
+func arrayOf(items [][]byte) []byte {
+	return slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
 }
 
 func (s *Store) presentFailure(cause failure.Error) jsontext.Value {
@@ -134,11 +136,11 @@ func (s *Store) presentWire(agent string, result *catalog.Result) (jsontext.Valu
 		if len(original) <= limit {
 			return original, nil
 		}
-		lifted, err := Lift(wire.Scan(original, MaxDepth), s.Dir, limit)
+		spooled, err := source.SpoolResult(wire.Scan(original, source.MaxResultDepth), s.Dir, limit)
 		if err != nil {
 			return nil, err
 		}
-		result.Wire, result.Files = lifted.Wire, lifted.Files
+		result.Wire, result.Files = spooled.Wire, spooled.Files
 	}
 	blocks, media, other := weigh(result.Wire)
 	rest := result.Wire
@@ -160,7 +162,7 @@ func (s *Store) presentWire(agent string, result *catalog.Result) (jsontext.Valu
 	if err != nil {
 		return nil, err
 	}
-	content := enclose('[', slices.Insert(blocks, 0, TextBlock(notice)), ']')
+	content := arrayOf(slices.Insert(blocks, 0, TextBlock(notice)))
 	return rawjson.SetMember(rawjson.SetMember(rest, catalog.StructuredPart, nil), "content", content), nil
 }
 

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
@@ -62,7 +61,7 @@ func try(ctx context.Context, store *secrets.Store, create func(mcpserver.Option
 	life, end := context.WithCancel(ctx)
 	options := mcpserver.Options{Work: new(sync.WaitGroup), Starting: make(chan struct{}, 1), Options: source.Options{
 		Life: life, Home: home.Dir(scratch), Secrets: cmp.Or(store, secrets.New(home.Dir(scratch))), Catalog: new(catalog.Catalog),
-		Store: &results.Store{Dir: large, Limit: func() int { return config.Default().Limits.ResultBytes }},
+		Spool: large, ResultBytes: func() int { return config.Default().Limits.ResultBytes },
 	}}
 	tried := create(options)
 	defer options.Work.Wait()

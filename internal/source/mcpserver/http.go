@@ -20,9 +20,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
@@ -176,7 +176,7 @@ func (e *endpoint) refusal(ctx context.Context, response *http.Response) error {
 		return fmt.Errorf("%w: %w", errNotTaken, errForgotten)
 	}
 	detail := fmt.Sprintf("HTTP %s %s", response.Status, display.Shorten(strings.Join(strings.Fields(e.session.server.Secrets.Redact(string(body))), " "), 300))
-	switch message, _ := wire.Parse(body, results.MaxDepth); {
+	switch message, _ := wire.Parse(body, source.MaxResultDepth); {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return fmt.Errorf("%w: %w %s; check its headers and secrets, or use `vantage-mcp login` if it has OAuth", errNotTaken, errRefused, detail)
 	case status >= http.StatusInternalServerError:

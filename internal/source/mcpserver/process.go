@@ -15,7 +15,6 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/child"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/rawio"
 )
 
 const (
@@ -53,13 +52,13 @@ func (s *Server) launch(live *session) (link, error) {
 		closeAll(toServer, fromServer, complaints)
 		return nil, err
 	}
-	p.writer = wire.NewWriter(rawio.Wrap(toServer))
+	p.writer = wire.NewWriter(toServer)
 
 	log := s.openLog()
 	read, logged := make(chan struct{}), make(chan struct{})
 	go live.guard(func() {
 		defer close(read)
-		readMessages(rawio.Wrap(fromServer), live, log)
+		readMessages(fromServer, live, log)
 	})()
 	go live.guard(func() {
 		defer close(logged)

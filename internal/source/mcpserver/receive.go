@@ -12,9 +12,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
@@ -30,7 +30,7 @@ const (
 // receive takes one message, and returns an error if it was of no use to anyone.
 func (s *session) receive(line []byte) error {
 	if len(line) > 0 && line[0] == '[' { // a batch
-		scanner := wire.Scan(line, results.MaxDepth)
+		scanner := wire.Scan(line, source.MaxResultDepth)
 		return scanner.Array(func() error {
 			element, err := scanner.Raw(maxInMemory)
 			if err != nil || element[0] != '{' {
@@ -39,7 +39,7 @@ func (s *session) receive(line []byte) error {
 			return s.receive(element)
 		})
 	}
-	message, err := wire.Parse(bytes.Clone(line), results.MaxDepth)
+	message, err := wire.Parse(bytes.Clone(line), source.MaxResultDepth)
 	if errors.Is(err, wire.ErrSyntax) && message.ID == nil && message.Method == "" {
 		// Rather than leave a call waiting: the server may have printed something before its answer, or sent the id last.
 		if start := messageStart().FindIndex(line); start != nil && line[0] != '{' {
@@ -59,15 +59,15 @@ var (
 // receiveLong is receive for a message that may not fit in memory.
 func (s *session) receiveLong(stream io.Reader) error {
 	bounded := &io.LimitedReader{R: stream, N: maxStreamed}
-	var lifted *catalog.Result
-	message, err := wire.ScanMessage(wire.ScanStream(bounded, results.MaxDepth), func(scanner *wire.Scanner) (body []byte, err error) {
-		lifted.Release()
-		if lifted, err = results.Lift(scanner, s.server.Store.Dir, s.server.Store.Limit()); err != nil {
+	var spooled *catalog.Result
+	message, err := wire.ScanMessage(wire.ScanStream(bounded, source.MaxResultDepth), func(scanner *wire.Scanner) (body []byte, err error) {
+		spooled.Release()
+		if spooled, err = source.SpoolResult(scanner, s.server.Spool, s.server.ResultBytes()); err != nil {
 			return nil, err
 		}
-		return lifted.Wire, nil
+		return spooled.Wire, nil
 	})
-	err = s.route(message, lifted, err)
+	err = s.route(message, spooled, err)
 	if io.Copy(io.Discard, bounded); bounded.N == 0 { //nolint:errcheck // the link meets the error too
 		s.end(fmt.Errorf("it sent a message of more than %d GiB", maxStreamed>>30))
 	}

@@ -53,7 +53,7 @@ func (s *Server) redactFile(file *spool.File) (*spool.File, error) {
 		return nil, err
 	}
 	defer original.Close()
-	clean, err := s.Store.Dir.Create(file.Kind)
+	clean, err := s.Spool.Create(file.Kind)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
+	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
@@ -99,7 +100,7 @@ func (r *reply) result() (*catalog.Result, error) {
 	if encoding, err := htmlindex.Get(parameters["charset"]); err == nil && !spec.IsJSON(kind) && !strings.EqualFold(parameters["charset"], "utf-8") {
 		r.body = secrets.Without(transform.NewReader(r.body, encoding.NewDecoder()), r.offer.hidden)
 	}
-	room, block := max(512, r.Store.Limit()-len(note)-1), blockFor(kind)
+	room, block := max(512, r.ResultBytes()-len(note)-1), blockFor(kind)
 	if r.call.Caller.Script != nil {
 		room, block = maxForScript, ""
 	} else if block != "" {
@@ -121,7 +122,7 @@ func (r *reply) result() (*catalog.Result, error) {
 	if !whole {
 		return r.storedResult(io.MultiReader(bytes.NewReader(start), r.body), mayBeJSON, head, note)
 	}
-	switch scanner := wire.Scan(start, results.MaxDepth); {
+	switch scanner := wire.Scan(start, source.MaxResultDepth); {
 	case len(start) == 0 && (mayBeJSON || r.StatusCode != http.StatusOK || r.Method == http.MethodHead):
 		head.Body, start = jsontext.Value("null"), nil
 	case mayBeJSON && cmp.Or(scanner.Skip(), scanner.End()) == nil:
@@ -165,9 +166,9 @@ func isText(kind string, start []byte, whole bool) bool {
 
 // spoolFrom stores what write writes.
 func (r *reply) spoolFrom(write func(io.Writer) error) (*spool.File, error) {
-	create := r.Store.Dir.Create
+	create := r.Spool.Create
 	if r.call.Caller.Script != nil {
-		create = r.Store.Dir.CreateScratch
+		create = r.Spool.CreateScratch
 	}
 	file, err := create(spool.Text)
 	if err != nil {
@@ -184,7 +185,7 @@ func (r *reply) spoolFrom(write func(io.Writer) error) (*spool.File, error) {
 func (r *reply) storedResult(body io.Reader, isJSON bool, head envelope, note jsontext.Value) (*catalog.Result, error) {
 	file, err := r.spoolFrom(func(out io.Writer) error {
 		if isJSON {
-			scanner := wire.ScanStream(io.TeeReader(body, out), results.MaxDepth)
+			scanner := wire.ScanStream(io.TeeReader(body, out), source.MaxResultDepth)
 			err := cmp.Or(scanner.Skip(), scanner.End())
 			if isJSON = err == nil; err != nil && !errors.Is(err, wire.ErrSyntax) {
 				return err
@@ -217,7 +218,7 @@ func (r *reply) binaryResult(body binary, whole bool, block string, head envelop
 	case whole && block != "":
 		media, err = rawjson.Marshal(map[string]any{"type": block, "mimeType": body.MIMEType, "data": body.Data})
 		body.Data = nil
-	case !whole || r.call.Caller.Script == nil && base64.StdEncoding.EncodedLen(len(body.Data)) > r.Store.Limit()/2:
+	case !whole || r.call.Caller.Script == nil && base64.StdEncoding.EncodedLen(len(body.Data)) > r.ResultBytes()/2:
 		var file *spool.File
 		file, err = r.spoolFrom(func(out io.Writer) (err error) {
 			encoder := base64.NewEncoder(base64.StdEncoding, out)

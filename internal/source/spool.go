@@ -1,4 +1,4 @@
-package results
+package source
 
 import (
 	"bytes"
@@ -12,27 +12,30 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
-// Lift reads a server's result in one pass. Its text and its structuredContent each go to a file if
+// MaxResultDepth is how deep the JSON in a source's result may nest.
+const MaxResultDepth = 1000
+
+// SpoolResult reads a server's result in one pass. Its text and its structuredContent each go to a file if
 // they are longer than limit; the rest stays in Wire. It consumes the value unless that is not JSON.
-func Lift(s *wire.Scanner, dir *spool.Dir, limit int) (*catalog.Result, error) {
-	l := &lifter{
+func SpoolResult(s *wire.Scanner, dir *spool.Dir, limit int) (*catalog.Result, error) {
+	r := &resultReader{
 		scanner:    s,
 		text:       part{dir: dir, kind: spool.Text, limit: limit},
 		structured: part{dir: dir, kind: spool.JSON, limit: limit},
 	}
-	defer l.text.abort()
-	defer l.structured.abort()
+	defer r.text.abort()
+	defer r.structured.abort()
 	if s.Peek() != '{' {
 		raw, err := s.Raw(wire.MaxMessage)
 		return &catalog.Result{Wire: raw}, err
 	}
-	if err := cmp.Or(s.Object(l.member), l.err); err != nil {
+	if err := cmp.Or(s.Object(r.member), r.err); err != nil {
 		return nil, err
 	}
-	return l.finish()
+	return r.finish()
 }
 
-type lifter struct {
+type resultReader struct {
 	scanner    *wire.Scanner
 	text       part
 	texts      int
@@ -52,106 +55,106 @@ type block struct {
 	isResource bool
 }
 
-func (l *lifter) tolerate(err error) error {
+func (r *resultReader) tolerate(err error) error {
 	if errors.Is(err, wire.ErrSyntax) {
 		return err
 	}
-	l.err = cmp.Or(l.err, err)
+	r.err = cmp.Or(r.err, err)
 	return nil
 }
 
 // hold appends the next value to buf, while all that is held stays within the limit.
-func (l *lifter) hold(buf []byte) ([]byte, error) {
-	raw, err := l.scanner.Raw(wire.MaxMessage)
-	if l.held += len(raw); l.held > wire.MaxMessage && err == nil {
+func (r *resultReader) hold(buf []byte) ([]byte, error) {
+	raw, err := r.scanner.Raw(wire.MaxMessage)
+	if r.held += len(raw); r.held > wire.MaxMessage && err == nil {
 		err = failure.New(failure.TooLarge, "the result holds more than %d MiB besides its text and structuredContent", wire.MaxMessage>>20)
 	}
-	if l.err != nil || err != nil {
-		return nil, l.tolerate(err)
+	if r.err != nil || err != nil {
+		return nil, r.tolerate(err)
 	}
 	return append(buf, raw...), nil
 }
 
-func (l *lifter) member(key []byte) error {
+func (r *resultReader) member(key []byte) error {
 	switch name := wire.Key(key); {
-	case name == "content" && l.scanner.Peek() == '[':
-		l.hasBlocks = true
-		return l.scanner.Array(l.block)
-	case name == catalog.StructuredPart && l.structured.isEmpty():
-		return l.tolerate(l.scanner.Copy(&l.structured))
+	case name == "content" && r.scanner.Peek() == '[':
+		r.hasBlocks = true
+		return r.scanner.Array(r.block)
+	case name == catalog.StructuredPart && r.structured.isEmpty():
+		return r.tolerate(r.scanner.Copy(&r.structured))
 	}
-	l.held += len(key)
-	member, err := l.hold(slices.Concat(key, []byte(":")))
-	if l.err == nil {
-		l.members = append(l.members, member)
+	r.held += len(key)
+	member, err := r.hold(slices.Concat(key, []byte(":")))
+	if r.err == nil {
+		r.members = append(r.members, member)
 	}
 	return err
 }
 
-func (l *lifter) block() (err error) {
+func (r *resultReader) block() (err error) {
 	var b block
-	held := l.held
-	if l.scanner.Peek() == '{' {
-		err = l.blockMembers(&b, false)
+	held := r.held
+	if r.scanner.Peek() == '{' {
+		err = r.blockMembers(&b, false)
 	} else {
-		b.json, err = l.hold(nil)
+		b.json, err = r.hold(nil)
 	}
-	if l.err != nil || l.text.writer != nil && b.hole > 0 && !b.isResource {
-		l.held = held
+	if r.err != nil || r.text.writer != nil && b.hole > 0 && !b.isResource {
+		r.held = held
 	} else {
-		l.blocks = append(l.blocks, b)
-		l.held += 64 // for the block itself, so that a flood of empty ones is bounded too
+		r.blocks = append(r.blocks, b)
+		r.held += 64 // for the block itself, so that a flood of empty ones is bounded too
 	}
 	return err
 }
 
-func (l *lifter) blockMembers(b *block, inResource bool) error {
+func (r *resultReader) blockMembers(b *block, inResource bool) error {
 	b.json = append(b.json, '{')
 	first := true
-	err := l.scanner.Object(func(key []byte) (err error) {
+	err := r.scanner.Object(func(key []byte) (err error) {
 		if !first {
 			b.json = append(b.json, ',')
 		}
-		first, b.json, l.held = false, append(append(b.json, key...), ':'), l.held+len(key)
-		switch name, next := wire.Key(key), l.scanner.Peek(); {
+		first, b.json, r.held = false, append(append(b.json, key...), ':'), r.held+len(key)
+		switch name, next := wire.Key(key), r.scanner.Peek(); {
 		case name == "text" && next == '"' && b.hole == 0:
-			if l.texts++; l.texts > 1 {
-				_, err = l.text.Write([]byte("\n"))
+			if r.texts++; r.texts > 1 {
+				_, err = r.text.Write([]byte("\n"))
 			}
-			b.hole, b.isResource, b.from = len(b.json), inResource, len(l.text.memory)
-			err = cmp.Or(l.scanner.Text(&l.text), err)
-			b.to = len(l.text.memory)
-			return l.tolerate(err)
+			b.hole, b.isResource, b.from = len(b.json), inResource, len(r.text.memory)
+			err = cmp.Or(r.scanner.Text(&r.text), err)
+			b.to = len(r.text.memory)
+			return r.tolerate(err)
 		case name == "resource" && next == '{' && !inResource:
-			return l.blockMembers(b, true)
+			return r.blockMembers(b, true)
 		}
-		b.json, err = l.hold(b.json)
+		b.json, err = r.hold(b.json)
 		return err
 	})
 	b.json = append(b.json, '}')
 	return err
 }
 
-func (l *lifter) finish() (*catalog.Result, error) {
+func (r *resultReader) finish() (*catalog.Result, error) {
 	var blocks, members [][]byte
-	for _, b := range l.blocks {
+	for _, b := range r.blocks {
 		switch {
 		case b.hole == 0:
 			blocks = append(blocks, b.json)
-		case l.text.writer == nil:
-			blocks = append(blocks, slices.Insert(b.json, b.hole, wire.Quote(string(l.text.memory[b.from:b.to]))...))
+		case r.text.writer == nil:
+			blocks = append(blocks, slices.Insert(b.json, b.hole, wire.Quote(string(r.text.memory[b.from:b.to]))...))
 		case b.isResource:
 			blocks = append(blocks, slices.Insert(b.json, b.hole, []byte(`"[stored with the result's text]"`)...))
 		}
 	}
-	if l.hasBlocks {
-		members = append(members, slices.Concat([]byte(`"content":`), enclose('[', blocks, ']')))
+	if r.hasBlocks {
+		members = append(members, slices.Concat([]byte(`"content":[`), bytes.Join(blocks, []byte(",")), []byte("]")))
 	}
-	if len(l.structured.memory) > 0 {
-		members = append(members, slices.Concat([]byte(`"structuredContent":`), l.structured.memory))
+	if len(r.structured.memory) > 0 {
+		members = append(members, slices.Concat([]byte(`"structuredContent":`), r.structured.memory))
 	}
-	result := &catalog.Result{Wire: enclose('{', append(members, l.members...), '}'), Files: map[string]*spool.File{}}
-	for name, p := range map[string]*part{catalog.TextPart: &l.text, catalog.StructuredPart: &l.structured} {
+	result := &catalog.Result{Wire: slices.Concat([]byte("{"), bytes.Join(append(members, r.members...), []byte(",")), []byte("}")), Files: map[string]*spool.File{}}
+	for name, p := range map[string]*part{catalog.TextPart: &r.text, catalog.StructuredPart: &r.structured} {
 		if p.writer == nil {
 			continue
 		}
@@ -163,10 +166,6 @@ func (l *lifter) finish() (*catalog.Result, error) {
 		result.Files[name] = file
 	}
 	return result, nil
-}
-
-func enclose(opening byte, items [][]byte, closing byte) []byte {
-	return slices.Concat([]byte{opening}, bytes.Join(items, []byte(",")), []byte{closing})
 }
 
 // A part is held in memory up to a limit, and then moves to a file.
