@@ -93,7 +93,7 @@ func measureBrain(r *run, notes int, smallest agent) agent {
 		search(older)() // builds its index
 		beside := func(measure string, ours, theirs func()) {
 			times := medians(10, 30, ours, theirs)
-			compare(at(measure+", --stdio"), times[0], "the older build", times[1], "1.5x")
+			compare(at(measure+", beside the older build"), times[0], "older", times[1], "1.5x")
 		}
 		beside("write without commit", write(stdio, false), write(older, false))
 		beside("read", read(stdio, notes), read(older, notes))
