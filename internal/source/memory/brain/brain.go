@@ -7,6 +7,7 @@
 package brain
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -76,7 +77,7 @@ func Open(options Options) (*Brain, error) {
 		b.stop()
 		return nil, err
 	}
-	b.start(b.keepHouse)
+	b.start(b.runUpkeep)
 	b.startSharing()
 	return b, nil
 }
@@ -102,6 +103,14 @@ func (b *Brain) start(work func()) {
 	b.background.Go(panics.Guard(work, func(err error) {
 		b.sharing.set(func(state *SyncState) { state.Error = err.Error() })
 	}))
+}
+
+// sideBySide runs two pieces of work at once, and returns the first failure when both have ended.
+func sideBySide(first, second func() error) (err error) {
+	done := make(chan error, 1)
+	panics.Go(func() { done <- second() }, func(err error) { done <- err })
+	defer func() { err = cmp.Or(err, <-done) }()
+	return first()
 }
 
 // ReopenIfReplaced starts afresh if the owner deleted the repository, or cloned another in its place.

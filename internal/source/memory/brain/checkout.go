@@ -184,7 +184,7 @@ func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo, ignored 
 	case c.edited[change.Path] != "":
 		c.conflict(change.Path)
 	default: // left on disk, the old version would look like an edit that undoes the change
-		c.rewrites, c.unwritten = append(c.rewrites, rewrite{change: change, current: current}), append(c.unwritten, change.Path)
+		c.rewrites, c.unwritten = append(c.rewrites, rewrite{change, current, current, note{}}), append(c.unwritten, change.Path)
 	}
 	return nil
 }

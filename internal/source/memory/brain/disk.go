@@ -10,7 +10,6 @@ import (
 	"runtime"
 
 	"github.com/rogpeppe/go-internal/robustio"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 )
@@ -22,12 +21,14 @@ var errFileChanged = fmt.Errorf("%w: a file keeps changing", gitrepo.ErrBusy)
 // takes the old one's place only if both succeed. So a crash or a full disk leaves one of the two whole.
 func (b *Brain) replaceFile(path string, seen fs.FileInfo, next note, first func() error) error {
 	place, aside := b.repo.Locate(path), filepath.Join(b.repo.Scratch(), "note")
-	var writing errgroup.Group
-	if next.exists() {
-		defer os.Remove(aside)
-		writing.Go(func() error { return writeFlushed(aside, next.content, seen) })
-	}
-	if err := cmp.Or(first(), writing.Wait()); err != nil {
+	defer os.Remove(aside)
+	err := sideBySide(first, func() error {
+		if !next.exists() {
+			return nil
+		}
+		return writeFlushed(aside, next.content, seen)
+	})
+	if err != nil {
 		return err
 	}
 	// An editor honours no lock, so a save in the microseconds after this check is lost.
@@ -37,7 +38,6 @@ func (b *Brain) replaceFile(path string, seen fs.FileInfo, next note, first func
 	if file, ok := noteAt(path); ok {
 		defer b.notes.Touch(file)
 	}
-	var err error
 	if !next.exists() {
 		err = os.Remove(place)
 	} else if err = os.MkdirAll(filepath.Dir(place), 0o777); err == nil {

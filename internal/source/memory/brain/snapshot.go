@@ -62,7 +62,7 @@ func (v *view) resolveDigits(digits string) (s snapshot, err error) {
 	err = v.readHistory(v.ctx, func(tx *history.Tx) error {
 		for r := range tx.Records() {
 			// A copy of a commit has that commit's revision, and only stands in for it.
-			if strings.HasPrefix(r.Revision, digits) && !(withGit && r.InGit && r.Migrated) {
+			if isCopy := r.InGit && r.Migrated; strings.HasPrefix(r.Revision, digits) && (!isCopy || !withGit) {
 				revisions[r.Revision], texts[r.File] = true, r.Text
 			}
 		}

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
@@ -28,13 +26,13 @@ func (c *commit) fromDisk() error {
 		return err
 	}
 	var staged []string
-	var asking errgroup.Group // both runs of git read the whole index, so they go side by side
-	asking.Go(func() (err error) {
-		staged, err = c.staged()
-		return err
-	})
-	states, err := c.editsToCommit()
-	if err := cmp.Or(asking.Wait(), err); err != nil || len(states) == 0 {
+	var states map[string]string
+	// Both runs of git read the whole index, which takes time in a large brain.
+	err := sideBySide(
+		func() (err error) { staged, err = c.staged(); return err },
+		func() (err error) { states, err = c.editsToCommit(); return err },
+	)
+	if err != nil || len(states) == 0 {
 		return err
 	}
 	if err := c.checkOnBranch(); err != nil {

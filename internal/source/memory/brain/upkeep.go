@@ -3,11 +3,8 @@ package brain
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
@@ -20,8 +17,8 @@ const (
 	commitsPerTidy = 100
 )
 
-// keepHouse does the brain's upkeep for as long as it is open.
-func (b *Brain) keepHouse() {
+// runUpkeep commits idle agents' writes, trims the private history and lets git pack, for as long as the brain is open.
+func (b *Brain) runUpkeep() {
 	b.forgetOldAgents()
 	ticker := time.NewTicker(upkeepInterval)
 	defer ticker.Stop()
@@ -74,77 +71,4 @@ func (b *Brain) trim(ctx context.Context) error {
 		b.known.stored = nil
 		return err
 	})
-}
-
-// Forgotten says what Forget erased, and where the note still is.
-type Forgotten struct {
-	Versions int      `json:"versions"`
-	Folder   string   `json:"folder"`
-	OnDisk   []string `json:"onDisk,omitempty"`
-	// Branches have commits with the note at one of Paths. Those of a remote start with "remotes/".
-	Branches []string `json:"branches,omitempty"`
-	Paths    []string `json:"paths,omitempty"`
-	// Loose means that git may have the text in objects that no branch holds.
-	Loose bool `json:"loose,omitzero"`
-	// Unknown says why the branches could not be looked at.
-	Unknown string `json:"unknown,omitzero"`
-}
-
-// Forget erases every version of a note from the private history, and its uncommitted writes on other branches.
-func (b *Brain) Forget(ctx context.Context, name string) (forgotten Forgotten, err error) {
-	files, err := candidates(name)
-	if err != nil {
-		return forgotten, err
-	}
-	forgotten.Folder = b.options.Folder
-	err = b.turn.do(ctx, func() error {
-		return b.withStore(ctx, func(store *history.Store) error {
-			drafts, err := b.drafts()
-			for _, d := range drafts {
-				maps.DeleteFunc(d.Notes, func(file string, _ draftedNote) bool { return slices.Contains(files, file) })
-				err = errors.Join(err, b.saveDraft(d))
-			}
-			if err != nil {
-				return err
-			}
-			err = store.Update(func(tx *history.Tx) error {
-				for r := range tx.Records() {
-					forgotten.Loose = forgotten.Loose || r.Migrated && slices.Contains(files, r.File)
-				}
-				forgotten.Versions = tx.Forget(files)
-				return nil
-			})
-			b.known, b.store = known{}, nil
-			return errors.Join(err, store.CloseCompacted())
-		})
-	})
-	if err != nil {
-		return forgotten, err
-	}
-	if err := errors.Join(b.removeOldRefs(ctx), b.findRemains(ctx, files, &forgotten)); err != nil {
-		forgotten.Unknown, _, _ = strings.Cut(err.Error(), "\n")
-	}
-	return forgotten, nil
-}
-
-func (b *Brain) findRemains(ctx context.Context, files []string, forgotten *Forgotten) error {
-	for _, path := range pathsOf(files) {
-		if _, err := os.Lstat(b.repo.Locate(path)); err == nil {
-			forgotten.OnDisk = append(forgotten.OnDisk, path)
-		}
-	}
-	refs, err := b.repo.Refs(ctx, "refs/")
-	for _, ref := range slices.Sorted(maps.Keys(refs)) {
-		if !strings.HasPrefix(ref, "heads/") && !strings.HasPrefix(ref, "remotes/") {
-			continue
-		}
-		for commit, err := range b.repo.Log(ctx, refs[ref], pathsOf(files)) {
-			if err != nil {
-				return err
-			}
-			forgotten.Branches = listed(append(forgotten.Branches, strings.TrimPrefix(ref, "heads/")))
-			forgotten.Paths = listed(slices.AppendSeq(forgotten.Paths, maps.Keys(commit.Files)))
-		}
-	}
-	return err
 }
