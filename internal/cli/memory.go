@@ -106,7 +106,7 @@ func (a *app) connectMemory(ctx context.Context, address string) error {
 			return err
 		}
 	}
-	if err := memory.SaveNetwork(a.home, os.Environ()); err != nil {
+	if err := memory.SaveEnvironment(a.home, os.Environ()); err != nil {
 		return err
 	}
 	shown, automatic := gitrepo.Redact(address), false

@@ -49,12 +49,12 @@ type Settings struct {
 
 // A Source opens each brain when it is first used.
 type Source struct {
-	home     home.Dir
-	settings Settings
-	log      *slog.Logger
-	findKey  func(string) (string, bool)
-	network  networkSettings
-	tools    func() []*catalog.Tool
+	home        home.Dir
+	settings    Settings
+	log         *slog.Logger
+	findKey     func(string) (string, bool)
+	environment gitEnvironment
+	tools       func() []*catalog.Tool
 
 	lifetime context.Context
 	stop     context.CancelFunc
@@ -75,7 +75,7 @@ func New(options Options) *Source {
 	if s.findKey = options.FindKey; s.findKey == nil {
 		s.findKey = func(string) (string, bool) { return "", false }
 	}
-	s.network.home = options.Home
+	s.environment.home = options.Home
 	s.tools = sync.OnceValue(s.defineTools)
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	return s
@@ -119,8 +119,8 @@ func (s *Source) Close() error {
 // Connected tells the source that an agent has arrived, so that it fetches what other machines wrote.
 // It does not wait for the network.
 func (s *Source) Connected(caller *catalog.Caller) {
-	if err := s.network.learn(caller.Environment, s.settings.Remote != ""); err != nil {
-		s.log.Warn("cannot save the SSH agent and the proxy for memory", "error", err)
+	if err := s.environment.learn(caller.Environment, s.settings.Remote != ""); err != nil {
+		s.log.Warn("cannot save the variables that memory's git needs", "error", err)
 	}
 	if s.settings.Remote == "" || !s.settings.AutoSync || len(caller.Only) > 0 && !slices.Contains(caller.Only, Name) {
 		return
@@ -248,7 +248,7 @@ func (s *Source) open(name string) (*brain.Brain, error) {
 			if err != nil {
 				return nil, err
 			}
-			options := brain.Options{Folder: folder, StateFolder: s.home.Path(Name, brain.Digest(folder)), HomeID: id, RemoteVariables: s.network.variables, FindKey: s.findKey, Log: s.log}
+			options := brain.Options{Folder: folder, StateFolder: s.home.Path(Name, brain.Digest(folder)), HomeID: id, GitVariables: s.environment.variables, FindKey: s.findKey, Log: s.log}
 			if usual, _ := filepath.EvalSymlinks(s.Folder(&catalog.Caller{})); folder == usual {
 				options.Remote, options.AutoSync = s.settings.Remote, s.settings.AutoSync
 			}

@@ -16,7 +16,7 @@ func TestAJumpOfTheClockEndsTrustInWhatWasFetched(t *testing.T) {
 	if output, err := exec.Command("git", "init", "--bare", remote).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	b, err := Open(Options{Folder: t.TempDir(), StateFolder: t.TempDir(), Remote: remote, RemoteVariables: func() []string { return nil }, Log: slog.New(slog.DiscardHandler)})
+	b, err := Open(Options{Folder: t.TempDir(), StateFolder: t.TempDir(), Remote: remote, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -30,7 +30,7 @@ func (p remotePast) droppedRef(commit string) string { return p.prefix + "droppe
 
 // loadPast takes the remote's branches as they were mirrored before the fetch.
 func (r *round) loadPast(before map[string]string) error {
-	address := r.remote.Address
+	address := r.remote.address
 	if !r.remote.own {
 		address, _ = r.Origin(r.ctx)
 	}

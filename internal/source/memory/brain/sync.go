@@ -21,16 +21,12 @@ const (
 
 // A remote is where a sync goes.
 type remote struct {
-	gitrepo.Remote
-	name string // its branches are mirrored under refs/remotes/NAME
-	own  bool   // it is the one that the owner set, which holds the lease
+	address string // a URL, or the name that git knows it by
+	name    string // its branches are mirrored under refs/remotes/NAME
+	own     bool   // it is the one that the owner set, which holds the lease
 }
 
-func (b *Brain) remoteAt(address, name string) remote {
-	return remote{gitrepo.Remote{Address: address, Variables: b.options.RemoteVariables()}, name, address == b.options.Remote}
-}
-
-func (b *Brain) ownRemote() remote { return b.remoteAt(b.options.Remote, "vantage") }
+func (b *Brain) ownRemote() remote { return remote{b.options.Remote, "vantage", true} }
 
 func (r remote) trackingRefs() string { return trackingRefs + r.name + "/" }
 
@@ -56,7 +52,7 @@ func (b *Brain) Origin(ctx context.Context) (string, error) {
 // to origin, only if that was allowed.
 func (b *Brain) Sync(ctx context.Context, caller *catalog.Caller, push, originAllowed bool) (Synced, error) {
 	to := b.ownRemote()
-	if to.Address == "" {
+	if to.address == "" {
 		origin, err := b.Origin(ctx)
 		if errors.Is(err, gitrepo.ErrNoGit) {
 			return Synced{}, failure.New(failure.SourceUnavailable, "%v", err)
@@ -65,7 +61,7 @@ func (b *Brain) Sync(ctx context.Context, caller *catalog.Caller, push, originAl
 			return Synced{}, failure.New(failure.ToolFailed, "this brain has no remote to sync with; its notes are safe on this machine").
 				WithNext("The owner can set one with: vantage-mcp memory connect URL")
 		}
-		to = b.remoteAt("origin", "origin")
+		to = remote{address: "origin", name: "origin"}
 	}
 	if push {
 		b.refreshLease(ctx)
@@ -137,7 +133,7 @@ func (b *Brain) adoptDefaultBranch(ctx context.Context, from remote, fetched map
 	if err != nil || head != mainBranch || len(fetched) == 0 || fetched[head] != "" {
 		return err
 	}
-	name, err := b.repo.DefaultBranch(ctx, from.Remote)
+	name, err := b.repo.DefaultBranch(ctx, from.address)
 	if err != nil || fetched[name] == "" || strings.HasPrefix(name, agentBranches) {
 		return unreachable(err)
 	}
@@ -167,7 +163,7 @@ func (b *Brain) fetch(ctx context.Context, from remote, branches bool) error {
 		refspecs = append(refspecs, "+"+gitrepo.Heads+"*:"+from.trackingRefs()+"*")
 	}
 	began := wallClock()
-	err := unreachable(b.repo.Fetch(ctx, from.Remote, refspecs...))
+	err := unreachable(b.repo.Fetch(ctx, from.address, refspecs...))
 	if err == nil && from.own {
 		err = b.mirrorLease(ctx)
 	}

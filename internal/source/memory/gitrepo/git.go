@@ -87,6 +87,9 @@ func (r *Repo) environment() []string {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(droppedVariables, name)
 	})
+	if r.variables != nil {
+		inherited = append(inherited, r.variables()...)
+	}
 	// Of two values the later counts. Git uses EMAIL only if the person has set no address.
 	return slices.Concat([]string{"EMAIL=" + programEmail}, inherited, []string{
 		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never",

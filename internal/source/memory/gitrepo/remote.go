@@ -8,19 +8,14 @@ import (
 	"strings"
 )
 
-// A Remote is a URL, or the name that git knows one by, and the variables that git needs to reach it.
-type Remote struct {
-	Address   string
-	Variables []string
-}
-
-func (r *Repo) contact(ctx context.Context, remote Remote, options, refs []string) (string, error) {
+// contact runs git against a remote, which is a URL or the name that git knows one by.
+func (r *Repo) contact(ctx context.Context, remote string, options, refs []string) (string, error) {
 	limits := []string{"-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60", "-c", "gc.auto=0"}
-	return r.run(ctx, command{arguments: slices.Concat(limits, options, []string{"--", remote.Address}, refs), variables: remote.Variables})
+	return r.run(ctx, command{arguments: slices.Concat(limits, options, []string{"--", remote}, refs)})
 }
 
 // Fetch makes local refs mirror the remote's.
-func (r *Repo) Fetch(ctx context.Context, from Remote, refspecs ...string) error {
+func (r *Repo) Fetch(ctx context.Context, from string, refspecs ...string) error {
 	// The check keeps out trees with entries such as ".git" and "..".
 	options := []string{"-c", "fetch.fsckObjects=true", "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap="}
 	_, err := r.contact(ctx, from, options, refspecs)
@@ -32,7 +27,7 @@ type Update struct{ Ref, Old, New string }
 
 // Push makes updates, and returns the refs that the remote did not take. Of the person's hooks it runs
 // pre-push, which Git LFS needs, if withHook is set and that hook is a file in the git folder.
-func (r *Repo) Push(ctx context.Context, to Remote, withHook bool, updates ...Update) (rejected []string, err error) {
+func (r *Repo) Push(ctx context.Context, to string, withHook bool, updates ...Update) (rejected []string, err error) {
 	options := []string{"push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"}
 	hooks := filepath.Join(r.shared, "hooks")
 	if hook, _ := filepath.EvalSymlinks(filepath.Join(hooks, "pre-push")); withHook && filepath.Dir(hook) == hooks {
@@ -54,7 +49,7 @@ func (r *Repo) Push(ctx context.Context, to Remote, withHook bool, updates ...Up
 }
 
 // DefaultBranch returns the branch that a clone of the remote would check out.
-func (r *Repo) DefaultBranch(ctx context.Context, of Remote) (string, error) {
+func (r *Repo) DefaultBranch(ctx context.Context, of string) (string, error) {
 	listing, err := r.contact(ctx, of, []string{"ls-remote", "--symref"}, []string{"HEAD"})
 	name, _, _ := strings.Cut(strings.TrimPrefix(listing, "ref: "+Heads), "\t")
 	return name, err
@@ -65,6 +60,6 @@ func Reach(ctx context.Context, folder, address string) error {
 	if _, err := os.Stat(folder); err != nil {
 		folder = os.TempDir()
 	}
-	_, err := (&Repo{folder: folder}).DefaultBranch(ctx, Remote{Address: address})
+	_, err := (&Repo{folder: folder}).DefaultBranch(ctx, address)
 	return err
 }

@@ -24,7 +24,8 @@ type Repo struct {
 	gitDir string // holds HEAD and the index
 	shared string // holds objects and refs; differs from gitDir in a linked worktree
 
-	packed packedTips
+	variables func() []string
+	packed    packedTips
 }
 
 // Exists reports whether folder is the top of a repository.
@@ -36,9 +37,10 @@ func Installed() bool {
 	return err == nil
 }
 
-// Open opens the repository in folder, and first makes one if there is none.
-func Open(folder string) (*Repo, error) {
-	r := &Repo{folder: folder, gitDir: filepath.Join(folder, ".git")}
+// Open opens the repository in folder, and first makes one if there is none. Each run of git
+// gets what variables returns on top of this process's environment, unless that is nil.
+func Open(folder string, variables func() []string) (*Repo, error) {
+	r := &Repo{folder: folder, gitDir: filepath.Join(folder, ".git"), variables: variables}
 	if err := r.Create(); err != nil {
 		return nil, err
 	}
