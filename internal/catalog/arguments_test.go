@@ -2,19 +2,19 @@ package catalog
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 )
 
-func entryWith(schema string) *Entry {
-	return (&SourceTools{Listed: Listing{Name: "app"}}).UnlistedEntry(&Tool{Name: "tool", InputSchema: jsontext.Value(schema)})
+func entryWith(input string) *Entry {
+	return (&SourceTools{Info: Listing{Name: "app"}}).UnlistedEntry(&Tool{Name: "tool", InputSchema: jsontext.Value(input)})
 }
 
 // argumentCases have a schema for the argument a, a value that passes, and one that does not.
@@ -66,24 +66,24 @@ func FuzzAnySchemaIsSafeToUse(f *testing.F) {
 		f.Add(schemaAround(c[0]), `{"a":`+c[1]+"}")
 	}
 	f.Add(`{"$ref":"#","anyOf":[{"$ref":"#"},{"$ref":"#/anyOf"}],"enum":[],"oneOf":[]}`, `{"a":null}`)
-	f.Fuzz(func(t *testing.T, schema, arguments string) {
-		if !jsontext.Value(schema).IsValid() {
+	f.Fuzz(func(t *testing.T, input, arguments string) {
+		if !jsontext.Value(input).IsValid() {
 			return
 		}
-		entry := entryWith(schema)
-		FileSavingOf(entry.InputSchema).GivenIn(jsontext.Value(arguments))
+		entry := entryWith(input)
+		schema.FileSavingOf(entry.InputSchema).GivenIn(jsontext.Value(arguments))
 		if checked, err := entry.CheckArguments(jsontext.Value(arguments)); err == nil && !checked.IsValid(jsontext.AllowInvalidUTF8(true)) {
 			t.Fatalf("%s became %s", arguments, checked)
 		}
-		if listed := entry.ListableSchema(); !listed.IsValid() || gjson.GetBytes(listed, "type").Str != "object" || len(entry.Signature()) > 500 {
-			t.Fatalf("%s is listed as %s", schema, listed)
+		if listed := schema.Listable(entry.InputSchema); !listed.IsValid() || gjson.GetBytes(listed, "type").Str != "object" || len(entry.Signature()) > 500 {
+			t.Fatalf("%s is listed as %s", input, listed)
 		}
 	})
 }
 
 func TestArgumentsNestNoDeeperThanARequest(t *testing.T) {
 	entry := entryWith(`{"properties":{"a":{"type":"array"}}}`)
-	entry.Source.Listed.Builtin = true
+	entry.Source.Info.Builtin = true
 	for levels, refused := range map[int]bool{wire.MaxDepth - 1: false, wire.MaxDepth: true, 9999: true} {
 		list := strings.Repeat("[", levels) + strings.Repeat("]", levels)
 		for _, value := range []string{list, `"` + list + `"`} { // no door sees the depth of a list in a string
@@ -94,16 +94,9 @@ func TestArgumentsNestNoDeeperThanARequest(t *testing.T) {
 	}
 }
 
-func TestRepeatsInASchemaAreNotCheckedAgain(t *testing.T) {
-	entry := entryWith(`{"type":[` + strings.Repeat(`"null",`, 1000) + `"object"],"required":[` + strings.Repeat(`"b","a",`, 1000) + `"b"]}`)
-	if schema := entry.compiled().Schema(); !slices.Equal(schema.Types, []string{"null", "object"}) || !slices.Equal(schema.Required, []string{"b", "a"}) {
-		t.Errorf("each value is checked against %d types and %d names", len(schema.Types), len(schema.Required))
-	}
-}
-
 func TestLargeArgumentsAreCheckedInFullOrRefused(t *testing.T) {
 	entry := entryWith(`{"additionalProperties":false,"properties":{"text":{"type":"string"},"rows":{"items":{"type":["number","object"]}}}}`)
-	text := `{"text":"` + strings.Repeat("1,a:", MaxValues) + `"`
+	text := `{"text":"` + strings.Repeat("1,a:", schema.MaxValues) + `"`
 	rows := func(n int, last string) string { return `{"rows":[` + strings.Repeat("1,", n-1) + last + "]}" }
 	for name, c := range map[string]struct {
 		arguments string
@@ -112,9 +105,9 @@ func TestLargeArgumentsAreCheckedInFullOrRefused(t *testing.T) {
 		"a long text":             {text + "}", ""},
 		"a slip after a text":     {text + `,"apend":true}`, failure.InvalidArguments},
 		"a name twice":            {text + `,"text":""}`, failure.InvalidArguments},
-		"as many as are allowed":  {rows(MaxValues-3, `{"a":1}`), ""},
-		"a slip in the last":      {rows(MaxValues-2, `"x"`), failure.InvalidArguments},
-		"one more than the limit": {rows(MaxValues-1, "1"), failure.TooLarge},
+		"as many as are allowed":  {rows(schema.MaxValues-3, `{"a":1}`), ""},
+		"a slip in the last":      {rows(schema.MaxValues-2, `"x"`), failure.InvalidArguments},
+		"one more than the limit": {rows(schema.MaxValues-1, "1"), failure.TooLarge},
 	} {
 		if _, err := entry.CheckArguments(jsontext.Value(c.arguments)); (err == nil) != (c.want == "") || err != nil && !failure.Is(err, c.want) {
 			t.Errorf("%s: %v", name, err)
@@ -124,7 +117,7 @@ func TestLargeArgumentsAreCheckedInFullOrRefused(t *testing.T) {
 
 func TestTheEndOfALongSchemaIsChecked(t *testing.T) {
 	var properties strings.Builder
-	for i := range maxSchemaNodes {
+	for i := range 10_000 {
 		fmt.Fprintf(&properties, `"p%d":{"$ref":"#/$defs/text"},`, i)
 	}
 	entry := entryWith(`{"$defs":{"text":{"anyOf":[{"type":"string"}]}},"properties":{` + properties.String() + `"last":{"type":"boolean"}}}`)

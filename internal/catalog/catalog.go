@@ -10,7 +10,7 @@ import (
 // A Catalog follows a changing set of sources. The zero value is empty.
 type Catalog struct {
 	current   atomic.Pointer[Snapshot] // nil after a change
-	observers []func(Report)
+	observers []func(ToolList)
 
 	mu      sync.Mutex
 	sources []Source
@@ -64,7 +64,7 @@ func (c *Catalog) Snapshot() *Snapshot {
 	defer c.mu.Unlock()
 	all := make([]*SourceTools, len(c.sources))
 	for i, source := range c.sources {
-		all[i] = &SourceTools{Source: source, Listed: source.Listing()}
+		all[i] = &SourceTools{Source: source, Info: source.Listing()}
 	}
 	if c.last == nil || c.pastChanged || !slices.EqualFunc(all, c.last.Sources, sameTools) {
 		c.last, c.pastChanged = newSnapshot(all, c.last, c.past), false
@@ -75,7 +75,7 @@ func (c *Catalog) Snapshot() *Snapshot {
 }
 
 func sameTools(a, b *SourceTools) bool {
-	return a.Source == b.Source && slices.Equal(a.Listed.Tools, b.Listed.Tools)
+	return a.Source == b.Source && slices.Equal(a.Info.Tools, b.Info.Tools)
 }
 
 // AwaitLoading waits until none of the wanted sources is loading, and returns those that still are when ctx ends.
@@ -88,12 +88,12 @@ func (c *Catalog) AwaitLoading(ctx context.Context, caller *Caller, wanted func(
 				continue
 			}
 			if perClient, ok := src.Source.(PerClient); ok {
-				if !caller.Reaches(src.Listed.Name) {
+				if !caller.Reaches(src.Info.Name) {
 					continue
 				}
 				perClient.LoadFor(caller)
 			}
-			loading = append(loading, src.Listed.Name)
+			loading = append(loading, src.Info.Name)
 		}
 		if loading == nil {
 			return nil

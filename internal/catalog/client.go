@@ -17,8 +17,8 @@ type Connection struct {
 	Life context.Context
 	// TokenValid, if set, ends when the token that let the client in is replaced. Its calls end with it, even those that outlive Life.
 	TokenValid context.Context
-	// Watched means that the client cannot leave without Life ending.
-	Watched bool
+	// DetectsDisconnect means that the client cannot leave without Life ending.
+	DetectsDisconnect bool
 	// Local means that it is a stdio client that came by the socket, and not by the token.
 	Local bool
 	// Anonymous means that several clients, which cannot be told apart, have this ID.
@@ -66,10 +66,10 @@ func Severity(level string) int {
 
 // A Proxy is a source that passes on the resources, prompts and completions of an MCP server.
 type Proxy interface {
-	// Extras never blocks. It returns the same pointer until they change, and nil while they are unknown.
-	Extras(*Caller) *Extras
-	// RefreshExtras lists them again if they may be out of date, and waits for that until ctx ends.
-	RefreshExtras(context.Context, *Caller)
+	// PromptsAndResources never blocks. It returns the same pointer until they change, and nil while they are unknown.
+	PromptsAndResources(*Caller) *PromptsAndResources
+	// RefreshPromptsAndResources lists them again if they may be out of date, and waits for that until ctx ends.
+	RefreshPromptsAndResources(context.Context, *Caller)
 	// Request sends the call's arguments as the params of a method. A refusal wraps a *jsonrpc.Error.
 	Request(ctx context.Context, method string, call *Call) (*Result, error)
 	// Watch calls updated, which must not block, at each change of a resource. Even after an error
@@ -77,8 +77,8 @@ type Proxy interface {
 	Watch(ctx context.Context, caller *Caller, uri string, updated func()) (stop func(), err error)
 }
 
-// Extras is what a server lists besides tools, each item as it came.
-type Extras struct {
+// PromptsAndResources is what a server lists besides tools, each item as it came.
+type PromptsAndResources struct {
 	Prompts   []jsontext.Value `json:"prompts"`
 	Resources []jsontext.Value `json:"resources"`
 	Templates []jsontext.Value `json:"templates"`
@@ -91,7 +91,7 @@ type Extras struct {
 }
 
 // Lists reports whether one of the resources has the URI.
-func (e *Extras) Lists(uri string) bool {
+func (e *PromptsAndResources) Lists(uri string) bool {
 	e.indexed.Do(func() {
 		e.uris = make(map[string]bool, len(e.Resources))
 		for _, resource := range e.Resources {

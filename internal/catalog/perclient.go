@@ -40,7 +40,7 @@ func (s *Snapshot) For(caller *Caller) *Snapshot {
 	var own map[int]Listing
 	var key []byte
 	for _, i := range s.perClient {
-		if listing := s.Sources[i].ListingFor(caller); !isSameSlice(listing.Tools, s.Sources[i].Listed.Tools) {
+		if listing := s.Sources[i].ListingFor(caller); !isSameSlice(listing.Tools, s.Sources[i].Info.Tools) {
 			if own == nil {
 				own = map[int]Listing{}
 			}
@@ -57,9 +57,9 @@ func (s *Snapshot) For(caller *Caller) *Snapshot {
 	for i, src := range all {
 		listing, differs := own[i]
 		if !differs {
-			listing = src.Listed
+			listing = src.Info
 		}
-		all[i] = &SourceTools{Source: src.Source, Listed: listing}
+		all[i] = &SourceTools{Source: src.Source, Info: listing}
 	}
 	variant, _ := s.variants.LoadOrStore(string(key), newSnapshot(all, s, s.past))
 	return variant.(*Snapshot)

@@ -24,7 +24,7 @@ func (s *Snapshot) buildIndex() *toolsearch.Index {
 			descriptions.WriteString(property.Get("description").Str + " ")
 		}
 		tools[i] = toolsearch.Tool{
-			Name: entry.Name, Source: entry.Source.Listed.Name, Summary: entry.Summary(), Description: display.Shorten(entry.Title+" "+entry.Description, maxIndexed),
+			Name: entry.Name, Source: entry.Source.Info.Name, Summary: entry.Summary(), Description: display.Shorten(entry.Title+" "+entry.Description, maxIndexed),
 			Parameters: display.Shorten(names.String(), maxIndexed), ParameterText: display.Shorten(descriptions.String(), maxIndexed),
 		}
 	}

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,8 +28,8 @@ type Snapshot struct {
 // A SourceTools is one source in a snapshot.
 type SourceTools struct {
 	Source
-	// Listed is the listing that the entries came from. For its state, ask the source.
-	Listed  Listing
+	// Info is the listing that the entries came from. For its state, ask the source.
+	Info    Listing
 	Entries []*Entry
 }
 
@@ -40,23 +39,23 @@ type Entry struct {
 	Source *SourceTools
 	Index  int // in Snapshot.Entries
 
-	// Category is the tool's own or, if that has changed since the owner last looked, the strictest of Held.
+	// Category is the tool's own or, if that has changed since the owner last looked, the strictest of HeldCategories.
 	Category Category
-	// Held is every category that the tool has had since then, if it has had several.
-	Held []Category
+	// HeldCategories is every category that the tool has had since then, if it has had several.
+	HeldCategories []Category
 
-	Qualified string // SOURCE__TOOL, as policy names every tool
-	Public    string // as agents see it
-	Listed    string // in a tool list: Public, or an alias if some clients would refuse that
+	Qualified  string // SOURCE__TOOL, as policy names every tool
+	Public     string // as agents see it
+	ListedName string // in a tool list: Public, or an alias if some clients would refuse that
 
-	checker *checker
-	refusal string // of a name
+	cache       *schemaCache
+	nameProblem string // why it did not get the name that it asked for
 }
 
 // Standalone returns an entry for a built-in tool that belongs to no source.
 func Standalone(tool *Tool) *Entry {
-	src := &SourceTools{Listed: Listing{Builtin: true}}
-	return &Entry{Tool: tool, Category: tool.Category, Source: src, Qualified: tool.Name, Public: tool.Name, Listed: tool.Name, checker: new(checker)}
+	src := &SourceTools{Info: Listing{Builtin: true}}
+	return &Entry{Tool: tool, Category: tool.Category, Source: src, Qualified: tool.Name, Public: tool.Name, ListedName: tool.Name, cache: new(schemaCache)}
 }
 
 func newSnapshot(all []*SourceTools, previous *Snapshot, past map[string]PastCategories) *Snapshot {
@@ -66,18 +65,18 @@ func newSnapshot(all []*SourceTools, previous *Snapshot, past map[string]PastCat
 		if _, ok := src.Source.(PerClient); ok {
 			s.perClient = append(s.perClient, i)
 		}
-		for _, tool := range src.Listed.Tools {
-			entry := &Entry{Tool: tool, Category: tool.Category, Source: src, Index: len(s.Entries), Qualified: src.Listed.Name + Separator + tool.Name}
+		for _, tool := range src.Info.Tools {
+			entry := &Entry{Tool: tool, Category: tool.Category, Source: src, Index: len(s.Entries), Qualified: src.Info.Name + Separator + tool.Name}
 			if first := s.byName[entry.Qualified]; first != nil {
-				first.refusal = "it is listed twice; the first is used"
+				first.nameProblem = "it is listed twice; the first is used"
 				continue
 			}
 			if old := previous.Named(entry.Qualified); old != nil && old.Tool == tool {
-				entry.checker = old.checker
+				entry.cache = old.cache
 			} else {
-				entry.checker = new(checker)
+				entry.cache = new(schemaCache)
 			}
-			entry.hold(past[src.Listed.Name][tool.Name])
+			entry.hold(past[src.Info.Name][tool.Name])
 			s.byName[entry.Qualified] = entry
 			s.byOwnName[tool.Name] = append(s.byOwnName[tool.Name], entry)
 			s.Entries, src.Entries = append(s.Entries, entry), append(src.Entries, entry)
@@ -90,10 +89,10 @@ func newSnapshot(all []*SourceTools, previous *Snapshot, past map[string]PastCat
 		s.byName[entry.Public] = entry
 	}
 	for _, entry := range s.Entries {
-		if entry.Listed = listedName(entry.Public); s.byName[entry.Listed] == nil {
-			s.byName[entry.Listed] = entry
+		if entry.ListedName = listedName(entry.Public); s.byName[entry.ListedName] == nil {
+			s.byName[entry.ListedName] = entry
 		} else {
-			entry.Listed = entry.Public
+			entry.ListedName = entry.Public
 		}
 	}
 	return s
@@ -101,17 +100,17 @@ func newSnapshot(all []*SourceTools, previous *Snapshot, past map[string]PastCat
 
 // publicName lets a tool go without its prefix only if no other tool could be meant.
 func (s *Snapshot) publicName(entry *Entry) string {
-	if entry.Source.Listed.Builtin {
+	if entry.Source.Info.Builtin {
 		return entry.Name
 	}
-	if !entry.Source.Listed.Unprefixed {
+	if !entry.Source.Info.Unprefixed {
 		return entry.Qualified
 	}
 	rival := func(other *Entry) bool {
-		return other != entry && (other.Source.Listed.Builtin || other.Source.Listed.Unprefixed)
+		return other != entry && (other.Source.Info.Builtin || other.Source.Info.Unprefixed)
 	}
 	if slices.Contains(surfaceNames, entry.Name) || s.byName[entry.Name] != nil || slices.ContainsFunc(s.byOwnName[entry.Name], rival) {
-		entry.refusal = fmt.Sprintf("it keeps its prefix, as the name %q is taken", entry.Name)
+		entry.nameProblem = fmt.Sprintf("it keeps its prefix, as the name %q is taken", entry.Name)
 		return entry.Qualified
 	}
 	return entry.Name
@@ -123,13 +122,16 @@ func (e *Entry) Warning() string {
 	if e.Category != e.Tool.Category {
 		return fmt.Sprintf("its source now puts it in %s; it counts as %s until the owner has seen that in the console or with `vantage-mcp changes`", e.Tool.Category, e.Category)
 	}
-	return cmp.Or(e.refusal, e.checker.knownProblem())
+	if e.nameProblem != "" || e.cache.validator.Load() == nil {
+		return e.nameProblem
+	}
+	return e.SchemaProblem()
 }
 
 // UnlistedEntry returns an entry for something that the source does besides its tools, so that policy can decide on it.
 func (s *SourceTools) UnlistedEntry(tool *Tool) *Entry {
-	name := s.Listed.Name + Separator + tool.Name
-	return &Entry{Tool: tool, Category: tool.Category, Source: s, Index: -1, Qualified: name, Public: name, Listed: name, checker: new(checker)}
+	name := s.Info.Name + Separator + tool.Name
+	return &Entry{Tool: tool, Category: tool.Category, Source: s, Index: -1, Qualified: name, Public: name, ListedName: name, cache: new(schemaCache)}
 }
 
 // Named returns the tool with that qualified, public or listed name, or nil.
@@ -151,7 +153,7 @@ func (s *Snapshot) Find(name string) []*Entry {
 // Source returns the source with that name, or nil.
 func (s *Snapshot) Source(name string) *SourceTools {
 	for _, src := range s.Sources {
-		if src.Listed.Name == name {
+		if src.Info.Name == name {
 			return src
 		}
 	}

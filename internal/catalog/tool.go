@@ -7,9 +7,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
@@ -49,7 +51,23 @@ type Tool struct {
 	Run func(context.Context, *Call) (*Result, error)
 }
 
-// Call is Run, in which a panic fails this call and no other.
+const maxSummary = 160
+
+// Summary is the first sentence of the description.
+func (t *Tool) Summary() string {
+	text := strings.TrimSpace(cmp.Or(t.Description, t.Title))
+	text, _, _ = strings.Cut(display.Shorten(text, 4*maxSummary), "\n\n")
+	text = strings.Join(strings.Fields(text), " ")
+	const shortestSentence = 20 // so that "e.g. " and "Deprecated. " do not end it
+	if len(text) > shortestSentence {
+		if end := strings.Index(text[shortestSentence:], ". "); end >= 0 {
+			text = text[:shortestSentence+end+1]
+		}
+	}
+	return display.Shorten(text, maxSummary)
+}
+
+// Call runs the tool, and turns a panic into an error of this call.
 func (t *Tool) Call(ctx context.Context, call *Call) (result *Result, err error) {
 	panicked := panics.Catch(func() { result, err = t.Run(ctx, call) })
 	return result, cmp.Or(panicked, err)

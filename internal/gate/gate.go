@@ -105,7 +105,7 @@ func (g *Gate) pass(ctx context.Context, request Request, find func() (View, *ca
 	default:
 		record.Event = string(failure.From(err).Token)
 	}
-	g.audit.Note(record)
+	g.audit.WriteLater(record)
 	return result, err
 }
 
@@ -168,7 +168,7 @@ func (p *passage) prepare(ctx context.Context, entry *catalog.Entry) (*catalog.C
 }
 
 func (p *passage) keepOutOfHome(entry *catalog.Entry, arguments jsontext.Value) error {
-	listing := &entry.Source.Listed
+	listing := &entry.Source.Info
 	if !listing.ReachesFiles {
 		return nil
 	}
@@ -184,7 +184,7 @@ func (p *passage) keepOutOfHome(entry *catalog.Entry, arguments jsontext.Value) 
 
 // checkWithoutConsent validates the arguments, and takes out the source's consent flag in any letter case.
 func checkWithoutConsent(entry *catalog.Entry, arguments jsontext.Value) (jsontext.Value, error) {
-	flag := entry.Source.Listed.ConsentFlag
+	flag := entry.Source.Info.ConsentFlag
 	if flag == "" || arguments.Kind() != jsontext.KindBeginObject {
 		return entry.CheckArguments(arguments)
 	}
@@ -212,7 +212,7 @@ func (p *passage) confirm(ctx context.Context, entry *catalog.Entry, call *catal
 	if err != nil {
 		return nil, err
 	}
-	if flag := current.Source.Listed.ConsentFlag; flag != "" {
+	if flag := current.Source.Info.ConsentFlag; flag != "" {
 		if consented, err := current.CheckArguments(rawjson.SetMember(call.Arguments, flag, jsontext.Value("true"))); err == nil {
 			call.Arguments = consented
 		}

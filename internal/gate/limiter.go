@@ -39,7 +39,7 @@ type breaker struct {
 
 // limiter starts afresh when a source is configured anew.
 func (g *Gate) limiter(src *catalog.SourceTools) *limiter {
-	name := src.Listed.Name
+	name := src.Info.Name
 	if known, ok := g.limiters.Load(name); ok && known.(*limiter).source == src.Source {
 		return known.(*limiter)
 	}
@@ -129,7 +129,7 @@ func faultIn(err error) *failure.Error {
 
 // Retry ends every pause of a source, the gate's and its own, and has it try again in the background.
 func (g *Gate) Retry(src *catalog.SourceTools) {
-	g.limiters.Delete(src.Listed.Name)
+	g.limiters.Delete(src.Info.Name)
 	if retrier, ok := src.Source.(catalog.Retrier); ok {
 		retrier.Retry()
 	}

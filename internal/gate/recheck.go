@@ -13,7 +13,7 @@ func (g *Gate) recheck(entry *catalog.Entry, call *catalog.Call) (*catalog.Entry
 	if entry.Index >= 0 {
 		current = view.snapshot.Named(entry.Qualified)
 	}
-	if current == nil || current.Definition() != entry.Definition() || current.Source.Listed.Identity != entry.Source.Listed.Identity {
+	if current == nil || current.Definition() != entry.Definition() || current.Source.Info.Identity != entry.Source.Info.Identity {
 		return nil, failure.New(failure.ApprovalExpired, "%s was changed or removed while the call waited, so it did not run", entry.Public).
 			WithNext("Describe the tool, and call it again.")
 	}

@@ -45,8 +45,8 @@ func (g *Gate) View(caller *catalog.Caller) View {
 	return View{current, caller}
 }
 
-// Edition is comparable, and changes whenever the tools or the settings do.
-func (v View) Edition() any { return v.rulings }
+// Version is comparable, and changes whenever the tools or the settings do.
+func (v View) Version() any { return v.rulings }
 
 // Decision is what policy says of the tool in its usual category.
 func (v View) Decision(entry *catalog.Entry) config.Decision {
@@ -55,7 +55,7 @@ func (v View) Decision(entry *catalog.Entry) config.Decision {
 
 func (v View) decide(entry *catalog.Entry, category catalog.Category) config.Decision {
 	switch {
-	case !v.caller.Reaches(entry.Source.Listed.Name):
+	case !v.caller.Reaches(entry.Source.Info.Name):
 		return config.Deny
 	case category == entry.Category && entry.Index >= 0:
 		return v.decisions[entry.Index]
@@ -92,8 +92,8 @@ func (v View) Sources() []*catalog.SourceTools {
 	})
 }
 
-// Permitting returns the sources in which the caller may do something besides calling tools, such as reading resources.
-func (v View) Permitting(aside *catalog.Tool) []*catalog.SourceTools {
+// SourcesAllowing returns the sources in which the caller may do something besides calling tools, such as reading resources.
+func (v View) SourcesAllowing(aside *catalog.Tool) []*catalog.SourceTools {
 	return slices.DeleteFunc(slices.Clone(v.snapshot.Sources), func(src *catalog.SourceTools) bool { return !v.Visible(src.UnlistedEntry(aside)) })
 }
 
@@ -159,7 +159,7 @@ func (g *Gate) resolve(ctx context.Context, caller *catalog.Caller, name string)
 			g.catalog.AwaitLoading(patient, caller, func(*catalog.SourceTools) bool { return true })
 		case !view.Visible(src.UnlistedEntry(&catalog.Tool{Name: strings.TrimPrefix(name, source+catalog.Separator), Category: catalog.Reads})):
 			return view, nil, denied(display.Shorten(name, 200))
-		case !src.Listed.Builtin:
+		case !src.Info.Builtin:
 			// The cached list may be out of date.
 			if err := src.ReadyFor(ctx, caller); err != nil {
 				return view, nil, err

@@ -194,7 +194,7 @@ func (h *hub) checkSourceNames(names []string) error {
 		if snapshot.Source(name) == nil {
 			known := []string{}
 			for _, src := range snapshot.Sources {
-				known = append(known, src.Listed.Name)
+				known = append(known, src.Info.Name)
 			}
 			return fmt.Errorf("there is no source named %q; the sources are %q", name, known)
 		}

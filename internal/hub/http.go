@@ -15,8 +15,8 @@ import (
 func (h *hub) wireHTTP() {
 	page := console.New(console.Options{Life: h.life, Home: h.Home, Owner: h.owner, Surface: h.surface, Visit: h.lifetime.visit})
 	h.work.Go(page.Announce)
-	h.gate.Approvals.Waits = h.askInClient
-	h.catalog.Observe(h.owner.Definitions.Note)
+	h.gate.Approvals.OnWait = h.askInClient
+	h.catalog.Observe(h.owner.Definitions.Record)
 	h.door = mcphttp.New(mcphttp.Options{
 		Life: h.life, Surface: h.surface, Owner: h.owner, Secrets: h.secrets, Console: page,
 		Visit: h.lifetime.visit, BeginCall: h.lifetime.beginCall, EndCall: h.lifetime.endCall,

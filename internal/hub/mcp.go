@@ -23,7 +23,7 @@ import (
 func (h *hub) serveMCP(v *visit, admitted func()) {
 	ctx, cancel := context.WithCancel(h.life)
 	defer cancel()
-	v.Caller.Connection = catalog.Connection{ID: catalog.NewID(), Life: ctx, Watched: true, TokenValid: v.entrance.TokenValid, Local: v.entrance.Local}
+	v.Caller.Connection = catalog.Connection{ID: catalog.NewID(), Life: ctx, DetectsDisconnect: true, TokenValid: v.entrance.TokenValid, Local: v.entrance.Local}
 	var session socket.Session
 	_, err := withBody(v, func(body socket.Session) (any, error) {
 		session = body

@@ -35,7 +35,7 @@ func (h *hub) forgetNote(ctx context.Context, caller *catalog.Caller, note socke
 	}
 	forgotten, err := h.memory().Forget(ctx, caller, note.Name)
 	if err == nil {
-		h.audit.Note(audit.Record{Event: audit.Configured, Tool: "memory forget " + note.Name, By: "owner"})
+		h.audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "memory forget " + note.Name, By: "owner"})
 	}
 	return forgotten, err
 }

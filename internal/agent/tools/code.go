@@ -24,7 +24,7 @@ func (s *Surface) codeTools() []*catalog.Tool {
 // sceneTools are listed on the code surface too, so that one step in the scene needs no script.
 func sceneTools(view gate.View) []*catalog.Entry {
 	for _, src := range view.Sources() {
-		if src.Listed.Builtin && src.Listed.Name == "scene" {
+		if src.Info.Builtin && src.Info.Name == "scene" {
 			return view.Filter(src.Entries)
 		}
 	}
@@ -42,7 +42,7 @@ func (s *Surface) tags(ctx context.Context, call *catalog.Call, _ struct{}) (any
 	view := s.Gate.View(call.Caller)
 	var tags []tag
 	for _, src := range view.Sources() {
-		tags = append(tags, tag{src.Listed.Name, "source", len(view.Filter(src.Entries))})
+		tags = append(tags, tag{src.Info.Name, "source", len(view.Filter(src.Entries))})
 	}
 	counts := map[catalog.Category]int{}
 	for _, entry := range view.Tools() {
@@ -67,10 +67,10 @@ func (s *Surface) searchByTags(ctx context.Context, call *catalog.Call, in tagge
 	all := s.Gate.View(call.Caller).Sources()
 	sources, categories := map[string]bool{}, map[catalog.Category]bool{}
 	for _, name := range in.Tags {
-		source := slices.IndexFunc(all, func(src *catalog.SourceTools) bool { return strings.EqualFold(src.Listed.Name, name) })
+		source := slices.IndexFunc(all, func(src *catalog.SourceTools) bool { return strings.EqualFold(src.Info.Name, name) })
 		switch category := catalog.Category(strings.ToLower(name)); {
 		case source >= 0:
-			sources[all[source].Listed.Name] = true
+			sources[all[source].Info.Name] = true
 		case slices.Contains(catalog.Categories, category):
 			categories[category] = true
 		default:
@@ -78,7 +78,7 @@ func (s *Surface) searchByTags(ctx context.Context, call *catalog.Call, in tagge
 		}
 	}
 	return s.searchAmong(ctx, call, searchArguments{Query: in.Query, Limit: in.Limit}, func(entry *catalog.Entry) bool {
-		return (len(sources) == 0 || sources[entry.Source.Listed.Name]) && (len(categories) == 0 || categories[entry.Category])
+		return (len(sources) == 0 || sources[entry.Source.Info.Name]) && (len(categories) == 0 || categories[entry.Category])
 	})
 }
 

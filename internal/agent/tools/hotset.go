@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 )
@@ -42,8 +43,8 @@ func (s *Surface) ReviewHotSet() {
 	view := s.Gate.View(&catalog.Caller{})
 	s.hot.mu.Lock()
 	defer s.hot.mu.Unlock()
-	if s.hot.edition != view.Edition() {
-		s.hot.edition, s.hot.eligible = view.Edition(), map[string]bool{}
+	if s.hot.edition != view.Version() {
+		s.hot.edition, s.hot.eligible = view.Version(), map[string]bool{}
 	}
 	changed := s.Usage.Review(func(tool string) bool {
 		eligible, known := s.hot.eligible[tool]
@@ -67,7 +68,7 @@ func (s *Surface) mayBeHot(view gate.View, tool string) bool {
 		src := snapshot.Source(source)
 		return src != nil && src.Listing().State == catalog.Loading
 	}
-	_, err := entry.PortableSchema()
+	_, err := schema.Portable(entry.InputSchema)
 	isPinned := slices.ContainsFunc(s.Settings().Pinned, func(name string) bool { return slices.Contains(snapshot.Find(name), entry) })
 	_, refusal := view.Resolve(tool)
 	return err == nil && refusal == nil && !isPinned
@@ -85,7 +86,7 @@ func (s *Surface) shortcuts(view gate.View, have []*catalog.Entry) (tools []list
 			continue
 		}
 		tool := listed(entry)
-		if tool.InputSchema, err = entry.PortableSchema(); err == nil {
+		if tool.InputSchema, err = schema.Portable(entry.InputSchema); err == nil {
 			tool.Description = display.Shorten(shortcutMark+tool.Description, maxDescription)
 			tools, have = append(tools, tool), append(have, entry)
 		}

@@ -27,7 +27,7 @@ func (s *Surface) newInstructions(caller *catalog.Caller, hits []*catalog.Entry)
 		clear(s.briefed)
 	}
 	for _, hit := range hits[:min(len(hits), 3)] { // a stray hit further down is not worth them
-		listing := &hit.Source.Listed
+		listing := &hit.Source.Info
 		if key := [2]string{caller.Agent, listing.Name}; listing.Instructions != "" && !s.briefed[key] {
 			s.briefed[key], instructions[listing.Name] = true, strings.TrimSpace(withoutHidden(s.Gate.View(caller), hit.Source, display.Shorten(listing.Instructions, maxInstructions)))
 		}
@@ -41,9 +41,9 @@ func searchHint(view gate.View) string {
 	var pitch string
 	var servers []*catalog.SourceTools
 	for _, src := range view.Sources() {
-		if !src.Listed.Builtin {
+		if !src.Info.Builtin {
 			servers = append(servers, src)
-		} else if text := src.Listed.SearchHint; text != "" {
+		} else if text := src.Info.SearchHint; text != "" {
 			pitch += withoutHidden(view, src, text)
 		}
 	}
@@ -54,7 +54,7 @@ func searchHint(view gate.View) string {
 	for _, topics := range []int{6, 3, 1, 0} {
 		names := make([]string, len(servers))
 		for i, src := range servers {
-			names[i] = src.Listed.Name
+			names[i] = src.Info.Name
 			if topics*len(servers) < room/4 {
 				if words := catalog.Topics(view.Filter(src.Entries), topics); len(words) > 0 {
 					names[i] += " (" + strings.Join(words, ", ") + ")"
@@ -92,7 +92,7 @@ var baseInstructions string
 func instructions(view gate.View) string {
 	text := strings.TrimSpace(baseInstructions)
 	for _, src := range view.Sources() {
-		text += withoutHidden(view, src, src.Listed.HubInstructions)
+		text += withoutHidden(view, src, src.Info.HubInstructions)
 	}
 	return text
 }

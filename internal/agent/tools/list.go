@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
@@ -45,7 +46,7 @@ type annotations struct {
 
 func listed(entry *catalog.Entry) listedTool {
 	hints := annotations{ReadOnly: entry.Category == catalog.Reads, Destructive: entry.Category == catalog.Destructive}
-	return listedTool{entry.Listed, entry.Title, entry.Description, entry.ListableSchema(), hints}
+	return listedTool{entry.ListedName, entry.Title, entry.Description, schema.Listable(entry.InputSchema), hints}
 }
 
 // listCache holds the lists of one edition of the catalog, by surface and sources.
@@ -58,7 +59,7 @@ type listCache struct {
 func (s *Surface) toolList(caller *catalog.Caller, kind config.Surface) (jsontext.Value, error) {
 	view, key := s.Gate.View(caller), fmt.Sprint(kind, caller.Only)
 	s.mu.Lock()
-	if edition := [...]any{view.Edition(), s.hot.version.Load()}; s.lists.edition != edition {
+	if edition := [...]any{view.Version(), s.hot.version.Load()}; s.lists.edition != edition {
 		s.lists = listCache{edition, map[string]jsontext.Value{}}
 	}
 	cache, list := s.lists.lists, s.lists.lists[key]

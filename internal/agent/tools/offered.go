@@ -28,26 +28,26 @@ type offered struct {
 // A kind is one of the three lists.
 type kind struct {
 	member, key string
-	items       func(*catalog.Extras) []jsontext.Value
+	items       func(*catalog.PromptsAndResources) []jsontext.Value
 }
 
 func prompts() kind {
-	return kind{"prompts", "name", func(e *catalog.Extras) []jsontext.Value { return e.Prompts }}
+	return kind{"prompts", "name", func(e *catalog.PromptsAndResources) []jsontext.Value { return e.Prompts }}
 }
 
 func resources() kind {
-	return kind{"resources", "uri", func(e *catalog.Extras) []jsontext.Value { return e.Resources }}
+	return kind{"resources", "uri", func(e *catalog.PromptsAndResources) []jsontext.Value { return e.Resources }}
 }
 
 func templates() kind {
-	return kind{"resourceTemplates", "uriTemplate", func(e *catalog.Extras) []jsontext.Value { return e.Templates }}
+	return kind{"resourceTemplates", "uriTemplate", func(e *catalog.PromptsAndResources) []jsontext.Value { return e.Templates }}
 }
 
 func (k kind) qualified(from supplier, own string) string {
 	if k.key == "name" {
-		return from.Listed.Name + catalog.Separator + own
+		return from.Info.Name + catalog.Separator + own
 	}
-	return serversRoot + from.Listed.Name + "/" + own
+	return serversRoot + from.Info.Name + "/" + own
 }
 
 // collect names each item. Prompts are named like tools. A URI stays as it is, so that links to it
@@ -62,7 +62,7 @@ func (k kind) collect(suppliers []supplier) (all []offered) {
 				continue
 			}
 			entry := offered{from, item, own, own}
-			if k.key == "name" && !from.Listed.Unprefixed || k.key != "name" && isOwnURI(own) {
+			if k.key == "name" && !from.Info.Unprefixed || k.key != "name" && isOwnURI(own) {
 				entry.public = k.qualified(from, own)
 			}
 			seen[own] = true

@@ -115,7 +115,7 @@ func (p *peer) progress() func(done, total float64, message string) {
 
 // hears reports whether policy still lets the source reach the client.
 func (p *peer) hears(source string) bool {
-	return slices.ContainsFunc(p.server.surface.Gate.View(&p.caller).Sources(), func(src *catalog.SourceTools) bool { return src.Listed.Name == source })
+	return slices.ContainsFunc(p.server.surface.Gate.View(&p.caller).Sources(), func(src *catalog.SourceTools) bool { return src.Info.Name == source })
 }
 
 func (p *peer) Tell(source, method string, params jsontext.Value) {

@@ -24,16 +24,16 @@ const uncachedMembers = `,"ttlMs":0,"cacheScope":"private"`
 type supplier struct {
 	*catalog.SourceTools
 	relay  catalog.Proxy
-	extras *catalog.Extras
+	extras *catalog.PromptsAndResources
 }
 
 // suppliers returns the servers in which policy does not deny the stand-in, with their lists as now known.
 func (s *Surface) suppliers(caller *catalog.Caller, standIn *catalog.Tool) (found []supplier) {
-	for _, src := range s.Gate.View(caller).Permitting(standIn) {
+	for _, src := range s.Gate.View(caller).SourcesAllowing(standIn) {
 		if relay, ok := src.Source.(catalog.Proxy); ok {
-			extras := relay.Extras(caller)
+			extras := relay.PromptsAndResources(caller)
 			if extras == nil {
-				extras = &catalog.Extras{}
+				extras = &catalog.PromptsAndResources{}
 			}
 			found = append(found, supplier{src, relay, extras})
 		}
@@ -47,7 +47,7 @@ func (s *Surface) freshSuppliers(ctx context.Context, caller *catalog.Caller, st
 	defer cancel()
 	var refreshing sync.WaitGroup
 	for _, from := range s.suppliers(caller, standIn) {
-		refreshing.Go(func() { from.relay.RefreshExtras(ctx, caller) })
+		refreshing.Go(func() { from.relay.RefreshPromptsAndResources(ctx, caller) })
 	}
 	refreshing.Wait()
 	return s.suppliers(caller, standIn)

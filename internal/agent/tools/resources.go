@@ -34,7 +34,7 @@ func (s *Surface) ownResources(caller *catalog.Caller) (items []jsontext.Value) 
 	all := []catalog.Resource{{
 		URI: catalogURI, Name: "catalog", MIMEType: "application/json", Description: "Every tool with its summary and category. Searching is cheaper.",
 	}}
-	for _, src := range s.Gate.View(caller).Permitting(catalog.ResourceRead()) {
+	for _, src := range s.Gate.View(caller).SourcesAllowing(catalog.ResourceRead()) {
 		if library, ok := src.Source.(catalog.ResourceProvider); ok {
 			all = append(all, library.Resources()...)
 		}
@@ -88,7 +88,7 @@ func (s *Surface) readOwnResource(ctx context.Context, caller *catalog.Caller, u
 		}
 		return document("application/json", string(text))
 	}
-	for _, src := range s.Gate.View(caller).Permitting(catalog.ResourceRead()) {
+	for _, src := range s.Gate.View(caller).SourcesAllowing(catalog.ResourceRead()) {
 		library, ok := src.Source.(catalog.ResourceProvider)
 		if !ok {
 			continue
@@ -174,7 +174,7 @@ func (s *Surface) locate(ctx context.Context, caller *catalog.Caller, uri string
 	suppliers := s.suppliers(caller, catalog.ResourceRead())
 	if rest, ok := strings.CutPrefix(uri, serversRoot); ok {
 		name, own, _ := strings.Cut(rest, "/")
-		named := slices.DeleteFunc(suppliers, func(from supplier) bool { return from.Listed.Name != name })
+		named := slices.DeleteFunc(suppliers, func(from supplier) bool { return from.Info.Name != name })
 		return location{own, named, len(named) == 1}, nil
 	}
 	owners := ownersOf(uri, suppliers)

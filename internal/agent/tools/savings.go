@@ -31,7 +31,7 @@ func (s *Surface) spare(whole, given int64) {
 func (s *Surface) spareList(caller *catalog.Caller, list jsontext.Value) {
 	whole := 0
 	for _, entry := range s.Gate.View(caller).Tools() {
-		whole += len(entry.Listed) + len(entry.Description) + len(entry.InputSchema)
+		whole += len(entry.ListedName) + len(entry.Description) + len(entry.InputSchema)
 	}
 	s.spare(int64(whole), int64(len(list)))
 }

@@ -71,8 +71,8 @@ func (s *Surface) searchAmong(ctx context.Context, call *catalog.Call, in search
 	var only *catalog.SourceTools
 	var names []string
 	for _, src := range view.Sources() {
-		names = append(names, src.Listed.Name)
-		if strings.EqualFold(src.Listed.Name, in.Source) {
+		names = append(names, src.Info.Name)
+		if strings.EqualFold(src.Info.Name, in.Source) {
 			only = src
 		}
 		if len(src.Entries) == 0 && (in.Source == "" || only == src) {

@@ -38,7 +38,7 @@ type Server struct {
 func (s *Surface) NewServer(ctx context.Context, caller catalog.Caller, kind config.Surface) *Server {
 	s.ReviewHotSet()
 	server := &Server{surface: s, caller: caller, kind: kind, life: ctx}
-	if caller.Connection.Watched {
+	if caller.Connection.DetectsDisconnect {
 		context.AfterFunc(ctx, s.Calls.Attend(caller.Agent))
 	}
 	server.Server = mcp.NewServer(self(), &mcp.ServerOptions{

@@ -135,7 +135,7 @@ func (s *Surface) job(request gate.Request, deliver func(jsontext.Value)) result
 				ctx, cancel = context.WithCancelCause(ctx)
 				defer context.AfterFunc(permit, func() { cancel(context.Cause(permit)) })()
 			}
-			result, err := s.Invoke(approval.Within(ctx, id), request)
+			result, err := s.Invoke(approval.WithParent(ctx, id), request)
 			return s.present(request, result, err)
 		},
 		Withdraw: s.Gate.Approvals.Withdraw,
@@ -171,7 +171,7 @@ func (s *Surface) notYet(caller *catalog.Caller, id string) error {
 		collect = fmt.Sprintf(`read_result {"id":%q}`, id)
 	}
 	waiting.ID, waiting.Next = id, "Do not start it again. To wait for its result: "+collect
-	if asked := s.Gate.Approvals.Awaited(id); asked.ID != "" {
+	if asked := s.Gate.Approvals.BlockingApproval(id); asked.ID != "" {
 		waiting.Token, waiting.Message = failure.AwaitingApproval, asked.Tool+" waits for the owner's approval, and runs once that is given"
 		span := approval.ForHour
 		if asked.Parent != "" {
@@ -181,7 +181,7 @@ func (s *Surface) notYet(caller *catalog.Caller, id string) error {
 		waiting.Next = fmt.Sprintf("Ask the user to approve it at %s, or to run `vantage-mcp approve %s` in their own terminal (with `--for %s` if more such calls follow). "+
 			"To wait for the result: %s", s.Console(), asked.ID, span, collect)
 	}
-	if !caller.Connection.Watched {
+	if !caller.Connection.DetectsDisconnect {
 		waiting.Next = fmt.Sprintf("Keep waiting: after %v with no request from you, a script ends and an unapproved call is withdrawn. ", results.Grace) + waiting.Next
 	}
 	return waiting

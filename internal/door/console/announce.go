@@ -70,7 +70,7 @@ func (c *Console) notify(arrived []approval.Approval) {
 func (c *Console) runNotifyCommand(arrived []approval.Approval) {
 	words := c.Surface.Settings().Approvals.NotifyCommand
 	for _, asked := range arrived {
-		if len(words) > 0 && c.Owner.Approvals.Awaited(asked.ID).ID != "" {
+		if len(words) > 0 && c.Owner.Approvals.BlockingApproval(asked.ID).ID != "" {
 			complain("approvals.notify_command failed", c.run(slices.Clone(words), asked))
 		}
 	}

@@ -61,7 +61,9 @@ func (c *Console) changeTarget(_ *owner.Authenticated, form installForm) (any, e
 	if err != nil {
 		return "", err
 	}
-	target := targets[0].Recorded(func(event, what string) { c.Owner.Audit.Note(audit.Record{Event: event, Tool: what, By: "owner"}) })
+	target := targets[0].Recorded(func(event, what string) {
+		c.Owner.Audit.WriteLater(audit.Record{Event: event, Tool: what, By: "owner"})
+	})
 	if form.Remove {
 		return target.Uninstall(ctx, setup)
 	}

@@ -112,7 +112,7 @@ func (c *Console) restoreNote(ctx context.Context, b *brain.Brain, r request) (a
 	written, err := b.Restore(ctx, r.reader(), brain.Target{Name: form.Name}, form.Revision)
 	if err == nil {
 		what := form.Name + " on " + written.Branch + " to " + cmp.Or(form.Revision, "its last version")
-		c.Owner.Audit.Note(audit.Record{Event: audit.Restored, Tool: what, By: "owner"})
+		c.Owner.Audit.WriteLater(audit.Record{Event: audit.Restored, Tool: what, By: "owner"})
 	}
 	return written, err
 }

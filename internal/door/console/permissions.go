@@ -35,7 +35,7 @@ func (c *Console) grants(snapshot *catalog.Snapshot) (views []grantView) {
 	for _, grant := range c.Owner.Approvals.Grants() {
 		src, changes := snapshot.Source(grant.Source), c.lapsed(grant, snapshot)
 		view := grantView{ID: grant.ID, Covers: grant.Covers, Span: grant.Span, Given: grant.Given, Lapsed: len(changes), Digest: owner.Digest(changes)}
-		view.Moved = grant.Moved || src == nil || src.Listed.Identity != grant.Identity
+		view.Moved = grant.Moved || src == nil || src.Info.Identity != grant.Identity
 		view.Denied = src != nil && deniesAll(rules, grant, src)
 		if grant.Span == approval.ForHour {
 			view.Ends = grant.Given.Add(time.Hour)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
@@ -64,13 +65,13 @@ func isLooser(a, b config.Decision) bool {
 // policy is worked out once for each edition, as it takes a step for each rule and tool.
 func (c *Console) policy() *policyView {
 	view := c.Surface.Gate.View(caller())
-	if known := c.lastPolicy.Load(); known != nil && known.edition == view.Edition() {
+	if known := c.lastPolicy.Load(); known != nil && known.edition == view.Version() {
 		return known
 	}
 	settings, snapshot := c.Surface.Settings(), c.Surface.Catalog.Snapshot()
 	rules := &settings.Policy
 	made := &policyView{
-		Preset: rules.Preset, Categories: viewCategories(rules, snapshot), Rules: viewRules(rules, snapshot), edition: view.Edition(),
+		Preset: rules.Preset, Categories: viewCategories(rules, snapshot), Rules: viewRules(rules, snapshot), edition: view.Version(),
 	}
 	for _, pattern := range rules.Blocked {
 		made.Blocked = append(made.Blocked, c.viewBlock(pattern, snapshot))
@@ -182,7 +183,7 @@ func (c *Console) viewBlock(pattern string, snapshot *catalog.Snapshot) ruleView
 // whyNoMatch explains a name or pattern that fits no tool. It is empty for one that is about a source's resources or prompts.
 func whyNoMatch(pattern string, matches func(*catalog.Entry) bool, snapshot *catalog.Snapshot) string {
 	source, _, hasSource := strings.Cut(pattern, catalog.Separator)
-	named := slices.IndexFunc(snapshot.Sources, func(src *catalog.SourceTools) bool { return strings.EqualFold(src.Listed.Name, source) })
+	named := slices.IndexFunc(snapshot.Sources, func(src *catalog.SourceTools) bool { return strings.EqualFold(src.Info.Name, source) })
 	if hasSource && named >= 0 && len(snapshot.Sources[named].Entries) == 0 {
 		return fmt.Sprintf("%s has listed no tools so far", source)
 	}
@@ -209,7 +210,7 @@ func pinProblem(name string, rules *config.Policy, view gate.View, snapshot *cat
 	case err != nil:
 		return err.Error()
 	}
-	if _, err := entry.PortableSchema(); err != nil {
+	if _, err := schema.Portable(entry.InputSchema); err != nil {
 		return "the tool cannot be listed, as " + err.Error()
 	}
 	return ""

@@ -33,7 +33,7 @@ func (c *Console) searchTools(r request) (any, error) {
 	source, category := r.FormValue("source"), catalog.Category(r.FormValue("category"))
 	snapshot, settings := c.Surface.Catalog.Snapshot(), c.Surface.Settings()
 	found, total := snapshot.Search(display.Shorten(r.FormValue("query"), 1000), r.limit(), nil, func(entry *catalog.Entry) bool {
-		return (source == "" || entry.Source.Listed.Name == source) && (category == "" || entry.Category == category)
+		return (source == "" || entry.Source.Info.Name == source) && (category == "" || entry.Category == category)
 	})
 	rules, tools := &settings.Policy, make([]toolView, len(found))
 	for i, entry := range found {

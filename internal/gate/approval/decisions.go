@@ -54,7 +54,7 @@ func (a *Queue) approve(id string, span Span, wholeSource bool, started chan err
 		if err != nil {
 			return Approval{}, err
 		}
-		a.audit.Note(audit.Record{Event: audit.Granted, ID: grant.ID, Tool: grant.Covers, By: "owner, for " + string(span)})
+		a.audit.WriteLater(audit.Record{Event: audit.Granted, ID: grant.ID, Tool: grant.Covers, By: "owner, for " + string(span)})
 		for _, other := range slices.Clone(a.queue) {
 			if other != p && grant.covers(other.entry, other.call) {
 				a.settle(other, verdict{by: "grant " + grant.ID, forOwner: "Your grant for " + grant.Covers + " approved this call."})

@@ -63,7 +63,7 @@ func (g *Grant) lasts() bool {
 }
 
 func (g *Grant) covers(entry *catalog.Entry, call *catalog.Call) bool {
-	listing := &entry.Source.Listed
+	listing := &entry.Source.Info
 	switch {
 	case g.Source != listing.Name || g.Identity != listing.Identity || !g.lasts(),
 		g.Moved || slices.Contains(g.Lapsed, entry.Name),
@@ -142,7 +142,7 @@ func (g *grants) add(p *pending, span Span, wholeSource bool) (*Grant, error) {
 	src := p.entry.Source
 	grant := &Grant{
 		ID: catalog.NewID(), Covers: p.entry.Qualified, Span: span, Given: time.Now().Round(0), Category: p.Category,
-		Source: src.Listed.Name, Identity: src.Listed.Identity, Definitions: map[string]string{p.entry.Name: p.entry.Definition()},
+		Source: src.Info.Name, Identity: src.Info.Identity, Definitions: map[string]string{p.entry.Name: p.entry.Definition()},
 		src: src, caller: p.call.Caller, sessionsEnded: src.ListingFor(p.call.Caller).SessionsEnded, begun: time.Now(),
 	}
 	switch span {
@@ -193,7 +193,7 @@ func (a *Queue) Revoke(id string) error {
 	if err := a.grants.replace(slices.Delete(slices.Clone(a.grants.list), at, at+1)); err != nil {
 		return err
 	}
-	a.audit.Note(audit.Record{Event: audit.Revoked, ID: id, Tool: covers, By: "owner"})
+	a.audit.WriteLater(audit.Record{Event: audit.Revoked, ID: id, Tool: covers, By: "owner"})
 	a.changed()
 	return nil
 }

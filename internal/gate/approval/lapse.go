@@ -9,7 +9,7 @@ import (
 func (g *Grant) coversNothing() bool { return g.Moved || len(g.Lapsed) >= len(g.Definitions) }
 
 // lapseOn marks what the report shows to have changed since the grant was given, and reports whether anything had.
-func (g *Grant) lapseOn(report catalog.Report) bool {
+func (g *Grant) lapseOn(report catalog.ToolList) bool {
 	if g.Moved || g.Source != report.Source {
 		return false
 	}
@@ -29,7 +29,7 @@ func (g *Grant) lapseOn(report catalog.Report) bool {
 
 // lapseChanged ends, for good, what grants cover of the tools that a list shows to have changed.
 // A cached list shows nothing, since a grant may have been given on a later one.
-func (a *Queue) lapseChanged(report catalog.Report) {
+func (a *Queue) lapseChanged(report catalog.ToolList) {
 	if !report.Cached {
 		a.lapse(func(grant *Grant) bool { return grant.lapseOn(report) })
 	}
@@ -42,7 +42,7 @@ func (a *Queue) LapseMoved() {
 	a.lapse(func(grant *Grant) bool {
 		src := snapshot.Source(grant.Source)
 		// An API has no identity until its description is loaded, which it then reports.
-		if grant.Moved || src != nil && slices.Contains([]string{"", grant.Identity}, src.Listed.Identity) {
+		if grant.Moved || src != nil && slices.Contains([]string{"", grant.Identity}, src.Info.Identity) {
 			return false
 		}
 		grant.Moved = true

@@ -59,8 +59,8 @@ type verdict struct {
 // Queue is the queue of calls that wait for the owner, with the owner's grants. It lives in
 // memory, so after a restart nothing that was pending runs. It does not check who is deciding: see package owner.
 type Queue struct {
-	// Waits, if set, runs beside each call that waits. Its context ends with the wait.
-	Waits func(ctx context.Context, approval Approval, source string, caller *catalog.Caller)
+	// OnWait, if set, runs beside each call that waits. Its context ends with the wait.
+	OnWait func(ctx context.Context, approval Approval, source string, caller *catalog.Caller)
 
 	catalog *catalog.Catalog
 	audit   *audit.Log
@@ -99,13 +99,13 @@ func (a *Queue) changed() {
 
 type parentKey struct{}
 
-// Within returns a context for the calls that are made on behalf of the call with that id, as a script's are.
-func Within(ctx context.Context, id string) context.Context {
+// WithParent returns a context for the calls that are made on behalf of the call with that id, as a script's are.
+func WithParent(ctx context.Context, id string) context.Context {
 	return context.WithValue(ctx, parentKey{}, id)
 }
 
-// Awaited returns an approval that the call, or one within it, waits for. Its ID is empty if there is none.
-func (a *Queue) Awaited(id string) Approval {
+// BlockingApproval returns an approval that the call, or one within it, waits for. Its ID is empty if there is none.
+func (a *Queue) BlockingApproval(id string) Approval {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, p := range a.queue {
@@ -120,7 +120,7 @@ func (a *Queue) Awaited(id string) Approval {
 func (a *Queue) Await(ctx context.Context, record audit.Record, entry *catalog.Entry, call *catalog.Call, ttl time.Duration) (by string, err error) {
 	p := &pending{entry: entry, call: call, verdict: make(chan verdict, 1), Approval: Approval{
 		ID: record.ID, Tool: entry.Public, Category: call.Category, Arguments: call.Arguments, Attachment: call.Attachment,
-		Source: entry.Source.Listed.Name, Summary: entry.Summary(), Agent: call.Caller.Agent, Client: call.Caller.Client, Folder: call.Caller.Folder,
+		Source: entry.Source.Info.Name, Summary: entry.Summary(), Agent: call.Caller.Agent, Client: call.Caller.Client, Folder: call.Caller.Folder,
 		Expires: time.Now().Add(ttl).Round(0), // by the wall clock too, as timers stand still while the machine sleeps
 	}}
 	if call.Caller.Script != nil {
@@ -131,11 +131,11 @@ func (a *Queue) Await(ctx context.Context, record audit.Record, entry *catalog.E
 		return by, err
 	}
 	record.Event = audit.Asked
-	a.audit.Note(record)
-	if a.Waits != nil {
+	a.audit.WriteLater(record)
+	if a.OnWait != nil {
 		waiting, end := context.WithCancel(ctx)
 		defer end()
-		panics.Go(func() { a.Waits(waiting, p.Approval, p.Source, call.Caller) }, func(error) {}) // the call still waits in the console
+		panics.Go(func() { a.OnWait(waiting, p.Approval, p.Source, call.Caller) }, func(error) {}) // the call still waits in the console
 	}
 
 	expiry := time.NewTimer(ttl)

@@ -77,8 +77,8 @@ func Open(dir home.Dir, redact func(string) string) *Log {
 	return &Log{file: file, redact: redact}
 }
 
-// Note adds a record that may wait a moment before it reaches the file.
-func (l *Log) Note(record Record) {
+// WriteLater adds a record that may wait a moment before it reaches the file.
+func (l *Log) WriteLater(record Record) {
 	line := l.appendLine(make([]byte, 0, usualLine), &record)
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -20,7 +20,7 @@ func TestTheLogIsBoundedAndReadNewestFirst(t *testing.T) {
 	const records = 6000
 	long := strings.Repeat("x", 1000)
 	for i := range records {
-		log.Note(Record{ID: fmt.Sprint(i), Tool: long, Client: long, Agent: long})
+		log.WriteLater(Record{ID: fmt.Sprint(i), Tool: long, Client: long, Agent: long})
 	}
 	if err := log.Close(); err != nil {
 		t.Fatal(err)

@@ -69,7 +69,7 @@ func (d *Definitions) Changes(src *catalog.SourceTools) []Change {
 
 func (d *Definitions) changesOf(src *catalog.SourceTools) (changes []Change) {
 	snapshot := d.Catalog.Snapshot()
-	for _, change := range d.changes[src.Listed.Name] {
+	for _, change := range d.changes[src.Info.Name] {
 		if entry := snapshot.Named(change.Tool); entry != nil {
 			if change.Tool = entry.Public; entry.CategoryIsOwners {
 				change.Held = ""
@@ -92,8 +92,8 @@ type SourceChanges struct {
 // AllChanges lists the sources that have changes, among those named if any are. Seeing them takes no passphrase.
 func (d *Definitions) AllChanges(names []string) (all []SourceChanges) {
 	for _, src := range d.Catalog.Snapshot().Sources {
-		if changes := d.Changes(src); len(changes) > 0 && (len(names) == 0 || slices.Contains(names, src.Listed.Name)) {
-			all = append(all, SourceChanges{src.Listed.Name, Digest(changes), changes})
+		if changes := d.Changes(src); len(changes) > 0 && (len(names) == 0 || slices.Contains(names, src.Info.Name)) {
+			all = append(all, SourceChanges{src.Info.Name, Digest(changes), changes})
 		}
 	}
 	return all
@@ -142,6 +142,6 @@ func (s *Authenticated) AcceptChanges(source, digest string) error {
 		}
 	}
 	d.apply(source, file)
-	s.service.Audit.Note(audit.Record{Event: audit.Configured, Tool: "changes to the tools of " + source + " marked as seen", By: "owner"})
+	s.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "changes to the tools of " + source + " marked as seen", By: "owner"})
 	return d.save(source, file)
 }

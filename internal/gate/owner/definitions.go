@@ -61,8 +61,8 @@ func (d *Definitions) load(source string) (file *definitionsFile, found bool) {
 	return file, true
 }
 
-// Note compares a source's list with what the owner knows. The first list that has any tools is taken as known.
-func (d *Definitions) Note(report catalog.Report) {
+// Record compares a source's list with what the owner knows. The first list that has any tools is taken as known.
+func (d *Definitions) Record(report catalog.ToolList) {
 	if len(report.Tools) == 0 {
 		return
 	}

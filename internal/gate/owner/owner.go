@@ -110,7 +110,7 @@ func (s *Authenticated) Revoke(id string) error { return s.service.Approvals.Rev
 func (s *Authenticated) Token(rotate bool) (string, error) {
 	token, err := s.service.Secrets.Token(rotate)
 	if err == nil && rotate {
-		s.service.Audit.Note(audit.Record{Event: audit.Configured, Tool: "token rotated", By: "owner"})
+		s.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "token rotated", By: "owner"})
 		s.service.Reload() //nolint:errcheck // a broken config does not keep the old token alive
 	}
 	return token, err

@@ -68,7 +68,7 @@ func (s *Authenticated) Configure(setting Setting) error {
 	}
 	if !bytes.Equal(made.before, made.after) {
 		s.service.lastEdit.Store(&made)
-		s.service.Audit.Note(audit.Record{Event: audit.Configured, Tool: setting.String(), By: "owner"})
+		s.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: setting.String(), By: "owner"})
 	}
 	return s.service.Reload()
 }

@@ -29,7 +29,7 @@ func Decide(policy *config.Policy, entry *catalog.Entry, category catalog.Catego
 	}
 	ruled, _ := config.Closest(policy.Tools, entry.Qualified, strictness)
 	decision := DecideCategory(policy, category)
-	for _, held := range entry.Held {
+	for _, held := range entry.HeldCategories {
 		if other := DecideCategory(policy, held); slices.Index(strictness, other) > slices.Index(strictness, decision) {
 			decision = other
 		}

@@ -21,7 +21,7 @@ func TestTheClosestRuleWinsThenTheStrictest(t *testing.T) {
 	policy := &config.Policy{Preset: config.ReadOnly, Blocked: []string{"Nuke_*", "git__gc*"}, Tools: map[string]config.Decision{
 		"git__*": config.Allow, "git__*Delete*": config.Deny, "git__tagDelete": config.Confirm, "git__ab*": config.Allow, "git__*yz": config.Confirm,
 	}}
-	src := &catalog.SourceTools{Listed: catalog.Listing{Name: "git"}}
+	src := &catalog.SourceTools{Info: catalog.Listing{Name: "git"}}
 	for name, want := range map[string]config.Decision{
 		"push": config.Allow, "repoDeleteAll": config.Deny, "deleteRepo": config.Deny, "gcNow": config.Deny, "tagDelete": config.Confirm, "abyz": config.Confirm, "nuke_it": config.Deny, "Search_Web": config.Deny,
 	} {

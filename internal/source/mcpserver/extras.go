@@ -21,22 +21,22 @@ import (
 
 // cachedExtras keeps a client that lists prompts and resources at its start from starting every server.
 type cachedExtras struct {
-	Extras *catalog.Extras `json:"extras"`
+	PromptsAndResources *catalog.PromptsAndResources `json:"extras"`
 }
 
 func extrasCache(dir home.Dir, name string) source.Cache[cachedExtras] {
 	return source.CacheOf[cachedExtras](dir, "extras", name)
 }
 
-// Extras implements catalog.Proxy.
-func (s *Server) Extras(*catalog.Caller) *catalog.Extras {
+// PromptsAndResources implements catalog.Proxy.
+func (s *Server) PromptsAndResources(*catalog.Caller) *catalog.PromptsAndResources {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.extras
 }
 
-// RefreshExtras implements catalog.Proxy. It starts the server only if they were never listed.
-func (s *Server) RefreshExtras(ctx context.Context, _ *catalog.Caller) {
+// RefreshPromptsAndResources implements catalog.Proxy. It starts the server only if they were never listed.
+func (s *Server) RefreshPromptsAndResources(ctx context.Context, _ *catalog.Caller) {
 	s.mu.Lock()
 	live, unknown := s.session, s.extras == nil && s.problem.cause == ""
 	s.mu.Unlock()
@@ -88,9 +88,9 @@ func (s *Server) listExtras(live *session) (done <-chan struct{}) {
 func (s *Server) fetchExtras(live *session) {
 	ctx, cancel := context.WithTimeout(s.open, defaultStartTimeout)
 	defer cancel()
-	known := s.Extras(nil)
+	known := s.PromptsAndResources(nil)
 	// Completion had no capability before 2025-03-26.
-	next := &catalog.Extras{Readable: live.offers("resources"), Completes: live.offers("completions") || live.greeting.revision < "2025-03-26"}
+	next := &catalog.PromptsAndResources{Readable: live.offers("resources"), Completes: live.offers("completions") || live.greeting.revision < "2025-03-26"}
 	list := func(offered bool, method, member string, before []jsontext.Value) []jsontext.Value {
 		if !offered {
 			return nil
@@ -102,7 +102,7 @@ func (s *Server) fetchExtras(live *session) {
 		slog.Warn("a server's list stays as it was", "server", s.name, "method", method, "error", err)
 		return before
 	}
-	before := cmp.Or(known, &catalog.Extras{})
+	before := cmp.Or(known, &catalog.PromptsAndResources{})
 	next.Prompts = list(live.offers("prompts"), "prompts/list", "prompts", before.Prompts)
 	next.Resources = list(next.Readable, "resources/list", "resources", before.Resources)
 	next.Templates = list(next.Readable, "resources/templates/list", "resourceTemplates", before.Templates)
@@ -118,7 +118,7 @@ func (s *Server) fetchExtras(live *session) {
 	}
 }
 
-func isSame(a, b *catalog.Extras) bool {
+func isSame(a, b *catalog.PromptsAndResources) bool {
 	same := func(a, b []jsontext.Value) bool {
 		return slices.EqualFunc(a, b, func(a, b jsontext.Value) bool { return bytes.Equal(a, b) })
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 )
 
@@ -47,8 +48,8 @@ func isHarmless(category catalog.Category) bool {
 }
 
 // raiseIfSaving returns a Prepare that makes a call a write if it gives an argument that saves a file.
-func raiseIfSaving(schema jsontext.Value) func(context.Context, *catalog.Call) error {
-	saving := sync.OnceValue(func() catalog.FileSaving { return catalog.FileSavingOf(schema) })
+func raiseIfSaving(input jsontext.Value) func(context.Context, *catalog.Call) error {
+	saving := sync.OnceValue(func() schema.FileSaving { return schema.FileSavingOf(input) })
 	return func(_ context.Context, call *catalog.Call) error {
 		if saving().GivenIn(call.Arguments) {
 			call.Category = catalog.Strictest(call.Category, catalog.Writes)

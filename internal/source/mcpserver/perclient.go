@@ -173,7 +173,7 @@ func (p *perClient) remove(key string) {
 func (s *Server) unusedFor() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.client.Watched || len(s.watches) > 0 || s.calls.Load() > 0 {
+	if s.client.DetectsDisconnect || len(s.watches) > 0 || s.calls.Load() > 0 {
 		s.client.lastUsed.Store(new(time.Now())) // the time counts from the end of a long call or subscription
 		return 0
 	}
@@ -187,14 +187,14 @@ func (p *perClient) makeRoom(caller *catalog.Caller) bool {
 	var longest time.Duration
 	unwatched := 0
 	for key, instance := range p.instances {
-		if !instance.client.Watched {
+		if !instance.client.DetectsDisconnect {
 			unwatched++
 		}
 		if unused := instance.unusedFor(); unused > longest {
 			oldest, longest = key, unused
 		}
 	}
-	if len(p.instances) < maxInstances && (caller.Connection.Watched || unwatched < maxUnwatched) {
+	if len(p.instances) < maxInstances && (caller.Connection.DetectsDisconnect || unwatched < maxUnwatched) {
 		return true
 	}
 	if longest > 0 {
@@ -289,14 +289,14 @@ func (p *perClient) RootsChanged(caller *catalog.Caller) {
 	}
 }
 
-func (p *perClient) Extras(caller *catalog.Caller) *catalog.Extras {
-	return p.current(caller).Extras(caller)
+func (p *perClient) PromptsAndResources(caller *catalog.Caller) *catalog.PromptsAndResources {
+	return p.current(caller).PromptsAndResources(caller)
 }
 
-func (p *perClient) RefreshExtras(ctx context.Context, caller *catalog.Caller) {
+func (p *perClient) RefreshPromptsAndResources(ctx context.Context, caller *catalog.Caller) {
 	p.LoadFor(caller)
 	if server := p.current(caller); server != p.lister || !p.needsClient() {
-		server.RefreshExtras(ctx, caller)
+		server.RefreshPromptsAndResources(ctx, caller)
 	}
 }
 

@@ -56,7 +56,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	offer    *offer // nil until the tools are known
-	extras   *catalog.Extras
+	extras   *catalog.PromptsAndResources
 	watches  map[string][]*watch // by URI
 	session  *session
 	starting chan struct{} // closed when the start that is under way ends

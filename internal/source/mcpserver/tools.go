@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
@@ -59,7 +60,7 @@ func (s *Server) loadCache() (fresh bool) {
 	}
 	s.publish(list, true)
 	stored, _ := extrasCache(s.Home, s.name).Load(s.fixed.Identity)
-	s.extras = stored.Extras
+	s.extras = stored.PromptsAndResources
 	return len(list.Tools) > 0 && time.Since(list.Listed).Abs() < cacheAge
 }
 
@@ -128,7 +129,7 @@ func (s *Server) publish(list toolList, cached bool) {
 	if slices.Equal(next.tools, previous.tools) {
 		next.tools = previous.tools
 	}
-	s.Catalog.Report(catalog.Report{Source: s.name, Identity: s.fixed.Identity, Tools: next.tools, Cached: cached})
+	s.Catalog.ReportTools(catalog.ToolList{Source: s.name, Identity: s.fixed.Identity, Tools: next.tools, Cached: cached})
 	s.Catalog.Publish(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -149,7 +150,7 @@ func (s *Server) parseTool(listed jsontext.Value) *catalog.Tool {
 		tool.InputSchema = jsontext.Value(schema.Raw)
 		tool.InputSchema.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) //nolint:errcheck // it was scanned
 	}
-	tool.Returns = catalog.TypeOf(jsontext.Value(fields["outputSchema"].Raw))
+	tool.Returns = schema.TypeOf(jsontext.Value(fields["outputSchema"].Raw))
 	if tool.Category, tool.CategoryIsOwners = s.settings.Categories.Of(tool.Name); !tool.CategoryIsOwners {
 		tool.Category = categorize(fields["annotations"], fields["_meta"])
 	}

@@ -196,7 +196,7 @@ func (a *API) publish(description *spec.Description, owner *access) error {
 	if len(next.tools) == 0 {
 		return errors.New("none of its operations is usable; " + next.leftOut)
 	}
-	a.Catalog.Report(catalog.Report{Source: a.name, Identity: next.identity, Tools: next.tools})
+	a.Catalog.ReportTools(catalog.ToolList{Source: a.name, Identity: next.identity, Tools: next.tools})
 	a.Catalog.Publish(func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()

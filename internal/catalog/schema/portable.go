@@ -1,4 +1,4 @@
-package catalog
+package schema
 
 import (
 	"errors"
@@ -18,15 +18,16 @@ import (
 const (
 	maxPortable     = 16 << 10 // claude.ai drops a larger schema
 	maxPropertyName = 64
+	portableLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 	// portableSteps bounds the work on references that multiply.
 	portableSteps = 5000
 )
 
-// PortableSchema returns a schema that every client and model API is known to accept, or why there is none.
-// Beyond ListableSchema it has no $ref, and no anyOf, oneOf or allOf at its root. It may allow more than
+// Portable returns a schema that every client and model API is known to accept, or why there is none.
+// Beyond Listable it has no $ref, and no anyOf, oneOf or allOf at its root. It may allow more than
 // the tool's own, which is the one that calls are checked against.
-func (t *Tool) PortableSchema() (jsontext.Value, error) {
-	w := portableWriter{root: gjson.ParseBytes(t.ListableSchema()), open: []string{"#"}}
+func Portable(input jsontext.Value) (jsontext.Value, error) {
+	w := portableWriter{root: gjson.ParseBytes(Listable(input)), open: []string{"#"}}
 	schema := flattenRoot(gjson.Parse(w.write(w.root)))
 	if w.err == nil && (len(schema) > maxPortable || w.steps > portableSteps || w.inlined > 4*maxPortable) {
 		w.err = fmt.Errorf("its schema is larger than the %d KiB that some clients take", maxPortable>>10)
@@ -128,8 +129,7 @@ func isSetOfStrings(value gjson.Result) bool {
 }
 
 func isPortableName(name string) bool {
-	plain := strings.ReplaceAll(name, ".", "_")
-	return name != "" && len(name) <= maxPropertyName && safeName(plain) == plain
+	return name != "" && len(name) <= maxPropertyName && strings.Trim(name, portableLetters) == ""
 }
 
 // flattenRoot gives the root the properties of its branches, and what allOf requires.

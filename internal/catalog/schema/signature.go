@@ -1,4 +1,4 @@
-package catalog
+package schema
 
 import (
 	"cmp"
@@ -12,37 +12,16 @@ import (
 )
 
 const (
-	maxSummary       = 160
+	maxType          = 160
 	maxSignature     = 480
 	maxSignatureEnum = 8
 	signatureDepth   = 3
 )
 
-// Summary is the first sentence of the description.
-func (t *Tool) Summary() string {
-	text := strings.TrimSpace(cmp.Or(t.Description, t.Title))
-	text, _, _ = strings.Cut(display.Shorten(text, 4*maxSummary), "\n\n")
-	text = strings.Join(strings.Fields(text), " ")
-	const shortestSentence = 20 // so that "e.g. " and "Deprecated. " do not end it
-	if len(text) > shortestSentence {
-		if end := strings.Index(text[shortestSentence:], ". "); end >= 0 {
-			text = text[:shortestSentence+end+1]
-		}
-	}
-	return display.Shorten(text, maxSummary)
-}
-
-// Signature shows how to call the tool, as in name(path: string, lines?: integer).
-func (e *Entry) Signature() string {
-	e.checker.signatureOnce.Do(func() {
-		root := gjson.ParseBytes(e.InputSchema)
-		w := signatureWriter{root: root, steps: 500}
-		e.checker.parameters = display.Shorten(w.members(w.resolve(root), signatureDepth), maxSignature)
-	})
-	if e.Returns != "" {
-		return e.Public + "(" + e.checker.parameters + ") -> " + e.Returns
-	}
-	return e.Public + "(" + e.checker.parameters + ")"
+// Parameters lists the properties of an input schema, as in "path: string, lines?: integer".
+func Parameters(schema []byte) string {
+	w := signatureWriter{root: gjson.ParseBytes(schema), steps: 500}
+	return display.Shorten(w.members(w.resolve(w.root), signatureDepth), maxSignature)
 }
 
 // TypeOf sketches what a schema describes, as in {content: string}. Without a schema it is empty.
@@ -51,7 +30,7 @@ func TypeOf(schema []byte) string {
 		return ""
 	}
 	w := signatureWriter{root: gjson.ParseBytes(schema), steps: 100}
-	return display.Shorten(w.typeOf(w.root, 2), maxSummary)
+	return display.Shorten(w.typeOf(w.root, 2), maxType)
 }
 
 type signatureWriter struct {

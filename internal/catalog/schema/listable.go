@@ -1,4 +1,4 @@
-package catalog
+package schema
 
 import (
 	"slices"
@@ -10,11 +10,11 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 )
 
-// ListableSchema returns the tool's schema without the forms for which clients refuse a tool, or a
+// Listable returns an input schema without the forms for which clients refuse a tool, or a
 // whole list: a root that is not of type object, true or false for a property, an array without items,
 // and draft 4's flags. All else keeps its order and digits, so every $ref still resolves.
-func (t *Tool) ListableSchema() jsontext.Value {
-	root := gjson.ParseBytes(t.InputSchema)
+func Listable(input jsontext.Value) jsontext.Value {
+	root := gjson.ParseBytes(input)
 	if !root.IsObject() {
 		return jsontext.Value(`{"type":"object"}`)
 	}

@@ -1,4 +1,4 @@
-package catalog
+package schema
 
 import (
 	"fmt"
@@ -32,7 +32,7 @@ func TestPortableSchema(t *testing.T) {
 		doubling += fmt.Sprintf(`,"%d":{"properties":{"a":{"$ref":"#/$defs/%d"},"b":{"$ref":"#/$defs/%[2]d"}}}`, i, i+1)
 	}
 	for _, c := range append(portableCases, struct{ schema, want string }{doubling + "}}", "larger than"}) {
-		got, err := (&Tool{InputSchema: jsontext.Value(c.schema)}).PortableSchema()
+		got, err := Portable(jsontext.Value(c.schema))
 		if err == nil && string(got) != c.want || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.200s\n got %.300s, %v\nwant %s", c.schema, got, err, c.want)
 		}
@@ -47,7 +47,7 @@ func FuzzPortableSchema(f *testing.F) {
 		if !jsontext.Value(schema).IsValid() {
 			return
 		}
-		got, err := (&Tool{InputSchema: jsontext.Value(schema)}).PortableSchema()
+		got, err := Portable(jsontext.Value(schema))
 		if root := gjson.ParseBytes(got); err == nil && (!got.IsValid() || root.Get("type").Str != "object" || root.Get("anyOf").Exists() || root.Get("$ref").Exists()) {
 			t.Errorf("%s gave %s", schema, got)
 		}

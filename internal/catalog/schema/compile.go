@@ -1,4 +1,4 @@
-package catalog
+package schema
 
 import (
 	"fmt"
@@ -34,7 +34,7 @@ func isUnknownType(name string) bool {
 	return !slices.Contains([]string{"object", "array", "string", "number", "integer", "boolean", "null"}, name)
 }
 
-// withoutRepeats keeps a list from costing more, for each value that is checked, than that value's size.
+// withoutRepeats drops repeated names, each of which would be checked again for every value.
 func withoutRepeats(names []string) []string {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(names, func(name string) bool {
@@ -44,10 +44,10 @@ func withoutRepeats(names []string) []string {
 	})
 }
 
-// A schemaCompiler turns a schema of any draft, as servers really write them, into a finite tree that
+// A compiler turns a schema of any draft, as servers really write them, into a finite tree that
 // the validator accepts. What cannot be checked here (recursion, look-ahead in a pattern, a mistake) is
 // left to the server, so valid arguments are never refused and checking takes linear time.
-type schemaCompiler struct {
+type compiler struct {
 	root     gjson.Result
 	refs     []string // being expanded
 	nodes    int      // reached through references
@@ -55,14 +55,14 @@ type schemaCompiler struct {
 	problem  string   // the first mistake in the schema
 }
 
-func (c *schemaCompiler) mistake(format string, args ...any) {
+func (c *compiler) mistake(format string, args ...any) {
 	c.loosened++
 	if c.problem == "" {
 		c.problem = fmt.Sprintf(format, args...)
 	}
 }
 
-func (c *schemaCompiler) compile(node gjson.Result) *jsonschema.Schema {
+func (c *compiler) compile(node gjson.Result) *jsonschema.Schema {
 	schema := new(jsonschema.Schema)
 	referenced := len(c.refs) > 0
 	if referenced {
@@ -84,21 +84,21 @@ func (c *schemaCompiler) compile(node gjson.Result) *jsonschema.Schema {
 	return schema
 }
 
-func (c *schemaCompiler) optional(node gjson.Result) *jsonschema.Schema {
+func (c *compiler) optional(node gjson.Result) *jsonschema.Schema {
 	if !node.Exists() {
 		return nil
 	}
 	return c.compile(node)
 }
 
-func (c *schemaCompiler) each(nodes gjson.Result) (schemas []*jsonschema.Schema) {
+func (c *compiler) each(nodes gjson.Result) (schemas []*jsonschema.Schema) {
 	for _, node := range nodes.Array() {
 		schemas = append(schemas, c.compile(node))
 	}
 	return schemas
 }
 
-func (c *schemaCompiler) compileValues(schema *jsonschema.Schema, keywords map[string]gjson.Result) {
+func (c *compiler) compileValues(schema *jsonschema.Schema, keywords map[string]gjson.Result) {
 	schema.Types = withoutRepeats(rawjson.StringsOf(keywords["type"]))
 	for _, name := range schema.Types {
 		if isUnknownType(name) {
@@ -153,7 +153,7 @@ func (c *schemaCompiler) compileValues(schema *jsonschema.Schema, keywords map[s
 	}
 }
 
-func (c *schemaCompiler) usable(pattern string) bool {
+func (c *compiler) usable(pattern string) bool {
 	_, err := regexp.Compile(pattern)
 	if err != nil {
 		c.loosened++
@@ -161,7 +161,7 @@ func (c *schemaCompiler) usable(pattern string) bool {
 	return err == nil
 }
 
-func (c *schemaCompiler) compileChildren(schema *jsonschema.Schema, keywords map[string]gjson.Result) {
+func (c *compiler) compileChildren(schema *jsonschema.Schema, keywords map[string]gjson.Result) {
 	if required := keywords["required"]; required.IsArray() {
 		schema.Required = withoutRepeats(rawjson.StringsOf(required))
 	}
@@ -188,8 +188,8 @@ func (c *schemaCompiler) compileChildren(schema *jsonschema.Schema, keywords map
 	}
 }
 
-// compileLogic drops a keyword that a looser branch would make stricter.
-func (c *schemaCompiler) compileLogic(schema *jsonschema.Schema, keywords map[string]gjson.Result) {
+// compileLogic drops oneOf, not and if when a part of them cannot be checked, since they could then refuse valid arguments.
+func (c *compiler) compileLogic(schema *jsonschema.Schema, keywords map[string]gjson.Result) {
 	schema.AllOf, schema.AnyOf = c.each(keywords["allOf"]), c.each(keywords["anyOf"])
 	before := c.loosened
 	schema.OneOf, schema.Not, schema.If = c.each(keywords["oneOf"]), c.optional(keywords["not"]), c.optional(keywords["if"])

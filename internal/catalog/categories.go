@@ -6,10 +6,10 @@ import (
 )
 
 // Observe has the catalog tell observer of each list of tools that a source reports. It is called before there are sources.
-func (c *Catalog) Observe(observer func(Report)) { c.observers = append(c.observers, observer) }
+func (c *Catalog) Observe(observer func(ToolList)) { c.observers = append(c.observers, observer) }
 
-// A Report is a list of tools as a source got it, whether for all agents or from one agent's own process.
-type Report struct {
+// A ToolList is a list of tools as a source got it, whether for all agents or from one agent's own process.
+type ToolList struct {
 	Source   string
 	Identity string
 	Tools    []*Tool
@@ -17,9 +17,9 @@ type Report struct {
 	Cached bool
 }
 
-// Report is what an outside source calls before it publishes tools, holding no lock. Unlike those who wait for
+// ReportTools is what an outside source calls before it publishes tools, holding no lock. Unlike those who wait for
 // NextChange, observers so miss no list, and have acted on it before any of its tools can be called.
-func (c *Catalog) Report(report Report) {
+func (c *Catalog) ReportTools(report ToolList) {
 	for _, observer := range c.observers {
 		observer(report)
 	}
@@ -49,7 +49,7 @@ func Strictest(categories ...Category) Category {
 // hold keeps the entry in the categories that the tool has had, unless the owner has given it one.
 func (e *Entry) hold(past []Category) {
 	if !e.CategoryIsOwners && slices.ContainsFunc(past, func(category Category) bool { return category != e.Tool.Category }) {
-		e.Held = append(slices.Clone(past), e.Tool.Category)
-		e.Category = Strictest(e.Held...)
+		e.HeldCategories = append(slices.Clone(past), e.Tool.Category)
+		e.Category = Strictest(e.HeldCategories...)
 	}
 }
