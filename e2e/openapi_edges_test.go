@@ -24,10 +24,10 @@ func withDescription(t *testing.T, name string) (*webApp, *testkit.Client) {
 	return app, p.Connect()
 }
 
-// A sending is a call, and the request that it makes: "" if it is refused.
-type sending struct{ tool, arguments, request string }
+// An apiCall is a call and the request that it must make. The request is empty if the call must be refused.
+type apiCall struct{ tool, arguments, request string }
 
-func wantSent(t *testing.T, app *webApp, c *testkit.Client, calls ...sending) {
+func wantSent(t *testing.T, app *webApp, c *testkit.Client, calls ...apiCall) {
 	t.Helper()
 	for _, call := range calls {
 		before, got := app.count(), ""
@@ -46,14 +46,14 @@ func TestAPIRoutesAsServersReadThem(t *testing.T) {
 	t.Parallel()
 	app, c := withDescription(t, "habits.yaml")
 	wantSent(t, app, c,
-		sending{"deleteJob", `{"id":"7/owner"}`, ""}, sending{"deleteJob", `{"id":"7//Owner/"}`, ""}, sending{"deleteJob", `{"id":"7\\owner"}`, ""},
-		sending{"deleteJob", `{"id":"ALL"}`, ""}, sending{"deleteJob", `{"id":"all/"}`, ""}, sending{"updateJob", `{"id":"7:cancel"}`, ""},
-		sending{"checkJob", `{"id":"export"}`, ""},
-		sending{"deleteJob", `{"id":"team/7"}`, "DELETE /mine/jobs/team%2F7"}, sending{"deleteJob", `{"id":"allow"}`, "DELETE /mine/jobs/allow"},
-		sending{"deleteOwner", `{"id":"all"}`, "DELETE /mine/jobs/all/owner"}, sending{"deleteAll", `{}`, "DELETE /mine/jobs/all"},
-		sending{"updateJob", `{"id":"urn:7"}`, "POST /mine/jobs/urn%3A7"}, sending{"cancelJob", `{"id":"7"}`, "POST /mine/jobs/7:cancel"},
-		sending{"checkJob", `{"id":"7"}`, "HEAD /mine/jobs/7"},
-		sending{"filter", `{"free":{".method":"DELETE"}}`, ""},
+		apiCall{"deleteJob", `{"id":"7/owner"}`, ""}, apiCall{"deleteJob", `{"id":"7//Owner/"}`, ""}, apiCall{"deleteJob", `{"id":"7\\owner"}`, ""},
+		apiCall{"deleteJob", `{"id":"ALL"}`, ""}, apiCall{"deleteJob", `{"id":"all/"}`, ""}, apiCall{"updateJob", `{"id":"7:cancel"}`, ""},
+		apiCall{"checkJob", `{"id":"export"}`, ""},
+		apiCall{"deleteJob", `{"id":"team/7"}`, "DELETE /mine/jobs/team%2F7"}, apiCall{"deleteJob", `{"id":"allow"}`, "DELETE /mine/jobs/allow"},
+		apiCall{"deleteOwner", `{"id":"all"}`, "DELETE /mine/jobs/all/owner"}, apiCall{"deleteAll", `{}`, "DELETE /mine/jobs/all"},
+		apiCall{"updateJob", `{"id":"urn:7"}`, "POST /mine/jobs/urn%3A7"}, apiCall{"cancelJob", `{"id":"7"}`, "POST /mine/jobs/7:cancel"},
+		apiCall{"checkJob", `{"id":"7"}`, "HEAD /mine/jobs/7"},
+		apiCall{"filter", `{"free":{".method":"DELETE"}}`, ""},
 	)
 }
 
@@ -61,24 +61,24 @@ func TestAPIMemberNamesCannotMultiplyARequest(t *testing.T) {
 	t.Parallel()
 	app, c := withDescription(t, "habits.yaml")
 	long := fmt.Sprintf(`{"%s":[%s1]}`, strings.Repeat("n", 5000), strings.Repeat("1,", 5000))
-	wantSent(t, app, c, sending{"filter", `{"deep":` + long + "}", ""}, sending{"filter", `{"free":` + long + "}", ""})
+	wantSent(t, app, c, apiCall{"filter", `{"deep":` + long + "}", ""}, apiCall{"filter", `{"free":` + long + "}", ""})
 }
 
 func TestAPIDescriptionsAsPeopleWriteThem(t *testing.T) {
 	t.Parallel()
 	app, c := withDescription(t, "habits.yaml")
 	wantSent(t, app, c,
-		sending{"filter", `{"month":"01","day":9,"level":"2","ids":[1,2],"word":"ab"}`, "GET /mine/filter?month=01&day=9&level=2&ids=1&ids=2&word=ab"},
-		sending{"filter", `{"month":"13"}`, ""},
-		sending{"addPet", `{"body":{"kind":"Cat","lives":9}}`, `POST /mine/pets application/json {"kind":"Cat","lives":9}`},
-		sending{"addCat", `{"kind":"Cat","lives":9}`, `PUT /mine/pets application/json {"kind":"Cat","lives":9}`},
-		sending{"sameServer", `{}`, "GET /mine/same"}, sending{"openServer", `{}`, "GET /mine/open"},
+		apiCall{"filter", `{"month":"01","day":9,"level":"2","ids":[1,2],"word":"ab"}`, "GET /mine/filter?month=01&day=9&level=2&ids=1&ids=2&word=ab"},
+		apiCall{"filter", `{"month":"13"}`, ""},
+		apiCall{"addPet", `{"body":{"kind":"Cat","lives":9}}`, `POST /mine/pets application/json {"kind":"Cat","lives":9}`},
+		apiCall{"addCat", `{"kind":"Cat","lives":9}`, `PUT /mine/pets application/json {"kind":"Cat","lives":9}`},
+		apiCall{"sameServer", `{}`, "GET /mine/same"}, apiCall{"openServer", `{}`, "GET /mine/open"},
 	)
 	app, c = withDescription(t, "habits-swagger.yaml")
 	wantSent(t, app, c,
-		sending{"patchObject", `{"body":{"spec":{"replicas":2}}}`, `PATCH /mine/object application/merge-patch+json {"spec":{"replicas":2}}`},
-		sending{"patchSteps", `{"body":[{"op":"remove"}]}`, `PATCH /mine/steps application/json-patch+json [{"op":"remove"}]`},
-		sending{"post", `{"id":"a b","tags":["x","y"],"words":["p","q"],"body_id":3}`, "POST /mine/forms/a%20b?tags=x%7Cy application/x-www-form-urlencoded id=3&words=p&words=q"},
+		apiCall{"patchObject", `{"body":{"spec":{"replicas":2}}}`, `PATCH /mine/object application/merge-patch+json {"spec":{"replicas":2}}`},
+		apiCall{"patchSteps", `{"body":[{"op":"remove"}]}`, `PATCH /mine/steps application/json-patch+json [{"op":"remove"}]`},
+		apiCall{"post", `{"id":"a b","tags":["x","y"],"words":["p","q"],"body_id":3}`, "POST /mine/forms/a%20b?tags=x%7Cy application/x-www-form-urlencoded id=3&words=p&words=q"},
 	)
 }
 

@@ -50,11 +50,20 @@ func (a API) check() (key []string, err error) {
 	return nil, nil
 }
 
-// checkAddress lets an address with a secret pass, as that is only known later.
+// checkAddress accepts any address that refers to a secret, since its value is only known later.
 func checkAddress(text string) error {
-	address, err := url.Parse(text)
-	if !strings.Contains(text, "${") && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https") {
-		return errors.New("must be an address that starts with http:// or https://")
+	if strings.Contains(text, "${") {
+		return nil
 	}
-	return nil
+	_, err := ParseAddress(text)
+	return err
+}
+
+// ParseAddress parses an absolute HTTP or HTTPS URL. Its error does not quote the text, which may hold a secret.
+func ParseAddress(text string) (*url.URL, error) {
+	address, err := url.Parse(text)
+	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return nil, errors.New("must be an address that starts with http:// or https://")
+	}
+	return address, nil
 }

@@ -18,40 +18,41 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
 )
 
-// shortestSession tells the cookies that open a session from those such as zone=Europe/Berlin.
-const shortestSession = 16
+// minSessionCookie is the length from which a cookie's value counts as a credential. Shorter ones tend to be
+// preferences, such as zone=Europe/Berlin.
+const minSessionCookie = 16
 
-// An access is where an API is, and what the owner sends with each request.
+// An access holds an API's address and the credentials that the owner sends with each request.
 type access struct {
-	specURL  *url.URL // nil for a file
-	base     *url.URL // nil until the description is known, unless the owner set it
-	pinned   bool     // the owner set base
-	server   *url.URL // as the description has it
-	header   http.Header
-	query    url.Values
-	apiKey   string
-	hidden   hidden
-	shaping  spec.Options
-	identity string
+	specURL          *url.URL // nil for a file
+	base             *url.URL // nil until the description is known, unless the owner set it
+	baseIsConfigured bool     // the owner set base_url
+	server           *url.URL // as the description has it
+	header           http.Header
+	query            url.Values
+	apiKey           string
+	redactor         redactor
+	convertOptions   spec.Options
+	identity         string
 }
 
 func newAccess(settings config.API, store *secrets.Store) (*access, error) {
-	a := &access{header: http.Header{}, query: url.Values{}, pinned: settings.BaseURL != ""}
+	a := &access{header: http.Header{}, query: url.Values{}, baseIsConfigured: settings.BaseURL != ""}
 	var missing error
-	hide := func(value string) {
+	conceal := func(value string) {
 		store.Learn(value)
-		a.hidden.add(value)
+		a.redactor.add(value)
 	}
 	expand := func(name, text string) string {
 		value, err := store.Expand(text)
 		missing, value = cmp.Or(missing, err), strings.TrimSpace(value)
 		for _, secret := range store.CredentialsIn(text) {
-			hide(secret)
+			conceal(secret)
 		}
 		store.LearnSetting(name, value)
 		for _, part := range secrets.PrivateParts(name, value) {
 			if part.Credential {
-				hide(part.Value)
+				conceal(part.Value)
 			}
 		}
 		return value
@@ -60,8 +61,8 @@ func newAccess(settings config.API, store *secrets.Store) (*access, error) {
 		a.header.Set(name, expand(name, value))
 	}
 	for _, cookie := range a.cookies() {
-		if len(cookie.Value) >= shortestSession {
-			hide(cookie.Value)
+		if len(cookie.Value) >= minSessionCookie {
+			conceal(cookie.Value)
 		}
 	}
 	for name, value := range settings.Query {
@@ -74,10 +75,10 @@ func newAccess(settings config.API, store *secrets.Store) (*access, error) {
 		pair := expand("", settings.Basic)
 		user, password, _ := strings.Cut(pair, ":")
 		encoded := base64.StdEncoding.EncodeToString([]byte(pair))
-		if hide(password); config.UserIsKey(password) {
-			hide(user)
+		if conceal(password); config.UserIsKey(password) {
+			conceal(user)
 		}
-		hide(encoded)
+		conceal(encoded)
 		a.header.Set("Authorization", "Basic "+encoded)
 	}
 	a.apiKey = expand("key", settings.APIKey)
@@ -85,12 +86,12 @@ func newAccess(settings config.API, store *secrets.Store) (*access, error) {
 	if settings.SpecIsURL() {
 		a.specURL, specErr = webAddress("spec", expand("", settings.Spec))
 	}
-	if a.pinned {
+	if a.baseIsConfigured {
 		if a.base, baseErr = webAddress("base_url", expand("", settings.BaseURL)); baseErr == nil {
 			maps.Copy(a.query, a.base.Query())
 		}
 	}
-	a.shaping = spec.Options{Supplied: a.supplied(), SuppliesKey: a.apiKey != "", ConsentFlag: settings.ConsentFlag}
+	a.convertOptions = spec.Options{Supplied: a.supplied(), SuppliesKey: a.apiKey != "", ConsentFlag: settings.ConsentFlag}
 	a.identity = fmt.Sprintf("%q %q", settings.Spec, settings.BaseURL)
 	if err := cmp.Or(missing, specErr, baseErr); err != nil {
 		return nil, err
@@ -99,8 +100,8 @@ func newAccess(settings config.API, store *secrets.Store) (*access, error) {
 }
 
 func webAddress(key, text string) (*url.URL, error) {
-	address, err := url.Parse(text)
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	address, err := config.ParseAddress(text)
+	if err != nil {
 		return nil, fmt.Errorf("its %s is not an address that starts with http:// or https://", key)
 	}
 	return address, nil
@@ -123,12 +124,13 @@ func (a *access) supplied() (keys []spec.Key) {
 
 func (a *access) hasCredentials() bool { return len(a.header)+len(a.query)+len(a.apiKey) > 0 }
 
-// completed returns a copy with what the description adds: the server, and the place of the API key.
-func (a *access) completed(description *spec.Description) (*access, error) {
+// withDescription returns a copy that also has what only the description tells: the server's address, and where the API
+// key goes.
+func (a *access) withDescription(description *spec.Description) (*access, error) {
 	full := *a
 	full.header, full.query = a.header.Clone(), maps.Clone(a.query)
 	full.server, _ = url.Parse(description.Server)
-	if !a.pinned {
+	if !a.baseIsConfigured {
 		var err error
 		if full.base, err = a.resolve(description.Server); err != nil {
 			return nil, err
@@ -157,8 +159,8 @@ func (a *access) completed(description *spec.Description) (*access, error) {
 	return &full, nil
 }
 
-// resolve returns a server of the description as an address. One that came over the network may change
-// at any time, so it cannot send the credentials to a host that the owner did not name.
+// resolve turns one of the description's servers into an absolute address. A description that is fetched from a URL may
+// change at any time, so it is not allowed to send the credentials to a host that the owner did not name.
 func (a *access) resolve(server string) (*url.URL, error) {
 	address, err := url.Parse(cmp.Or(server, "/"))
 	if err == nil && a.specURL != nil {
@@ -178,24 +180,25 @@ func (a *access) resolve(server string) (*url.URL, error) {
 	return address, nil
 }
 
-// baseOf returns the address that the path of an operation follows, given its own server, if any.
+// baseOf returns the base address of an operation. The argument is the operation's own server, or empty if it has none.
 func (a *access) baseOf(server string) (*url.URL, error) {
 	own, err := url.Parse(server)
 	switch {
-	case server == "", err != nil && a.pinned:
+	case server == "", err != nil && a.baseIsConfigured:
 		return a.base, nil
 	case err != nil:
 		return nil, errors.New("its server is not a usable address")
 	case own.Host == "" || a.server != nil && own.Host == a.server.Host: // only the path differs
 		return a.base.ResolveReference(&url.URL{Path: cmp.Or(own.Path, "/")}), nil
-	case a.pinned:
+	case a.baseIsConfigured:
 		return a.base, nil
 	}
 	return a.resolve(server)
 }
 
-// sign adds what the owner set. It goes last, so that no argument overrides it.
-func (a *access) sign(request *http.Request) {
+// addCredentials adds the owner's headers and query parameters. It is the last step in building a request, so that no
+// argument overrides them.
+func (a *access) addCredentials(request *http.Request) {
 	cookies := request.Header["Cookie"]
 	request.Header.Set("User-Agent", cmp.Or(request.Header.Get("User-Agent"), buildinfo.Name+"/"+buildinfo.Version()))
 	maps.Copy(request.Header, a.header)

@@ -1,7 +1,8 @@
 // Package openapi makes any app with an OpenAPI description a source, with a tool for each operation.
 //
-// Package spec converts the description. This one keeps it current and cached (api.go, load.go), holds
-// the owner's credentials (access.go, hidden.go), and makes the calls (request.go, route.go, call.go, reply.go).
+// Package spec converts the description into operations. This package keeps them current and cached (api.go, load.go),
+// holds the owner's credentials (access.go, redact.go), and makes the calls: request.go builds a request, call.go sends
+// it, and reply.go turns the response into a result.
 package openapi
 
 import (
@@ -27,9 +28,10 @@ import (
 )
 
 const (
-	// cachePatience bounds how long a keychain that asks its user can hold up the hub's start.
-	cachePatience = 200 * time.Millisecond
-	maxProblem    = 4000
+	// cacheTimeout limits how long New waits for the cached tools. Loading them needs the secrets, and a keychain may first
+	// ask its user, which must not hold up the hub's start.
+	cacheTimeout = 200 * time.Millisecond
+	maxProblem   = 4000
 )
 
 // An API is one [apis.NAME] table as a source.
@@ -38,22 +40,23 @@ type API struct {
 	name     string
 	settings config.API
 	client   *http.Client
-	// single opens a connection for each request, so that net/http never repeats one.
-	single  *http.Client
-	open    context.Context // ends at Close
-	close   context.CancelFunc
-	asks    chan chan struct{} // for a look at the description; each is closed after it
-	retries chan struct{}
-	ended   chan struct{}
+	// noReuseClient opens a new connection for each request. That keeps net/http from repeating a request, which it does
+	// when a reused connection breaks.
+	noReuseClient *http.Client
+	ctx           context.Context // ends at Close
+	cancel        context.CancelFunc
+	checkRequests chan chan struct{} // each channel is closed once the description has been checked
+	retries       chan struct{}
+	stopped       chan struct{}
 
 	mu          sync.Mutex
-	offer       *offer // nil until the tools are known
+	toolSet     *toolSet // nil until the tools are known
 	loadProblem string
-	callProblem string // since the last answer
+	callProblem string // why the last call got no reply, until one gets a reply
 }
 
-// An offer is the tools of one version of the description.
-type offer struct {
+// A toolSet holds the tools made from one revision of the description.
+type toolSet struct {
 	*access
 	tools      []*catalog.Tool
 	operations []spec.Operation
@@ -64,17 +67,17 @@ type offer struct {
 // New returns an API that loads its tools at once, from the cache if it can.
 func New(name string, settings config.API, options source.Options) *API {
 	a := &API{
-		Options: options, name: name, settings: settings, client: webclient.New(), single: webclient.New(),
-		asks: make(chan chan struct{}), retries: make(chan struct{}, 1), ended: make(chan struct{}),
+		Options: options, name: name, settings: settings, client: webclient.New(), noReuseClient: webclient.New(),
+		checkRequests: make(chan chan struct{}), retries: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	a.Secrets.LearnSetting("", settings.Spec) // Listing shows it
-	a.single.Transport.(*http.Transport).DisableKeepAlives = true
-	a.open, a.close = context.WithCancel(options.Life)
+	a.noReuseClient.Transport.(*http.Transport).DisableKeepAlives = true
+	a.ctx, a.cancel = context.WithCancel(options.Life)
 	cacheTried := make(chan struct{})
-	go a.follow(cacheTried)
+	go a.watch(cacheTried)
 	select {
 	case <-cacheTried:
-	case <-time.After(cachePatience):
+	case <-time.After(cacheTimeout):
 	}
 	return a
 }
@@ -89,11 +92,11 @@ func (a *API) Listing() catalog.Listing {
 		ReachesFiles: true, // the app may run on this machine
 		Command:      a.Secrets.Redact(a.settings.Spec),
 	}
-	if o := a.offer; o != nil {
-		listing.State, listing.Tools, listing.Instructions, listing.Identity = catalog.Running, o.tools, o.about, o.identity
-		listing.Problem = strings.Trim(listing.Problem+"; "+o.leftOut, "; ")
+	if set := a.toolSet; set != nil {
+		listing.State, listing.Tools, listing.Instructions, listing.Identity = catalog.Running, set.tools, set.about, set.identity
+		listing.Problem = strings.Trim(listing.Problem+"; "+set.leftOut, "; ")
 	}
-	if a.callProblem != "" || a.offer == nil && a.loadProblem != "" {
+	if a.callProblem != "" || a.toolSet == nil && a.loadProblem != "" {
 		listing.State = catalog.Failed
 	}
 	if a.callProblem != "" {
@@ -106,40 +109,41 @@ func (a *API) Listing() catalog.Listing {
 
 // Retry implements catalog.Retrier. Only a call can show that the app answers again, so a failed call is forgotten.
 func (a *API) Retry() {
-	a.report(&a.callProblem, nil)
+	a.setProblem(&a.callProblem, nil)
 	select {
 	case a.retries <- struct{}{}:
 	default:
 	}
 }
 
-// Ready implements catalog.Source. It proves the description and the credentials' presence, and calls no operation.
+// Ready implements catalog.Source. It checks that the description loads and that the secrets exist. It calls no
+// operation, so it does not prove that the app accepts the credentials.
 func (a *API) Ready(ctx context.Context) error {
-	looked := make(chan struct{})
+	checked := make(chan struct{})
 	select {
-	case a.asks <- looked:
-	case <-a.ended:
+	case a.checkRequests <- checked:
+	case <-a.stopped:
 		return catalog.ErrStale
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 	select {
-	case <-looked:
+	case <-checked:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.offer == nil {
+	if a.toolSet == nil {
 		return a.unavailable(a.loadProblem)
 	}
 	return nil
 }
 
-// Close lets the calls that are running finish.
+// Close stops watching the description. Calls that are running may finish.
 func (a *API) Close() error {
-	a.close()
-	<-a.ended
+	a.cancel()
+	<-a.stopped
 	a.client.CloseIdleConnections()
 	return nil
 }
@@ -149,8 +153,8 @@ func (a *API) unavailable(problem string) *failure.Error {
 		WithNext("Try again later. If it keeps failing, tell the user.")
 }
 
-// report sets or clears one of the API's problems.
-func (a *API) report(problem *string, err error) {
+// setProblem sets one of the API's two problems to the text of err, or clears it if err is nil.
+func (a *API) setProblem(problem *string, err error) {
 	var text string
 	if err != nil && !errors.Is(err, context.Canceled) {
 		text = display.Shorten(a.Secrets.Redact(strings.ReplaceAll(err.Error(), "\n", "; ")), maxProblem)
@@ -166,17 +170,17 @@ func (a *API) report(problem *string, err error) {
 	}
 }
 
-// publish replaces the tools.
-func (a *API) publish(description *spec.Description, owner *access) error {
-	owner, err := owner.completed(description)
+// publish makes a tool of each operation, and lists these in place of the API's earlier tools.
+func (a *API) publish(description *spec.Description, configured *access) error {
+	access, err := configured.withDescription(description)
 	if err != nil {
 		return err
 	}
-	next := &offer{access: owner, about: description.About, operations: description.Operations}
+	next := &toolSet{access: access, about: description.About, operations: description.Operations}
 	leftOut := slices.Clone(description.LeftOut)
 	for i := range next.operations {
 		operation := &next.operations[i]
-		base, err := owner.baseOf(operation.Server)
+		base, err := access.baseOf(operation.Server)
 		if err != nil {
 			leftOut = append(leftOut, fmt.Sprintf("%s (%v)", operation.Name, err))
 			continue
@@ -185,7 +189,7 @@ func (a *API) publish(description *spec.Description, owner *access) error {
 		if category, ok := a.settings.Categories.Of(tool.Name); ok {
 			tool.Category, tool.CategoryIsOwners = category, true
 		}
-		e := &endpoint{API: a, offer: next, Operation: operation, base: base}
+		e := &endpoint{API: a, toolSet: next, Operation: operation, base: base}
 		tool.Prepare, tool.Run = e.prepare, e.run
 		next.tools = append(next.tools, tool)
 	}
@@ -200,7 +204,7 @@ func (a *API) publish(description *spec.Description, owner *access) error {
 	a.Catalog.Publish(func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.offer = next
+		a.toolSet = next
 	})
 	return nil
 }

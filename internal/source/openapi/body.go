@@ -22,7 +22,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 )
 
-// body returns what is sent, and no media type if that is nothing.
+// body returns the request's body and its media type. The media type is empty if there is no body.
 func (e *endpoint) body(given arguments) (body []byte, mediaType string, err error) {
 	value, argument, err := e.bodyValue(given)
 	if err != nil || !value.Exists() {
@@ -72,7 +72,8 @@ func (e *endpoint) body(given arguments) (body []byte, mediaType string, err err
 	return []byte(encodePairs(all)), e.Body.MediaType, nil
 }
 
-// bodyValue gathers the body from the arguments. It names the argument that gave all of it, if one did.
+// bodyValue assembles the body from the arguments. If one argument holds the whole body, it also returns that argument's
+// name.
 func (e *endpoint) bodyValue(given arguments) (value gjson.Result, argument string, err error) {
 	var members []string
 	for _, field := range e.Fields {
@@ -89,7 +90,7 @@ func (e *endpoint) bodyValue(given arguments) (value gjson.Result, argument stri
 	if members == nil && (value.Exists() || !e.Body.Always) || value.Exists() && !value.IsObject() {
 		return value, argument, nil
 	}
-	for _, needed := range e.Body.Needs {
+	for _, needed := range e.Body.RequiredArguments {
 		if !given[needed].Exists() {
 			return value, "", invalid(needed, "is needed, as the request has a body")
 		}
@@ -103,7 +104,7 @@ func (e *endpoint) bodyValue(given arguments) (value gjson.Result, argument stri
 // formField returns how a member of a form is written. A free-form body may have members that are not declared.
 func (e *endpoint) formField(name string) (spec.Field, error) {
 	encoding, declared := e.Body.Members[name]
-	if !declared && e.isTaken(name) && !e.isConsentFlag(name) {
+	if !declared && e.isReservedName(name) && !e.isConsentFlag(name) {
 		return spec.Field{}, invalid("body", "cannot set %q", name)
 	}
 	encoding.Explode = encoding.Explode || !declared
@@ -153,9 +154,9 @@ func (e *endpoint) writeParts(writer *multipart.Writer, field spec.Field, member
 }
 
 func writePart(writer *multipart.Writer, field spec.Field, value gjson.Result) (err error) {
-	content, mediaType := []byte(plain(value)), ""
+	content, mediaType := []byte(textOf(value)), ""
 	disposition := fmt.Sprintf(`form-data; name="%s"`, quoted(field.Name))
-	// In a free-form body only its members tell that a value is a file.
+	// A free-form body has no schema that marks its files, so a value counts as one if it has a file's members.
 	if field.File || value.IsObject() && value.Get("filename").Exists() && (value.Get("text").Exists() || value.Get("base64").Exists()) {
 		if content, err = contentOf(field.Argument, value); err != nil {
 			return err
@@ -186,7 +187,7 @@ func quoted(name string) string { return strings.NewReplacer(`\`, `\\`, `"`, `\"
 // contentOf reads a file argument: a text, or an object with text or base64.
 func contentOf(argument string, file gjson.Result) ([]byte, error) {
 	if !file.IsObject() {
-		return []byte(plain(file)), nil
+		return []byte(textOf(file)), nil
 	}
 	text, encoded := file.Get("text"), file.Get("base64")
 	switch {
@@ -202,7 +203,8 @@ func contentOf(argument string, file gjson.Result) ([]byte, error) {
 	return content, nil
 }
 
-// typeOf takes the caller's word on a file's media type, then the description's, its name and its content.
+// typeOf returns a file's media type. It tries the caller's content_type, then the description, then the file's name,
+// and last its content.
 func typeOf(argument string, file gjson.Result, content []byte, declared string) (string, error) {
 	if strings.Contains(declared, "*") {
 		declared = ""
@@ -218,7 +220,7 @@ func typeOf(argument string, file gjson.Result, content []byte, declared string)
 	return mediaType, nil
 }
 
-// parseMediaType returns "" for what is not one.
+// parseMediaType returns an empty kind if the text is not a media type.
 func parseMediaType(text string) (kind string, parameters map[string]string) {
 	kind, parameters, _ = mime.ParseMediaType(text)
 	return kind, parameters

@@ -25,25 +25,25 @@ import (
 
 const (
 	defaultStallTimeout = 30 * time.Second
-	// A read waits this long in all for an app that asks it to, in at most so many more tries.
-	retryPatience = time.Minute
-	maxRetries    = 3
-	maxErrorBody  = 8 << 10
+	// A read that gets Retry-After is sent again up to maxRetries times, and waits at most maxRetryWait in all.
+	maxRetryWait = time.Minute
+	maxRetries   = 3
+	maxErrorBody = 8 << 10
 )
 
-// run sends a read again when the app says Retry-After, and anything else exactly once.
+// run makes a call. A read is sent again when the app answers with Retry-After. Anything else is sent exactly once.
 func (e *endpoint) run(ctx context.Context, call *catalog.Call) (*catalog.Result, error) {
-	patience := retryPatience
+	waitLeft := maxRetryWait
 	for retries := 0; ; retries++ {
 		result, err := e.attempt(ctx, call)
-		later, ok := errors.AsType[*postponed](err)
+		later, ok := errors.AsType[*retryLaterError](err)
 		switch {
 		case !ok:
 			return result, err
-		case call.Category != catalog.Reads || retries == maxRetries || later.pause > patience:
-			return nil, later.refusal
+		case call.Category != catalog.Reads || retries == maxRetries || later.pause > waitLeft:
+			return nil, later.failure
 		}
-		if patience -= later.pause; call.Progress != nil {
+		if waitLeft -= later.pause; call.Progress != nil {
 			call.Progress(float64(retries+1), 0, fmt.Sprintf("%s asks to wait %v", e.name, later.pause))
 		}
 		select {
@@ -54,13 +54,13 @@ func (e *endpoint) run(ctx context.Context, call *catalog.Call) (*catalog.Result
 	}
 }
 
-// postponed is a refusal with Retry-After.
-type postponed struct {
-	refusal *failure.Error
+// A retryLaterError is an error response that has a Retry-After header.
+type retryLaterError struct {
+	failure *failure.Error
 	pause   time.Duration
 }
 
-func (p *postponed) Error() string { return p.refusal.Error() }
+func (p *retryLaterError) Error() string { return p.failure.Error() }
 
 func (e *endpoint) attempt(ctx context.Context, call *catalog.Call) (*catalog.Result, error) {
 	exchange, cancel := context.WithCancelCause(ctx)
@@ -73,31 +73,31 @@ func (e *endpoint) attempt(ctx context.Context, call *catalog.Call) (*catalog.Re
 	}
 	reads, client := call.Category == catalog.Reads, e.client
 	if !reads && looksRepeatable(request) {
-		client = e.single
+		client = e.noReuseClient
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, e.broken(ctx, webclient.Cause(err), !reads && connected.Load())
+		return nil, e.transportFailure(ctx, webclient.Cause(err), !reads && connected.Load())
 	}
 	defer response.Body.Close()
-	e.report(&e.callProblem, nil)
+	e.setProblem(&e.callProblem, nil)
 
-	patience := cmp.Or(e.settings.StallTimeout.Duration, defaultStallTimeout)
-	watched := &watchedReader{response.Body, patience, time.AfterFunc(patience, func() {
-		cancel(fmt.Errorf("its reply stopped coming for %v (stall_timeout)", patience))
+	timeout := cmp.Or(e.settings.StallTimeout.Duration, defaultStallTimeout)
+	guarded := &stallReader{response.Body, timeout, time.AfterFunc(timeout, func() {
+		cancel(fmt.Errorf("its reply stopped coming for %v (stall_timeout)", timeout))
 	})}
-	defer watched.alarm.Stop()
-	r := reply{endpoint: e, call: call, Response: response, body: secrets.Without(watched, e.offer.hidden)}
-	// After a write, these two redirects say that it is done and where to look.
+	defer guarded.timer.Stop()
+	r := reply{endpoint: e, call: call, Response: response, body: secrets.Without(guarded, e.toolSet.redactor)}
+	// After a write, 302 and 303 are successes: they say that it is done, and where the result is.
 	if status := response.StatusCode; status >= http.StatusMultipleChoices && status != http.StatusNotModified &&
 		(reads || status != http.StatusSeeOther && status != http.StatusFound) {
-		return nil, r.refusal()
+		return nil, r.asFailure()
 	}
 	result, err := r.result()
 	if limit, ok := errors.AsType[*failure.Error](err); ok {
 		return nil, failure.New(limit.Token, "%s of the API %s ran, but %s", e.Name, e.name, limit.Message).WithNext("%s", limit.Next)
 	} else if err != nil {
-		return nil, e.broken(ctx, fmt.Errorf("after HTTP %s, %w", response.Status, cmp.Or(context.Cause(exchange), err)), !reads)
+		return nil, e.transportFailure(ctx, fmt.Errorf("after HTTP %s, %w", response.Status, cmp.Or(context.Cause(exchange), err)), !reads)
 	}
 	return result, nil
 }
@@ -108,24 +108,24 @@ func looksRepeatable(request *http.Request) bool {
 		request.Header["Idempotency-Key"] != nil || request.Header["X-Idempotency-Key"] != nil
 }
 
-// A watchedReader puts off an alarm for as long as bytes come.
-type watchedReader struct {
-	stream   io.Reader
-	patience time.Duration
-	alarm    *time.Timer
+// A stallReader restarts a timer at each read, so the timer fires only when the stream stalls.
+type stallReader struct {
+	stream  io.Reader
+	timeout time.Duration
+	timer   *time.Timer
 }
 
-func (w *watchedReader) Read(into []byte) (int, error) {
-	w.alarm.Reset(w.patience)
+func (w *stallReader) Read(into []byte) (int, error) {
+	w.timer.Reset(w.timeout)
 	return w.stream.Read(into)
 }
 
-// broken explains a call that got no whole reply.
-func (e *endpoint) broken(ctx context.Context, cause error, mayHaveRun bool) error {
+// transportFailure returns the error for a call that got no complete response.
+func (e *endpoint) transportFailure(ctx context.Context, cause error, mayHaveRun bool) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	e.report(&e.callProblem, cause)
+	e.setProblem(&e.callProblem, cause)
 	text := e.Secrets.Redact(cause.Error())
 	if !mayHaveRun {
 		return e.unavailable(text).AsSourceFault()
@@ -135,11 +135,11 @@ func (e *endpoint) broken(ctx context.Context, cause error, mayHaveRun bool) err
 
 const checkFirst = "The call may or may not have taken effect. Check before you repeat it."
 
-// refusal turns a reply that is no success into a failure that holds the app's own words.
-func (r *reply) refusal() error {
+// asFailure turns an error response into a failure that quotes the app's own message.
+func (r *reply) asFailure() error {
 	start, _ := io.ReadAll(io.LimitReader(r.body, maxErrorBody))
 	text := strings.TrimSpace(r.Secrets.Redact(string(start)))
-	evidence := envelope{Status: r.StatusCode, Headers: r.headers(func(name string) bool { return isSignpost(name) || name == "retry-after" })}
+	evidence := envelope{Status: r.StatusCode, Headers: r.headers(func(name string) bool { return isPagingOrLocation(name) || name == "retry-after" })}
 	if evidence.Body = jsontext.Value(text); !evidence.Body.IsValid() {
 		evidence.Body = nil
 	}
@@ -155,7 +155,7 @@ func (r *reply) refusal() error {
 		problem.Next = "The app did not accept the credentials. Tell the user to check those of [apis." + r.name + "] in config.toml."
 	case asksToWait && slices.Contains([]int{http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusForbidden}, status):
 		problem.Token = failure.Busy
-		return &postponed{problem.WithNext("Try again in %v.", pause), pause}
+		return &retryLaterError{problem.WithNext("Try again in %v.", pause), pause}
 	case status == http.StatusTooManyRequests:
 		problem.Token, problem.Next = failure.Busy, "Wait before you try again."
 	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
@@ -166,7 +166,8 @@ func (r *reply) refusal() error {
 	return problem
 }
 
-// retryAfter counts a date from the app's own clock, which may differ from ours.
+// retryAfter reads the Retry-After header. A date is measured against the response's Date, since the app's clock may
+// differ from ours.
 func retryAfter(header http.Header) (pause time.Duration, given bool) {
 	text := header.Get("Retry-After")
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds >= 0 {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"net/http"
 	"os"
@@ -25,24 +24,24 @@ import (
 )
 
 const (
-	fileInterval = 2 * time.Second // between looks at a description
+	fileInterval = 2 * time.Second // between two checks of a description
 	urlInterval  = time.Hour
-	// A description that was fetched this recently is not fetched again for a tool that it lacks.
+	// When an agent calls an unknown tool the description is fetched again, but not more often than this.
 	shortestInterval = 5 * time.Second
 	loadTimeout      = time.Minute
-	// After a description of this size, the memory that it took is given back at once.
+	// After converting a description of this size, the hub returns the memory to the system at once.
 	largeDescription = 256 << 10
 )
 
-// A conversion is what is cached of an API.
-type conversion struct {
-	// Edition changes with the description.
-	Edition     string           `json:"edition"`
+// A cachedDescription is the content of an API's cache file.
+type cachedDescription struct {
+	// Revision changes whenever the description does.
+	Revision    string           `json:"revision"`
 	Description spec.Description `json:"description"`
 }
 
-func cacheOf(dir home.Dir, name string) source.Cache[conversion] {
-	return source.CacheOf[conversion](dir, "apis", name)
+func cacheOf(dir home.Dir, name string) source.Cache[cachedDescription] {
+	return source.CacheOf[cachedDescription](dir, "apis", name)
 }
 
 // Forget removes what is cached of an API, so that its description is read again.
@@ -51,45 +50,45 @@ func Forget(dir home.Dir, name string) { cacheOf(dir, name).Forget() }
 // A loader is the state of the one goroutine that reads an API's description.
 type loader struct {
 	*API
-	owner   *access
-	edition string    // that was last tried
-	outcome error     // of that
-	fetched time.Time // from a URL, with success
-	backoff source.Backoff
+	access    *access
+	revision  string    // of the description that was last converted
+	lastError error     // from that conversion
+	fetched   time.Time // when the description was last fetched from its URL
+	backoff   source.Backoff
 }
 
-// follow keeps the tools up to date until the API is closed.
-func (a *API) follow(cacheTried chan<- struct{}) {
-	defer close(a.ended)
+// watch keeps the tools up to date until the API is closed.
+func (a *API) watch(cacheTried chan<- struct{}) {
+	defer close(a.stopped)
 	l := loader{API: a, backoff: source.Backoff{First: time.Second, Longest: time.Minute}}
-	panics.Catch(func() { l.begin() }) //nolint:errcheck // look reports it
+	panics.Catch(func() { l.initialize() }) //nolint:errcheck // the first check reports it
 	close(cacheTried)
 	for next := time.After(0); ; {
 		select {
 		case <-next:
-			next = time.After(l.look())
+			next = time.After(l.check())
 		case <-a.retries:
 			l.backoff.Reset()
-			next = time.After(l.look())
-		case asked := <-a.asks:
+			next = time.After(l.check())
+		case asked := <-a.checkRequests:
 			if time.Since(l.fetched) > shortestInterval {
-				next = time.After(l.look())
+				next = time.After(l.check())
 			}
 			close(asked)
-		case <-a.open.Done():
+		case <-a.ctx.Done():
 			return
 		}
 	}
 }
 
-// look refreshes the tools, and returns how long the next look can wait.
-func (l *loader) look() time.Duration {
+// check refreshes the tools, and returns the time to wait before the next check.
+func (l *loader) check() time.Duration {
 	var err error
-	if panicked := panics.Catch(func() { err = l.refresh(l.open) }); panicked != nil {
+	if panicked := panics.Catch(func() { err = l.refresh(l.ctx) }); panicked != nil {
 		err = panicked
 	}
-	l.report(&l.loadProblem, err)
-	if err != nil && (l.settings.SpecIsURL() || l.owner == nil) { // a locked keychain may ask its user each time
+	l.setProblem(&l.loadProblem, err)
+	if err != nil && (l.settings.SpecIsURL() || l.access == nil) { // a locked keychain may ask its user each time
 		return l.backoff.Fail()
 	}
 	if l.backoff.Reset(); !l.settings.SpecIsURL() {
@@ -99,10 +98,10 @@ func (l *loader) look() time.Duration {
 	return urlInterval
 }
 
-// begin reads the secrets and publishes what is cached, unless that is done.
-func (l *loader) begin() (err error) {
-	if l.owner == nil {
-		if l.owner, err = newAccess(l.settings, l.Secrets); err == nil {
+// initialize reads the secrets and publishes the cached tools. Once it has succeeded, it does nothing.
+func (l *loader) initialize() (err error) {
+	if l.access == nil {
+		if l.access, err = newAccess(l.settings, l.Secrets); err == nil {
 			l.loadCache()
 		}
 	}
@@ -113,68 +112,70 @@ func (l *loader) begin() (err error) {
 func (l *loader) refresh(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, loadTimeout, fmt.Errorf("it took longer than %v", loadTimeout))
 	defer cancel()
-	if err := l.begin(); err != nil {
+	if err := l.initialize(); err != nil {
 		return err
 	}
-	edition, text, err := l.read(ctx)
+	revision, text, err := l.read(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot read its description: %w", err)
 	}
-	if edition != l.edition {
-		l.edition, l.outcome = edition, l.convert(ctx, edition, text)
+	if revision != l.revision {
+		l.revision, l.lastError = revision, l.convert(ctx, revision, text)
 	}
 	if len(text) > largeDescription {
 		time.AfterFunc(time.Second/4, debug.FreeOSMemory) // after the callers who wait have been served
 	}
-	return l.outcome
+	return l.lastError
 }
 
-// madeWith is a digest of the program's version and of the settings that shape the tools.
-func (l *loader) madeWith() string {
-	return digest(fmt.Appendf(nil, "%q %d %q %v", buildinfo.Version(), buildinfo.Current().Size, l.settings.Spec, l.owner.shaping))
+// cacheKey is a digest of the program's version and of the settings that affect the tools. A cache file with another key
+// is ignored.
+func (l *loader) cacheKey() string {
+	return digest(fmt.Appendf(nil, "%q %d %q %v", buildinfo.Version(), buildinfo.Current().Size, l.settings.Spec, l.access.convertOptions))
 }
 
 func (l *loader) loadCache() {
-	file, found := cacheOf(l.Home, l.name).Load(l.madeWith())
+	file, found := cacheOf(l.Home, l.name).Load(l.cacheKey())
 	if !found {
 		return
 	}
-	// A file that has changed is converted before anything is listed; a URL is fetched behind the cached tools.
-	if edition, err := l.fileEdition(); !l.settings.SpecIsURL() && err == nil && edition != file.Edition {
+	// The cached tools of a file that has changed are not listed. Those of a URL are listed while it is fetched again.
+	if revision, err := l.fileRevision(); !l.settings.SpecIsURL() && err == nil && revision != file.Revision {
 		return
 	}
-	if l.publish(&file.Description, l.owner) == nil {
-		l.edition = file.Edition
+	if l.publish(&file.Description, l.access) == nil {
+		l.revision = file.Revision
 	}
 }
 
-func (l *loader) convert(ctx context.Context, edition string, text []byte) error {
-	description, err := spec.Convert(ctx, text, l.owner.shaping)
+func (l *loader) convert(ctx context.Context, revision string, text []byte) error {
+	description, err := spec.Convert(ctx, text, l.access.convertOptions)
 	if err != nil {
 		return fmt.Errorf("cannot use its description: %w", err)
 	}
-	if l.settings.SpecIsURL() && l.owner.hidden != nil {
-		l.owner.hidden.fromDescription(description)
+	if l.settings.SpecIsURL() && l.access.redactor != nil {
+		l.access.redactor.redactDescription(description)
 	}
-	// Going through the cache's form lets go of the text, and gives tools the same definition either way.
-	encoded, err := rawjson.Marshal(conversion{edition, *description})
+	// The operations point into the description's text. Encoding and decoding them frees that text, and gives the tools
+	// exactly the definitions that they will have when they come from the cache.
+	encoded, err := rawjson.Marshal(cachedDescription{revision, *description})
 	if err != nil {
 		return err
 	}
-	var file conversion
+	var file cachedDescription
 	if err := json.Unmarshal(encoded, &file, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return err
 	}
-	if err := l.publish(&file.Description, l.owner); err != nil {
+	if err := l.publish(&file.Description, l.access); err != nil {
 		return err
 	}
-	cacheOf(l.Home, l.name).Store(l.madeWith(), file)
+	cacheOf(l.Home, l.name).Store(l.cacheKey(), file)
 	return nil
 }
 
 func (l *loader) path() string { return home.Absolute(l.settings.Spec, string(l.Home)) }
 
-func (l *loader) fileEdition() (string, error) {
+func (l *loader) fileRevision() (string, error) {
 	info, err := os.Stat(l.path())
 	if err != nil {
 		return "", err
@@ -185,14 +186,14 @@ func (l *loader) fileEdition() (string, error) {
 	return fmt.Sprint(info.Size(), info.ModTime().UnixNano()), nil
 }
 
-// read returns no text for a file that is as it was.
-func (l *loader) read(ctx context.Context) (edition string, text []byte, err error) {
+// read returns the description and its revision. It returns no text for a file that has not changed.
+func (l *loader) read(ctx context.Context) (revision string, text []byte, err error) {
 	if l.settings.SpecIsURL() {
 		text, err = l.fetch(ctx)
-		return fmt.Sprint(len(text), crc32.ChecksumIEEE(text)), text, err
+		return digest(text), text, err
 	}
-	if edition, err = l.fileEdition(); err != nil || edition == l.edition {
-		return edition, nil, err
+	if revision, err = l.fileRevision(); err != nil || revision == l.revision {
+		return revision, nil, err
 	}
 	file, err := os.Open(l.path())
 	if err != nil {
@@ -201,12 +202,12 @@ func (l *loader) read(ctx context.Context) (edition string, text []byte, err err
 	defer file.Close()
 	size, _ := file.Seek(0, io.SeekEnd)
 	text, err = readDescription(io.NewSectionReader(file, 0, size), size)
-	return edition, text, err
+	return revision, text, err
 }
 
-// fetch sends the credentials only if the description is on the origin of base_url.
+// fetch downloads the description. It sends the credentials only if the description is on the origin of base_url.
 func (l *loader) fetch(ctx context.Context) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, l.owner.specURL.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, l.access.specURL.String(), nil)
 	if err != nil {
 		return nil, webclient.Cause(err)
 	}
@@ -216,9 +217,9 @@ func (l *loader) fetch(ctx context.Context) ([]byte, error) {
 		}
 		return nil
 	}}
-	signedIn := l.owner.base != nil && webclient.SameOrigin(l.owner.base, request.URL) && l.owner.hasCredentials()
+	signedIn := l.access.base != nil && webclient.SameOrigin(l.access.base, request.URL) && l.access.hasCredentials()
 	if signedIn {
-		l.owner.sign(request)
+		l.access.addCredentials(request)
 		client = l.client
 	}
 	request.Header.Set("Accept", "application/json, application/yaml;q=0.9, */*;q=0.5")

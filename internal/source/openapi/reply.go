@@ -31,13 +31,13 @@ import (
 const (
 	// maxMedia is the largest image or sound that is shown to a model. In base64 it is the 5 MB that model APIs take.
 	maxMedia = 3_750_000
-	// maxForScript is how much of a body a script gets without a detour over the disk.
+	// maxForScript is the largest body that a script gets in memory. A larger one reaches it as a file.
 	maxForScript = 256 << 10
 	maxHeader    = 8000
 	streamBuffer = 256 << 10
 )
 
-// A reply is an app's response on its way to being a result.
+// A reply is an app's response while it is turned into a result.
 type reply struct {
 	*endpoint
 	*http.Response
@@ -45,7 +45,7 @@ type reply struct {
 	body io.Reader // without the credentials
 }
 
-// An envelope is a reply with more than its body.
+// An envelope is the JSON form of a response with its status and headers.
 type envelope struct {
 	Status  int               `json:"status"`
 	Headers map[string]string `json:"headers,omitzero"`
@@ -59,14 +59,14 @@ type binary struct {
 	Data     []byte `json:"base64,omitzero"`
 }
 
-// isSignpost reports whether a header says where the rest is: another page, or a new thing.
-func isSignpost(name string) bool {
+// isPagingOrLocation reports whether a header tells of further pages, or of the address of something that was created.
+func isPagingOrLocation(name string) bool {
 	has := func(word string) bool { return strings.Contains(name, word) }
 	return name == "link" || name == "content-range" || strings.HasSuffix(name, "location") ||
 		slices.ContainsFunc([]string{"page", "paging", "pagination", "total", "cursor", "next", "more", "offset", "continuation"}, has) && !has("nextjs")
 }
 
-// headers returns those that are wanted, by their names in lower case, or nil.
+// headers returns the wanted headers by their lower-case names, or nil if there are none.
 func (r *reply) headers(wanted func(name string) bool) (chosen map[string]string) {
 	for name, values := range r.Header {
 		if name = strings.ToLower(name); wanted(name) {
@@ -81,15 +81,15 @@ func (r *reply) headers(wanted func(name string) bool) (chosen map[string]string
 
 func (r *reply) wantsHeaders() bool {
 	return r.Method == http.MethodHead || slices.ContainsFunc(r.Fields, func(field spec.Field) bool {
-		return field.In == spec.Nowhere && gjson.GetBytes(r.call.Arguments, gjson.Escape(field.Argument)).Bool()
+		return field.In == spec.NotSent && gjson.GetBytes(r.call.Arguments, gjson.Escape(field.Argument)).Bool()
 	})
 }
 
-// result reads the body. What is too much for the caller to take at once goes to the spool as it comes.
+// result reads the body of a successful response. A body that is too large to return directly is streamed to the spool.
 func (r *reply) result() (*catalog.Result, error) {
-	head := envelope{Status: r.StatusCode, Headers: r.headers(isSignpost)}
+	head := envelope{Status: r.StatusCode, Headers: r.headers(isPagingOrLocation)}
 	if r.wantsHeaders() {
-		head.Headers = r.headers(func(name string) bool { return isSignpost(name) || !secrets.LooksSecret(name) })
+		head.Headers = r.headers(func(name string) bool { return isPagingOrLocation(name) || !secrets.LooksSecret(name) })
 	}
 	note, err := rawjson.Marshal(head)
 	if err != nil {
@@ -98,7 +98,7 @@ func (r *reply) result() (*catalog.Result, error) {
 	mediaType := r.Header.Get("Content-Type")
 	kind, parameters := parseMediaType(mediaType)
 	if encoding, err := htmlindex.Get(parameters["charset"]); err == nil && !spec.IsJSON(kind) && !strings.EqualFold(parameters["charset"], "utf-8") {
-		r.body = secrets.Without(transform.NewReader(r.body, encoding.NewDecoder()), r.offer.hidden)
+		r.body = secrets.Without(transform.NewReader(r.body, encoding.NewDecoder()), r.toolSet.redactor)
 	}
 	room, block := max(512, r.ResultBytes()-len(note)-1), blockFor(kind)
 	if r.call.Caller.Script != nil {
@@ -154,7 +154,8 @@ func blockFor(kind string) string {
 	return ""
 }
 
-// isText goes by the bytes as well as the name, so that nothing is mangled by being taken for UTF-8.
+// isText reports whether a body is text. It checks the bytes as well as the media type, so that binary data is never
+// mangled by being read as UTF-8.
 func isText(kind string, start []byte, whole bool) bool {
 	if !whole { // it may end inside a character
 		for cut := 0; cut < utf8.UTFMax-1 && !utf8.Valid(start); cut++ {
@@ -164,7 +165,7 @@ func isText(kind string, start []byte, whole bool) bool {
 	return spec.IsJSON(kind) || (spec.IsText(kind) || kind == "") && utf8.Valid(start) && !bytes.Contains(start, []byte{0})
 }
 
-// spoolFrom stores what write writes.
+// spoolFrom returns a spool file with whatever write writes.
 func (r *reply) spoolFrom(write func(io.Writer) error) (*spool.File, error) {
 	create := r.Spool.Create
 	if r.call.Caller.Script != nil {
@@ -210,7 +211,7 @@ func (r *reply) storedResult(body io.Reader, isJSON bool, head envelope, note js
 	return result, nil
 }
 
-// binaryResult gives a model an image or a sound as such, and anything else in base64.
+// binaryResult returns an image or a sound as an MCP block of that type, and any other bytes in base64.
 func (r *reply) binaryResult(body binary, whole bool, block string, head envelope) (result *catalog.Result, err error) {
 	result, body.Bytes = &catalog.Result{}, int64(len(body.Data))
 	var media jsontext.Value

@@ -22,11 +22,11 @@ import (
 type endpoint struct {
 	*API
 	*spec.Operation
-	offer *offer
-	base  *url.URL
+	toolSet *toolSet
+	base    *url.URL
 
-	rivalsOnce sync.Once
-	rivals     []rival
+	overlapsOnce sync.Once
+	overlaps     []overlappingRoute
 }
 
 // arguments are those of one call, by name.
@@ -36,7 +36,8 @@ func invalid(argument, format string, args ...any) error {
 	return failure.New(failure.InvalidArguments, argument+": "+format, args...).WithEvidence(map[string]string{"field": argument})
 }
 
-// prepare refuses what could not be sent before the owner is asked about it.
+// prepare builds the request once without sending it, so that the owner is not asked to approve a call that cannot be
+// sent.
 func (e *endpoint) prepare(ctx context.Context, call *catalog.Call) (err error) {
 	if call.Category != catalog.Reads {
 		_, err = e.request(ctx, call.Arguments)
@@ -90,11 +91,12 @@ func (e *endpoint) request(ctx context.Context, encoded jsontext.Value) (*http.R
 	address.Path, _ = url.PathUnescape(address.RawPath)
 	address.RawQuery = strings.Trim(strings.ReplaceAll(e.Query, " ", "%20")+"&"+encodePairs(query), "&")
 	request.URL, request.Header = &address, header
-	e.offer.sign(request)
+	e.toolSet.addCredentials(request)
 	return request, nil
 }
 
-// pairs keeps the members of an object, which become names of their own, from taking a name that has a meaning.
+// pairs returns the names and values that a query or form parameter expands to. The members of an object become names of
+// their own, so it refuses those that are reserved.
 func (e *endpoint) pairs(field spec.Field, value gjson.Result) (all []pair, err error) {
 	// A name is repeated for each item under it, so a small argument could make a vast request.
 	room := 1<<20 + 32*len(value.Raw)
@@ -102,7 +104,7 @@ func (e *endpoint) pairs(field spec.Field, value gjson.Result) (all []pair, err 
 		if room -= len(p.name); room < 0 {
 			return nil, invalid(field.Argument, "its names are too long to be repeated for so many items")
 		}
-		if p.name != field.Name && e.isTaken(p.name) {
+		if p.name != field.Name && e.isReservedName(p.name) {
 			return nil, invalid(field.Argument, "cannot set %q", p.name)
 		}
 		all = append(all, p)
@@ -110,9 +112,9 @@ func (e *endpoint) pairs(field spec.Field, value gjson.Result) (all []pair, err 
 	return all, nil
 }
 
-func (e *endpoint) isTaken(name string) bool {
+func (e *endpoint) isReservedName(name string) bool {
 	fixed, _ := url.ParseQuery(e.Query)
-	for _, names := range []url.Values{e.offer.query, fixed} {
+	for _, names := range []url.Values{e.toolSet.query, fixed} {
 		for taken := range names {
 			if strings.EqualFold(taken, name) {
 				return true

@@ -54,7 +54,7 @@ func TestDamagedDescriptionsAndOddArguments(t *testing.T) {
 		if err != nil {
 			continue
 		}
-		offered := &offer{access: &access{header: http.Header{}}, operations: description.Operations}
+		offered := &toolSet{access: &access{header: http.Header{}}, operations: description.Operations}
 		for _, operation := range description.Operations {
 			if problem := catalog.Standalone(&catalog.Tool{InputSchema: operation.Schema}).SchemaProblem(); problem != "" {
 				t.Fatalf("%s: %s", problem, operation.Schema)
@@ -65,7 +65,7 @@ func TestDamagedDescriptionsAndOddArguments(t *testing.T) {
 					given = rawjson.SetMember(given, field.Argument, []byte(pick()))
 				}
 			}
-			request, err := (&endpoint{API: &API{}, Operation: &operation, offer: offered, base: base}).request(t.Context(), given)
+			request, err := (&endpoint{API: &API{}, Operation: &operation, toolSet: offered, base: base}).request(t.Context(), given)
 			if err != nil {
 				continue
 			}

@@ -13,7 +13,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 )
 
-// path fills in the template, and returns it escaped.
+// path fills in the operation's path template and returns it escaped. It refuses values that would lead to another
+// route.
 func (e *endpoint) path(given arguments) (string, error) {
 	segments := strings.Split(e.Path, "/")
 	for i, template := range segments {
@@ -32,81 +33,83 @@ func (e *endpoint) path(given arguments) (string, error) {
 			}
 			segment += text
 		}
-		if segments[i] = segment; argument != "" && climbs(segment) {
+		if segments[i] = segment; argument != "" && hasDotSegment(segment) {
 			return "", invalid(argument, "must not be or hold . or .. as a step, which would lead to another route")
 		}
 	}
 	path := strings.Join(segments, "/")
-	steps, own := stepsOf(path), len(stepsOf(e.Path))
-	for _, other := range e.findRivals() {
-		// With a slash in a value there are more steps than our own, and then any route that fits takes the call.
-		if (other.preferred || len(steps) != own) && slices.EqualFunc(steps, other.steps, uritemplate.Fits) {
+	actual, own := lenientSegments(path), len(lenientSegments(e.Path))
+	for _, other := range e.overlappingRoutes() {
+		// With a slash in a value there are more segments than the template has, and then any route that fits may take the call.
+		if (other.preferred || len(actual) != own) && slices.EqualFunc(actual, other.segments, uritemplate.Fits) {
 			return "", failure.New(failure.InvalidArguments, "these values make the path of another operation, %s %s", other.Method, other.Path)
 		}
 	}
 	return path, nil
 }
 
-// stepsOf reads a path as the most lenient servers do. Many decode it before they route, some twice,
-// and some ignore letter case and empty steps.
-func stepsOf(path string) []string {
+// lenientSegments splits a path as the most lenient servers do. Many decode it before they route it, some twice, and
+// some ignore letter case and empty segments.
+func lenientSegments(path string) []string {
 	return strings.FieldsFunc(strings.ToLower(unescape(unescape(path))), func(r rune) bool { return r == '/' || r == '\\' })
 }
 
-func climbs(segment string) bool {
-	steps := stepsOf(segment)
-	return len(steps) == 0 || slices.ContainsFunc(steps, func(step string) bool {
-		step, _, _ = strings.Cut(step, ";")
-		return step == "." || step == ".."
+func hasDotSegment(text string) bool {
+	segments := lenientSegments(text)
+	return len(segments) == 0 || slices.ContainsFunc(segments, func(segment string) bool {
+		segment, _, _ = strings.Cut(segment, ";")
+		return segment == "." || segment == ".."
 	})
 }
 
-// A rival is another operation that some values of this one could reach. Policy may treat the two differently.
-type rival struct {
+// An overlappingRoute is another operation that some path values of this one could reach. That matters because policy
+// may treat the two differently.
+type overlappingRoute struct {
 	*spec.Operation
-	steps []string
-	// preferred is set if a server takes it where both fit, as it does /things/all before /things/{id}.
+	segments []string
+	// preferred is set if a server chooses this route where both fit, as it chooses /things/all over /things/{id}.
 	preferred bool
 }
 
-func (e *endpoint) findRivals() []rival {
-	e.rivalsOnce.Do(func() {
-		ours := stepsOf(e.Path)
+func (e *endpoint) overlappingRoutes() []overlappingRoute {
+	e.overlapsOnce.Do(func() {
+		ours := lenientSegments(e.Path)
 		fixed := slices.IndexFunc(ours, isTemplate)
 		if fixed < 0 {
 			return
 		}
-		for i := range e.offer.operations {
-			other := &e.offer.operations[i]
+		for i := range e.toolSet.operations {
+			other := &e.toolSet.operations[i]
 			if other.Query != e.Query || other.Method != e.Method && (e.Method != http.MethodHead || other.Method != http.MethodGet) {
 				continue
 			}
-			if theirs := stepsOf(other.Path); len(theirs) >= len(ours) && slices.EqualFunc(ours[:fixed], theirs[:fixed], uritemplate.Fits) {
-				e.rivals = append(e.rivals, rival{other, theirs, slices.CompareFunc(ours, theirs[:len(ours)], byStrictness) < 0})
+			if theirs := lenientSegments(other.Path); len(theirs) >= len(ours) && slices.EqualFunc(ours[:fixed], theirs[:fixed], uritemplate.Fits) {
+				e.overlaps = append(e.overlaps, overlappingRoute{other, theirs, slices.CompareFunc(ours, theirs[:len(ours)], byStrictness) < 0})
 			}
 		}
 	})
-	return e.rivals
+	return e.overlaps
 }
 
-func isTemplate(step string) bool { return strings.Contains(step, "{") }
+func isTemplate(segment string) bool { return strings.Contains(segment, "{") }
 
-// literals returns the texts around the variables of a step.
-func literals(step string) []string {
-	parts := strings.Split(step, "{")
+// literals returns the texts around the variables of a segment.
+func literals(segment string) []string {
+	parts := strings.Split(segment, "{")
 	for i := 1; i < len(parts); i++ {
 		_, parts[i], _ = strings.Cut(parts[i], "}")
 	}
 	return parts
 }
 
-// byStrictness puts {id} before {id}:cancel, and that before a step without variables.
+// byStrictness orders segments from the one that matches most to the one that matches least: {id}, then {id}:cancel,
+// then a segment without variables.
 func byStrictness(a, b string) int {
-	strictness := func(step string) int {
-		if !isTemplate(step) {
+	strictness := func(segment string) int {
+		if !isTemplate(segment) {
 			return math.MaxInt
 		}
-		return len(strings.Join(literals(step), ""))
+		return len(strings.Join(literals(segment), ""))
 	}
 	return cmp.Compare(strictness(a), strictness(b))
 }

@@ -13,10 +13,10 @@ import (
 // A pair is a name with a value.
 type pair struct{ name, value string }
 
-// escape leaves only the characters that mean nothing anywhere in a URL.
+// escape percent-encodes every character that has a meaning in any part of a URL.
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
-// unescape leaves alone a text with a stray %.
+// unescape decodes percent-encoding. It returns a text with a stray % unchanged.
 func unescape(text string) string {
 	if decoded, err := url.PathUnescape(text); err == nil {
 		return decoded
@@ -26,8 +26,9 @@ func unescape(text string) string {
 
 func verbatim(text string) string { return text }
 
-// plain is a value as text. Numbers keep their digits, but 5.0, as Python makes it, is 5.
-func plain(value gjson.Result) string {
+// textOf returns a value as the text of a parameter. Numbers keep their digits, except that 5.0, which Python writes for
+// a whole float, becomes 5.
+func textOf(value gjson.Result) string {
 	switch value.Type {
 	case gjson.String, gjson.Null:
 		return value.Str
@@ -43,7 +44,7 @@ func pieces(value gjson.Result, encoding spec.Encoding, encode func(string) stri
 		return []string{encode(value.Raw)}
 	}
 	for name, item := range value.ForEach {
-		switch text := encode(plain(item)); {
+		switch text := encode(textOf(item)); {
 		case !value.IsObject():
 			all = append(all, text)
 		case encoding.Explode:
@@ -67,7 +68,7 @@ func delimiter(style string) string {
 	return ","
 }
 
-// joined writes a value as one text: the styles of a path or a header, and those of a query without explode.
+// joined serializes a value as one text. That is how paths and headers take it, and a query without explode.
 func joined(name string, value gjson.Result, encoding spec.Encoding, encode func(string) string) string {
 	prefix, between := "", delimiter(encoding.Style)
 	if between != "," {
@@ -107,11 +108,11 @@ func pairs(name string, value gjson.Result, encoding spec.Encoding) iter.Seq[pai
 				}
 			case value.IsObject():
 				for _, item := range member.Array() {
-					if !yield(pair{key.Str, escape(plain(item))}) {
+					if !yield(pair{key.Str, escape(textOf(item))}) {
 						return
 					}
 				}
-			case !yield(pair{name, escape(plain(member))}):
+			case !yield(pair{name, escape(textOf(member))}):
 				return
 			}
 		}

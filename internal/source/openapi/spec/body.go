@@ -68,8 +68,8 @@ func preferred(offered []string) string {
 	return strings.TrimSpace(slices.MinFunc(offered, func(a, b string) int { return rank(a) - rank(b) }))
 }
 
-func (d *draft) requestBody() error {
-	body, err := d.follow(d.own["requestBody"])
+func (b *operationBuilder) requestBody() error {
+	body, err := b.follow(b.own["requestBody"])
 	if err != nil {
 		return err
 	}
@@ -82,65 +82,66 @@ func (d *draft) requestBody() error {
 		return nil
 	}
 	chosen := preferred(offered)
-	return d.body(chosen, content[chosen].Get("schema"), content[chosen].Get("encoding").Map(), body)
+	return b.body(chosen, content[chosen].Get("schema"), content[chosen].Get("encoding").Map(), body)
 }
 
-func (d *draft) swaggerBody(parameters []members) (err error) {
-	offered := rawjson.StringsOf(d.inherited("consumes"))
+func (b *operationBuilder) swaggerBody(parameters []jsonObject) (err error) {
+	offered := rawjson.StringsOf(b.inherited("consumes"))
 	for _, parameter := range parameters {
 		if parameter["in"].Str == "body" {
 			chosen := cmp.Or(preferred(offered), "application/json")
-			if schema, _ := d.follow(parameter["schema"]); schema["type"].Str == "array" && chosen != "application/json" && slices.Contains(offered, jsonPatchType) {
+			if schema, _ := b.follow(parameter["schema"]); schema["type"].Str == "array" && chosen != "application/json" && slices.Contains(offered, jsonPatchType) {
 				chosen = jsonPatchType
 			}
-			return d.body(chosen, parameter["schema"], nil, parameter)
+			return b.body(chosen, parameter["schema"], nil, parameter)
 		}
 	}
 	if parameters == nil {
 		return nil
 	}
-	d.Body = Body{Format: Form, MediaType: formType, Members: map[string]Encoding{}}
+	b.Body = Body{Format: Form, MediaType: formType, Members: map[string]Encoding{}}
 	multipart := slices.Contains(offered, multipartType) && !slices.Contains(offered, formType)
 	for _, parameter := range parameters {
 		name := parameter["name"].String()
-		if d.hidden(InBody, name) {
+		if b.isWithheld(InBody, name) {
 			continue
 		}
-		if err := d.parameter(InBody, name, parameter); err != nil {
+		if err := b.parameter(InBody, name, parameter); err != nil {
 			return err
 		}
-		added := &d.inputs[len(d.inputs)-1]
-		if added.File, err = d.holdsFiles(added.shape); err != nil {
+		added := &b.arguments[len(b.arguments)-1]
+		if added.File, err = b.holdsFiles(added.schema); err != nil {
 			return err
 		}
-		d.Body.Members[name], multipart = added.Encoding, multipart || added.File
+		b.Body.Members[name], multipart = added.Encoding, multipart || added.File
 	}
 	if multipart {
-		d.Body.Format, d.Body.MediaType = Multipart, multipartType
+		b.Body.Format, b.Body.MediaType = Multipart, multipartType
 	}
 	return nil
 }
 
 // holdsFiles reports whether the value is a file, a list of them, or may be either.
-func (d *draft) holdsFiles(s *shape) (bool, error) {
+func (b *operationBuilder) holdsFiles(s *mergedSchema) (bool, error) {
 	for _, schema := range append(s.alternatives(), s.keywords["items"]) {
 		if !schema.IsObject() {
 			continue
 		}
-		inner, err := d.reader.shapeOf(schema)
+		inner, err := b.resolver.mergeAll(schema)
 		if err != nil {
 			return false, err
 		}
-		if inner.isFile() || (&shape{keywords: inner.keywords["items"].Map()}).isFile() {
+		if inner.isFile() || (&mergedSchema{keywords: inner.keywords["items"].Map()}).isFile() {
 			return true, nil
 		}
 	}
 	return s.isFile(), nil
 }
 
-// body makes an argument of each member of a plain object, or else one of the whole.
-func (d *draft) body(mediaType string, schema gjson.Result, encodings, declared members) error {
-	s, err := d.reader.shapeOf(schema)
+// body adds the arguments for a request body: one for each property of a plain object, or else a single one for the
+// whole body.
+func (b *operationBuilder) body(mediaType string, schema gjson.Result, encodings, declared jsonObject) error {
+	s, err := b.resolver.mergeAll(schema)
 	if err != nil {
 		return err
 	}
@@ -150,66 +151,67 @@ func (d *draft) body(mediaType string, schema gjson.Result, encodings, declared 
 		}
 	}
 	required := declared["required"].Bool()
-	d.Body = Body{Format: formatOf(mediaType), MediaType: mediaType}
-	whole := input{Field: Field{In: WholeBody, Name: "body"}, shape: s, description: declared["description"].Str, required: required}
-	if d.Body.Format == Raw {
+	b.Body = Body{Format: formatOf(mediaType), MediaType: mediaType}
+	whole := argument{Field: Field{In: WholeBody, Name: "body"}, schema: s, description: declared["description"].Str, required: required}
+	if b.Body.Format == Raw {
 		whole.description = strings.TrimSpace(cmp.Or(whole.description, s.keywords["description"].Str) + " (" + mediaType + ")")
-		whole.shape = &shape{keywords: members{"type": gjson.Parse(`"string"`)}}
+		whole.schema = &mergedSchema{keywords: jsonObject{"type": gjson.Parse(`"string"`)}}
 		if whole.File = s.isFile() || !IsText(mediaType); whole.File {
-			whole.shape.keywords["type"] = gjson.Parse(`"file"`)
+			whole.schema.keywords["type"] = gjson.Parse(`"file"`)
 		}
-		d.inputs = append(d.inputs, whole)
+		b.arguments = append(b.arguments, whole)
 		return nil
 	}
-	inputs, err := d.bodyMembers(s, encodings, required)
+	arguments, err := b.bodyMembers(s, encodings, required)
 	if err != nil {
 		return err
 	}
 	if s.isClosedObject() {
 		// Some APIs refuse a request without a body even where all of its members are optional.
-		d.Body.Always = required || d.Body.Format == JSON && len(s.required) == 0 && d.Method != http.MethodGet && d.Method != http.MethodDelete
-		d.inputs = append(d.inputs, inputs...)
+		b.Body.Always = required || b.Body.Format == JSON && len(s.required) == 0 && b.Method != http.MethodGet && b.Method != http.MethodDelete
+		b.arguments = append(b.arguments, arguments...)
 		return nil
 	}
-	whole.File = d.Body.Format == Multipart
-	d.inputs = append(d.inputs, whole)
-	if d.ConsentFlag != "" && d.mentionsConsent(s) {
-		d.inputs = append(d.inputs, input{Field: Field{In: InBody, Name: d.ConsentFlag}, shape: &shape{}})
+	whole.File = b.Body.Format == Multipart
+	b.arguments = append(b.arguments, whole)
+	if b.ConsentFlag != "" && b.mentionsConsent(s) {
+		b.arguments = append(b.arguments, argument{Field: Field{In: InBody, Name: b.ConsentFlag}, schema: &mergedSchema{}})
 	}
 	return nil
 }
 
-// mentionsConsent reports whether the consent flag is a member of the body, or of any of its forms.
-func (d *draft) mentionsConsent(s *shape) bool {
-	w := schemaWriter{reader: reader{document: d.document}}
-	return w.write(s, "", 3, false) != nil || strings.Contains(string(w.out), string(wire.Quote(d.ConsentFlag)))
+// mentionsConsent reports whether the consent flag is a member of the body, or of any of its alternatives.
+func (b *operationBuilder) mentionsConsent(s *mergedSchema) bool {
+	w := schemaWriter{resolver: resolver{document: b.document}}
+	return w.write(s, "", 3, false) != nil || strings.Contains(string(w.out), string(wire.Quote(b.ConsentFlag)))
 }
 
-// bodyMembers returns an input for each member, those that the body needs first, and notes their encodings.
-func (d *draft) bodyMembers(s *shape, encodings members, required bool) ([]input, error) {
-	var needed, optional []input
+// bodyMembers returns an argument for each property of the body, the required ones first. It also records the encodings
+// of a form's members.
+func (b *operationBuilder) bodyMembers(s *mergedSchema, encodings jsonObject, required bool) ([]argument, error) {
+	var needed, optional []argument
 	for _, p := range s.properties {
-		d.reader.steps = 0
-		inner, err := d.reader.shapeOf(p.schemas...)
+		b.resolver.steps = 0
+		inner, err := b.resolver.mergeAll(p.schemas...)
 		if err != nil {
 			return nil, err
 		}
-		if inner.keywords["readOnly"].Bool() || d.Body.Format != JSON && d.hidden(InBody, p.name) {
+		if inner.keywords["readOnly"].Bool() || b.Body.Format != JSON && b.isWithheld(InBody, p.name) {
 			continue
 		}
-		member := input{Field: Field{In: InBody, Name: p.name}, shape: inner, within: s.refs}
-		if d.Body.Format != JSON {
+		member := argument{Field: Field{In: InBody, Name: p.name}, schema: inner, ancestors: s.refs}
+		if b.Body.Format != JSON {
 			member.Encoding = encodingOf(InBody, encodings[p.name].Map(), false)
-			if member.File, err = d.holdsFiles(inner); err != nil {
+			if member.File, err = b.holdsFiles(inner); err != nil {
 				return nil, err
 			}
-			if member.File = member.File && d.Body.Format == Multipart; d.Body.Members == nil {
-				d.Body.Members = map[string]Encoding{}
+			if member.File = member.File && b.Body.Format == Multipart; b.Body.Members == nil {
+				b.Body.Members = map[string]Encoding{}
 			}
-			d.Body.Members[p.name] = member.Encoding
+			b.Body.Members[p.name] = member.Encoding
 		}
-		if s.needs(p.name, inner) {
-			member.required, member.needed = required, !required
+		if s.requires(p.name, inner) {
+			member.required, member.requiredWithBody = required, !required
 			needed = append(needed, member)
 		} else {
 			optional = append(optional, member)

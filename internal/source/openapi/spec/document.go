@@ -25,16 +25,16 @@ const (
 	maxRefHops = 32
 )
 
-// members are those of one JSON object.
-type members = map[string]gjson.Result
+// A jsonObject holds the members of one JSON object by name.
+type jsonObject = map[string]gjson.Result
 
 type document struct {
-	root    members
+	root    jsonObject
 	swagger bool
-	// opened holds the members of each value that a reference led to or through, by pointer.
-	opened map[string]members
-	// stopped gives an error once the time for the conversion is over.
-	stopped func() error
+	// resolved caches the objects that references have led to or through, by reference.
+	resolved map[string]jsonObject
+	// deadlineErr returns an error once the time for the conversion is over.
+	deadlineErr func() error
 }
 
 func parse(text []byte) (*document, error) {
@@ -58,7 +58,7 @@ func parse(text []byte) (*document, error) {
 			return nil, err
 		}
 	}
-	d := &document{root: membersOf(gjson.ParseBytes(text)), opened: map[string]members{}}
+	d := &document{root: membersOf(gjson.ParseBytes(text)), resolved: map[string]jsonObject{}}
 	switch version := cmp.Or(d.root["openapi"].String(), d.root["swagger"].String()); {
 	case strings.HasPrefix(version, "2"):
 		d.swagger = true
@@ -70,21 +70,21 @@ func parse(text []byte) (*document, error) {
 	return d, nil
 }
 
-// membersOf takes a list as an object whose keys are 0, 1 and so on.
-func membersOf(value gjson.Result) members {
+// membersOf returns the members of an object. It treats a list as an object whose keys are 0, 1 and so on.
+func membersOf(value gjson.Result) jsonObject {
 	if !value.IsArray() {
 		return value.Map()
 	}
-	items := members{}
+	items := jsonObject{}
 	for i, item := range value.Array() {
 		items[strconv.Itoa(i)] = item
 	}
 	return items
 }
 
-// open returns the members of what a reference names. Only references within the description lead anywhere.
-func (d *document) open(ref string) (members, error) {
-	if found, ok := d.opened[ref]; ok {
+// resolve returns the object that a reference names. Only references within the description are followed.
+func (d *document) resolve(ref string) (jsonObject, error) {
+	if found, ok := d.resolved[ref]; ok {
 		return found, nil
 	}
 	if !strings.HasPrefix(ref, "#") {
@@ -94,28 +94,28 @@ func (d *document) open(ref string) (members, error) {
 		return d.root, nil
 	}
 	if end := strings.LastIndexByte(ref, '/'); end > 0 && strings.Count(ref, "/") <= maxNesting {
-		parent, _ := d.open(ref[:end])
+		parent, _ := d.resolve(ref[:end])
 		step, err := url.PathUnescape(ref[end+1:])
 		if err != nil {
 			step = ref[end+1:]
 		}
 		if value, ok := parent[rawjson.UnescapePointer(step)]; ok {
-			d.opened[ref] = membersOf(value)
-			return d.opened[ref], nil
+			d.resolved[ref] = membersOf(value)
+			return d.resolved[ref], nil
 		}
 	}
 	return nil, fmt.Errorf("$ref %q leads nowhere", display.Shorten(ref, 120))
 }
 
-// follow returns the members of an object that may be a reference.
-func (d *document) follow(value gjson.Result) (object members, err error) {
+// follow returns an object itself or, if it is a reference, the object that it leads to.
+func (d *document) follow(value gjson.Result) (object jsonObject, err error) {
 	object = value.Map()
 	for range maxRefHops {
 		ref := object["$ref"].Str
 		if ref == "" {
 			return object, nil
 		}
-		if object, err = d.open(ref); err != nil {
+		if object, err = d.resolve(ref); err != nil {
 			return nil, err
 		}
 	}
@@ -151,7 +151,7 @@ func firstServer(servers gjson.Result) string {
 
 func (d *document) keys() (keys []Key) {
 	schemes := d.root["securityDefinitions"]
-	if components, _ := d.open("#/components"); !d.swagger {
+	if components, _ := d.resolve("#/components"); !d.swagger {
 		schemes = components["securitySchemes"]
 	}
 	for _, value := range schemes.ForEach {

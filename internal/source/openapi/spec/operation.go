@@ -31,23 +31,23 @@ type converter struct {
 	names        map[string]bool // of the tools so far
 }
 
-// An input is one argument on its way into the schema.
-type input struct {
+// An argument is one property of a tool's input schema, while that is being built.
+type argument struct {
 	Field
-	shape       *shape
-	within      []string // the references around it
-	description string
-	required    bool
-	needed      bool // by a body that is optional
+	schema           *mergedSchema
+	ancestors        []string // the references that enclose the schema
+	description      string
+	required         bool
+	requiredWithBody bool // the body is optional, but a body that is sent must have this
 }
 
-// A draft is an operation being converted.
-type draft struct {
+// An operationBuilder converts one operation.
+type operationBuilder struct {
 	*converter
-	reader reader
+	resolver resolver
 	Operation
-	item, own members // of the path, and of the operation
-	inputs    []input
+	item, own jsonObject // the path item, and the operation object
+	arguments []argument
 }
 
 func (c *converter) pathItem(path string, value gjson.Result) (operations []Operation, leftOut []string) {
@@ -60,36 +60,37 @@ func (c *converter) pathItem(path string, value gjson.Result) (operations []Oper
 			continue
 		}
 		own, err := c.follow(item[method]) // not in the standard, but split descriptions do it
-		d := draft{converter: c, reader: reader{document: c.document}, item: item, own: own}
+		b := operationBuilder{converter: c, resolver: resolver{document: c.document}, item: item, own: own}
 		// A fragment only keeps two paths of a description apart.
-		d.Path, _, _ = strings.Cut("/"+strings.TrimPrefix(path, "/"), "#")
-		d.Path, d.Query, _ = strings.Cut(d.Path, "?")
-		d.Method = strings.ToUpper(method)
-		if d.name(); err == nil {
-			err = d.convert()
+		b.Path, _, _ = strings.Cut("/"+strings.TrimPrefix(path, "/"), "#")
+		b.Path, b.Query, _ = strings.Cut(b.Path, "?")
+		b.Method = strings.ToUpper(method)
+		if b.name(); err == nil {
+			err = b.convert()
 		}
 		if err != nil {
-			leftOut = append(leftOut, fmt.Sprintf("%s (%v)", d.Name, err))
+			leftOut = append(leftOut, fmt.Sprintf("%s (%v)", b.Name, err))
 		} else {
-			operations = append(operations, d.Operation)
+			operations = append(operations, b.Operation)
 		}
 	}
 	return operations, leftOut
 }
 
-// name goes by the route if the operation's id is missing or taken.
-func (d *draft) name() {
-	id, route := identifier(d.own["operationId"].String(), "-", maxToolName), identifier(strings.ToLower(d.Method)+d.Path, "-", maxToolName)
-	if d.Name = cmp.Or(id, route); d.names[d.Name] && id != "" {
-		d.Name = id + "_" + route
+// name names the tool after the operation's id. It uses the route if the id is missing, and adds the route if the id is
+// taken.
+func (b *operationBuilder) name() {
+	id, route := identifier(b.own["operationId"].String(), "-", maxToolName), identifier(strings.ToLower(b.Method)+b.Path, "-", maxToolName)
+	if b.Name = cmp.Or(id, route); b.names[b.Name] && id != "" {
+		b.Name = id + "_" + route
 	}
-	if d.names[d.Name] {
-		d.Name += "_" + strconv.Itoa(len(d.names))
+	if b.names[b.Name] {
+		b.Name += "_" + strconv.Itoa(len(b.names))
 	}
-	d.names[d.Name] = true
+	b.names[b.Name] = true
 }
 
-// identifier puts one _ for each run of characters other than letters, digits, _ and those that are allowed.
+// identifier replaces each run of characters other than ASCII letters, digits, _ and the allowed ones with a single _.
 func identifier(text, allowed string, limit int) string {
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool {
 		return r != '_' && !strings.ContainsRune(allowed, r) && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
@@ -97,84 +98,85 @@ func identifier(text, allowed string, limit int) string {
 	return text[:min(len(text), limit)]
 }
 
-func (d *draft) convert() error {
+func (b *operationBuilder) convert() error {
 	switch {
-	case !d.item[strings.ToLower(d.Method)].IsObject():
+	case !b.item[strings.ToLower(b.Method)].IsObject():
 		return errors.New("it is not an object")
-	case d.Method == http.MethodTrace:
+	case b.Method == http.MethodTrace:
 		return errors.New("TRACE would echo the credentials")
-	case len(d.Path) > maxPath || strings.Contains(d.Query, "{"):
+	case len(b.Path) > maxPath || strings.Contains(b.Query, "{"):
 		return errors.New("its path is not a usable template")
 	}
-	if err := d.categorize(); err != nil {
+	if err := b.categorize(); err != nil {
 		return err
 	}
-	d.describe()
-	if own := cmp.Or(firstServer(d.own["servers"]), firstServer(d.item["servers"])); own != d.commonServer {
-		d.Server = own
+	b.describe()
+	if own := cmp.Or(firstServer(b.own["servers"]), firstServer(b.item["servers"])); own != b.commonServer {
+		b.Server = own
 	}
-	if err := d.parameters(); err != nil {
+	if err := b.parameters(); err != nil {
 		return err
 	}
-	if err := d.requestBody(); err != nil {
+	if err := b.requestBody(); err != nil {
 		return err
 	}
-	d.responses()
-	d.nameArguments()
-	// What is too large in full is told less deeply, and the API checks the rest.
+	b.responses()
+	b.nameArguments()
+	// A schema that is too large is written again with fewer levels. The app then checks the deeper ones itself.
 	err := errTooLarge
 	for _, depth := range []int{16, 6, 4, 3, 2, 1, 0, -1} {
-		if err = d.writeSchema(depth); !errors.Is(err, errTooLarge) {
+		if err = b.writeSchema(depth); !errors.Is(err, errTooLarge) {
 			break
 		}
 	}
 	return err
 }
 
-func (d *draft) categorize() error {
+func (b *operationBuilder) categorize() error {
 	const extension = "x-vantage-category"
-	declared := cmp.Or(d.own[extension].String(), d.item[extension].String())
-	switch d.Category = catalog.Category(strings.ToLower(strings.TrimSpace(declared))); {
-	case slices.Contains(catalog.Categories, d.Category):
+	declared := cmp.Or(b.own[extension].String(), b.item[extension].String())
+	switch b.Category = catalog.Category(strings.ToLower(strings.TrimSpace(declared))); {
+	case slices.Contains(catalog.Categories, b.Category):
 	case declared != "": // a slip in "money" must not pass as a read
 		return fmt.Errorf("its %s %q is not one of %v", extension, display.Shorten(declared, 40), catalog.Categories)
-	case d.Method == http.MethodGet, d.Method == http.MethodHead:
-		d.Category = catalog.Reads
-	case d.Method == http.MethodDelete:
-		d.Category = catalog.Destructive
+	case b.Method == http.MethodGet, b.Method == http.MethodHead:
+		b.Category = catalog.Reads
+	case b.Method == http.MethodDelete:
+		b.Category = catalog.Destructive
 	default:
-		d.Category = catalog.Writes
+		b.Category = catalog.Writes
 	}
 	return nil
 }
 
-// describe ends with the route, so that the owner sees it and a grant lapses when it changes.
-func (d *draft) describe() {
+// describe writes the tool's description. It ends with the route, so that the owner sees the route and a grant lapses
+// when the route changes.
+func (b *operationBuilder) describe() {
 	var paragraphs []string
 	for _, key := range []string{"summary", "description"} {
-		if text := strings.TrimSpace(cmp.Or(d.own[key].Str, d.item[key].Str)); text != "" {
+		if text := strings.TrimSpace(cmp.Or(b.own[key].Str, b.item[key].Str)); text != "" {
 			paragraphs = append(paragraphs, display.Shorten(text, maxDescription))
 		}
 	}
-	route := strings.TrimSuffix(d.Method+" "+d.Path+"?"+d.Query, "?")
-	if tags := rawjson.StringsOf(d.own["tags"]); tags != nil {
+	route := strings.TrimSuffix(b.Method+" "+b.Path+"?"+b.Query, "?")
+	if tags := rawjson.StringsOf(b.own["tags"]); tags != nil {
 		route += " (" + display.Shorten(strings.Join(tags, ", "), maxToolName) + ")"
 	}
-	if d.Description = strings.Join(append(slices.Compact(paragraphs), route), "\n\n"); d.own["deprecated"].Bool() {
-		d.Description = "Deprecated. " + d.Description
+	if b.Description = strings.Join(append(slices.Compact(paragraphs), route), "\n\n"); b.own["deprecated"].Bool() {
+		b.Description = "Deprecated. " + b.Description
 	}
 }
 
 // responses chooses the media type to ask for, and offers the headers where a reply may have useful ones.
-func (d *draft) responses() {
-	offered := rawjson.StringsOf(d.inherited("produces"))
-	pages := d.Method == http.MethodGet && slices.ContainsFunc(d.inputs, func(in input) bool { return in.In == InQuery })
+func (b *operationBuilder) responses() {
+	offered := rawjson.StringsOf(b.inherited("produces"))
+	pages := b.Method == http.MethodGet && slices.ContainsFunc(b.arguments, func(in argument) bool { return in.In == InQuery })
 	structured := false
-	for status, value := range d.own["responses"].ForEach {
+	for status, value := range b.own["responses"].ForEach {
 		if !strings.HasPrefix(status.Str, "2") {
 			continue
 		}
-		response, _ := d.follow(value)
+		response, _ := b.follow(value)
 		for mediaType := range response["content"].ForEach {
 			offered = append(offered, mediaType.Str)
 		}
@@ -184,39 +186,39 @@ func (d *draft) responses() {
 		}
 		pages = pages || response["headers"].IsObject()
 	}
-	d.OnlyJSON = structured && !slices.ContainsFunc(offered, func(mediaType string) bool { return !IsJSON(mediaType) })
+	b.OnlyJSON = structured && !slices.ContainsFunc(offered, func(mediaType string) bool { return !IsJSON(mediaType) })
 	if best := preferred(offered); best != "application/json" && isMediaType(best) {
-		d.Accept = best
+		b.Accept = best
 	}
-	if pages && d.Method != http.MethodHead {
-		d.inputs = append(d.inputs, input{
-			Field: Field{In: Nowhere, Name: WithHeaders}, description: "Gives {status, headers, body}",
-			shape: &shape{keywords: members{"type": gjson.Parse(`"boolean"`)}},
+	if pages && b.Method != http.MethodHead {
+		b.arguments = append(b.arguments, argument{
+			Field: Field{In: NotSent, Name: WithHeaders}, description: "Gives {status, headers, body}",
+			schema: &mergedSchema{keywords: jsonObject{"type": gjson.Parse(`"boolean"`)}},
 		})
 	}
 }
 
 // inherited reads a Swagger 2 setting that an operation may override.
-func (d *draft) inherited(key string) gjson.Result {
-	if d.own[key].Exists() {
-		return d.own[key]
+func (b *operationBuilder) inherited(key string) gjson.Result {
+	if b.own[key].Exists() {
+		return b.own[key]
 	}
-	return d.root[key]
+	return b.root[key]
 }
 
-// nameArguments gives each input a name that is its own and that every client accepts.
-func (d *draft) nameArguments() {
+// nameArguments gives each argument a unique name that every client accepts.
+func (b *operationBuilder) nameArguments() {
 	taken := map[string]bool{}
 	// Names that need no change go first, so that an alias never displaces one.
 	for _, exact := range []bool{true, false} {
-		for i := range d.inputs {
-			in := &d.inputs[i]
+		for i := range b.arguments {
+			in := &b.arguments[i]
 			name := cmp.Or(identifier(in.Name, ".-", maxArgument), "value")
 			switch {
 			case in.Argument != "":
 				continue
-			case d.ConsentFlag != "" && strings.EqualFold(name, identifier(d.ConsentFlag, ".-", maxArgument)):
-				in.Argument, taken[d.ConsentFlag] = d.ConsentFlag, true
+			case b.ConsentFlag != "" && strings.EqualFold(name, identifier(b.ConsentFlag, ".-", maxArgument)):
+				in.Argument, taken[b.ConsentFlag] = b.ConsentFlag, true
 				continue
 			case exact && (name != in.Name || taken[name]):
 				continue
@@ -230,38 +232,38 @@ func (d *draft) nameArguments() {
 			in.Argument, taken[name] = name, true
 		}
 	}
-	for _, in := range d.inputs {
-		if d.Fields = append(d.Fields, in.Field); in.needed && in.Argument != d.ConsentFlag {
-			d.Body.Needs = append(d.Body.Needs, in.Argument)
+	for _, in := range b.arguments {
+		if b.Fields = append(b.Fields, in.Field); in.requiredWithBody && in.Argument != b.ConsentFlag {
+			b.Body.RequiredArguments = append(b.Body.RequiredArguments, in.Argument)
 		}
 	}
 }
 
-func (d *draft) writeSchema(depth int) error {
-	w := schemaWriter{reader: reader{document: d.document}, out: []byte(`{"type":"object","properties":{`)}
+func (b *operationBuilder) writeSchema(depth int) error {
+	w := schemaWriter{resolver: resolver{document: b.document}, out: []byte(`{"type":"object","properties":{`)}
 	var required []string
 	written := map[string]bool{}
-	for _, in := range d.inputs {
+	for _, in := range b.arguments {
 		if written[in.Argument] { // the consent flag, in a second place
 			continue
 		}
 		// Only an approval sets the consent flag, so a call that policy allows comes without it.
-		if written[in.Argument] = true; in.required && in.Argument != d.ConsentFlag {
+		if written[in.Argument] = true; in.required && in.Argument != b.ConsentFlag {
 			required = append(required, in.Argument)
 		}
 		description := in.description
-		if in.needed {
-			description = cmp.Or(description, in.shape.keywords["description"].Str) + " (needed if the request has a body)"
+		if in.requiredWithBody {
+			description = cmp.Or(description, in.schema.keywords["description"].Str) + " (needed if the request has a body)"
 		}
 		w.raw(in.Argument, "")
-		w.within = slices.Clip(in.within)
-		if err := w.write(in.shape, description, depth, in.File); err != nil {
+		w.ancestors = slices.Clip(in.ancestors)
+		if err := w.write(in.schema, description, depth, in.File); err != nil {
 			return err
 		}
 	}
 	w.out = append(w.out, '}')
 	w.list("required", required)
 	w.raw("additionalProperties", "false}")
-	d.Schema = w.out
-	return d.Schema.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	b.Schema = w.out
+	return b.Schema.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }

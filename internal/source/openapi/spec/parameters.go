@@ -26,19 +26,20 @@ func Reserved(in Place, name string) bool {
 	}, name)
 }
 
-func (d *draft) hidden(in Place, name string) bool {
-	return Reserved(in, name) || slices.ContainsFunc(d.Supplied, func(key Key) bool { return key.In == in && strings.EqualFold(key.Name, name) })
+func (b *operationBuilder) isWithheld(in Place, name string) bool {
+	return Reserved(in, name) || slices.ContainsFunc(b.Supplied, func(key Key) bool { return key.In == in && strings.EqualFold(key.Name, name) })
 }
 
-// declared returns the parameters of the path, with those of the operation in their place or after them.
-func (d *draft) declared() (parameters []members, err error) {
-	all := slices.Concat(d.item["parameters"].Array(), d.own["parameters"].Array())
+// declared returns the parameters of the path item and of the operation. One of the operation overrides one of the path
+// item that has the same name and place.
+func (b *operationBuilder) declared() (parameters []jsonObject, err error) {
+	all := slices.Concat(b.item["parameters"].Array(), b.own["parameters"].Array())
 	if len(all) > maxParameters {
 		return nil, fmt.Errorf("it has more than %d parameters", maxParameters)
 	}
 	places := map[Key]int{}
 	for _, value := range all {
-		parameter, err := d.follow(value)
+		parameter, err := b.follow(value)
 		if err != nil {
 			return nil, err
 		}
@@ -55,16 +56,16 @@ func (d *draft) declared() (parameters []members, err error) {
 	return parameters, nil
 }
 
-func (d *draft) parameters() error {
-	parameters, err := d.declared()
+func (b *operationBuilder) parameters() error {
+	parameters, err := b.declared()
 	if err != nil {
 		return err
 	}
-	variables, err := variablesOf(d.Path)
+	variables, err := variablesOf(b.Path)
 	if err != nil {
 		return err
 	}
-	var ofBody []members
+	var ofBody []jsonObject
 	for _, parameter := range parameters {
 		switch in, name := Place(parameter["in"].Str), parameter["name"].String(); {
 		case in == "body", in == "formData":
@@ -73,26 +74,26 @@ func (d *draft) parameters() error {
 			return fmt.Errorf("its parameter %q has no name or no known place", display.Shorten(name, maxArgument))
 		case (in == InHeader || in == InCookie) && identifier(name, "!#$%&'*+-.^`|~", len(name)) != name:
 			return fmt.Errorf("%q cannot name a %s", display.Shorten(name, maxArgument), in)
-		case in == InPath && slices.Contains(variables, name), in != InPath && !d.hidden(in, name):
-			if err := d.parameter(in, name, parameter); err != nil {
+		case in == InPath && slices.Contains(variables, name), in != InPath && !b.isWithheld(in, name):
+			if err := b.parameter(in, name, parameter); err != nil {
 				return err
 			}
 		}
 	}
 	for _, name := range distinct(variables) {
-		if !slices.ContainsFunc(d.inputs, func(in input) bool { return in.In == InPath && in.Name == name }) {
-			if err := d.parameter(InPath, name, members{}); err != nil {
+		if !slices.ContainsFunc(b.arguments, func(in argument) bool { return in.In == InPath && in.Name == name }) {
+			if err := b.parameter(InPath, name, jsonObject{}); err != nil {
 				return err
 			}
 		}
 	}
-	return d.swaggerBody(ofBody)
+	return b.swaggerBody(ofBody)
 }
 
-func (d *draft) parameter(in Place, name string, parameter members) (err error) {
-	added := input{
-		Field: Field{In: in, Name: name, Encoding: encodingOf(in, parameter, d.swagger)},
-		shape: &shape{keywords: members{}}, description: parameter["description"].Str, required: in == InPath || parameter["required"].Bool(),
+func (b *operationBuilder) parameter(in Place, name string, parameter jsonObject) (err error) {
+	added := argument{
+		Field:  Field{In: in, Name: name, Encoding: encodingOf(in, parameter, b.swagger)},
+		schema: &mergedSchema{keywords: jsonObject{}}, description: parameter["description"].Str, required: in == InPath || parameter["required"].Bool(),
 	}
 	schema := parameter["schema"]
 	for mediaType, content := range parameter["content"].ForEach {
@@ -101,21 +102,21 @@ func (d *draft) parameter(in Place, name string, parameter members) (err error) 
 		}
 	}
 	if schema.Exists() {
-		added.shape, err = d.reader.shapeOf(schema)
+		added.schema, err = b.resolver.mergeAll(schema)
 	} else { // in Swagger 2 the parameter is its own schema
 		keywords := maps.Clone(parameter)
 		delete(keywords, "required")
-		err = d.reader.merge(added.shape, keywords)
+		err = b.resolver.merge(added.schema, keywords)
 	}
-	if in == InPath && !slices.Contains([]string{"", "label", "matrix", "json"}, added.Style) && !d.swagger {
+	if in == InPath && !slices.Contains([]string{"", "label", "matrix", "json"}, added.Style) && !b.swagger {
 		return fmt.Errorf("a path has no style %q", display.Shorten(added.Style, 40))
 	}
-	d.inputs = append(d.inputs, added)
+	b.arguments = append(b.arguments, added)
 	return err
 }
 
-// encodingOf reads the style of a parameter or of a form's member. The place's own style is "".
-func encodingOf(in Place, declared members, swagger bool) (encoding Encoding) {
+// encodingOf reads the style of a parameter or of a form's member. The default style of each place is returned as "".
+func encodingOf(in Place, declared jsonObject, swagger bool) (encoding Encoding) {
 	if swagger {
 		format := declared["collectionFormat"].Str
 		encoding.Explode = format == "multi"

@@ -23,9 +23,9 @@ const (
 		`"base64":{"type":"string","description":"the content, if it is not text"},"content_type":{"type":"string"}},"additionalProperties":false`
 )
 
-// A schemaWriter writes shapes as JSON Schema 2020-12 without references, in the forms that clients accept.
+// A schemaWriter writes merged schemas as JSON Schema 2020-12 without references, in the forms that clients accept.
 type schemaWriter struct {
-	reader
+	resolver
 	out []byte
 }
 
@@ -61,16 +61,17 @@ func (w *schemaWriter) list(key string, values []string) {
 	w.out = append(w.out, ']')
 }
 
-// write says nothing of what lies more than depth levels inside the value. With files, binary strings are files.
-func (w *schemaWriter) write(s *shape, description string, depth int, files bool) error {
+// write writes a schema down to depth levels, and leaves the deeper ones unconstrained. If files is set, a binary string
+// is written as a file argument.
+func (w *schemaWriter) write(s *mergedSchema, description string, depth int, files bool) error {
 	if len(w.out) > maxSchemaBytes {
 		return errTooLarge
 	}
 	w.out = append(w.out, '{')
 	defer func() { w.out = append(w.out, '}') }()
 	description = strings.TrimSpace(cmp.Or(description, s.keywords["description"].Str))
-	if s.recurs != "" {
-		description = strings.TrimSpace(description + " A nested " + path.Base(s.recurs) + ".")
+	if s.recursiveRef != "" {
+		description = strings.TrimSpace(description + " A nested " + path.Base(s.recursiveRef) + ".")
 	}
 	if files && s.isFile() {
 		w.out = append(w.out, fileMembers...)
@@ -84,20 +85,20 @@ func (w *schemaWriter) write(s *shape, description string, depth int, files bool
 		w.list("type", types)
 	}
 	if depth < 0 {
-		return w.children(&shape{}, types, depth, files)
+		return w.children(&mergedSchema{}, types, depth, files)
 	}
 	w.text("description", display.Shorten(description, maxAnnotation))
 	w.constraints(s, types)
-	outer := len(w.within)
-	w.within = append(w.within, s.refs...)
-	defer func() { w.within = w.within[:outer] }()
+	outer := len(w.ancestors)
+	w.ancestors = append(w.ancestors, s.refs...)
+	defer func() { w.ancestors = w.ancestors[:outer] }()
 	if depth == 0 {
-		s = &shape{}
+		s = &mergedSchema{}
 	}
 	return w.children(s, types, depth, files)
 }
 
-func (w *schemaWriter) constraints(s *shape, types []string) {
+func (w *schemaWriter) constraints(s *mergedSchema, types []string) {
 	keywords := s.keywords
 	if values := keywords["enum"]; values.IsArray() && len(values.Raw) <= maxEnumBytes {
 		w.enum(values.Array(), types, s.nullable())
@@ -141,7 +142,8 @@ func (w *schemaWriter) constraints(s *shape, types []string) {
 	}
 }
 
-// enum mends what YAML does to an unquoted 1 or true among strings, and leaves out a list with a value that the type forbids.
+// enum writes the allowed values. Among strings it quotes a 1 or true, which YAML has read as a number or a boolean. It
+// writes nothing if some other value contradicts the type.
 func (w *schemaWriter) enum(values []gjson.Result, types []string, nullable bool) {
 	var allowed []string
 	for _, value := range values {
@@ -180,14 +182,14 @@ func isOfType(value gjson.Result, types []string) bool {
 }
 
 func (w *schemaWriter) child(schema gjson.Result, depth int, files bool) error {
-	s, err := w.shapeOf(schema)
+	s, err := w.mergeAll(schema)
 	if err != nil {
 		return err
 	}
 	return w.write(s, "", depth, files)
 }
 
-func (w *schemaWriter) children(s *shape, types []string, depth int, files bool) error {
+func (w *schemaWriter) children(s *mergedSchema, types []string, depth int, files bool) error {
 	if slices.Contains(types, "array") {
 		w.raw("items", "")
 		items := s.keywords["items"]
@@ -203,7 +205,7 @@ func (w *schemaWriter) children(s *shape, types []string, depth int, files bool)
 	}
 	switch extra := s.keywords["additionalProperties"]; {
 	case s.keywords["patternProperties"].Exists():
-	case extra.Type == gjson.False && s.recurs == "" && s.alternatives() == nil:
+	case extra.Type == gjson.False && s.recursiveRef == "" && s.alternatives() == nil:
 		w.raw("additionalProperties", "false")
 	case extra.IsObject():
 		w.raw("additionalProperties", "")
@@ -229,13 +231,13 @@ func (w *schemaWriter) children(s *shape, types []string, depth int, files bool)
 	return nil
 }
 
-// properties leaves out those that only the API writes.
-func (w *schemaWriter) properties(s *shape, depth int, files bool) error {
+// properties writes an object's properties, except the read-only ones.
+func (w *schemaWriter) properties(s *mergedSchema, depth int, files bool) error {
 	required := slices.Clone(s.required)
 	if len(s.properties) > 0 {
 		w.raw("properties", "{")
 		for _, p := range s.properties {
-			inner, err := w.shapeOf(p.schemas...)
+			inner, err := w.mergeAll(p.schemas...)
 			if err != nil {
 				return err
 			}
@@ -243,7 +245,7 @@ func (w *schemaWriter) properties(s *shape, depth int, files bool) error {
 				required = slices.DeleteFunc(required, func(name string) bool { return name == p.name })
 				continue
 			}
-			if s.needs(p.name, inner) {
+			if s.requires(p.name, inner) {
 				required = append(required, p.name)
 			}
 			w.raw(p.name, "")

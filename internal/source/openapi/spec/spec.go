@@ -1,8 +1,8 @@
-// Package spec turns an OpenAPI description (Swagger 2.0, OpenAPI 3.0 or 3.1; JSON or YAML) into
-// operations, each with one self-contained JSON Schema and the recipe for its request.
+// Package spec turns an OpenAPI description (Swagger 2.0, OpenAPI 3.0 or 3.1; JSON or YAML) into operations. Each has
+// one self-contained JSON Schema for its arguments, and says where in the request each argument goes.
 //
-// It reads the description in place, without a model of the whole, so what no operation needs costs
-// nothing and a mistake costs only the operations that meet it. It opens no file and no connection.
+// It reads the JSON text in place and builds no model of the whole description. So parts that no operation uses cost
+// nothing, and a mistake affects only the operations that use the faulty part.
 package spec
 
 import (
@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// MaxBytes is the size of the largest description, and of all that is made from one.
+	// MaxBytes limits the size of a description, and also the total size of the tools made from it.
 	MaxBytes      = 64 << 20
 	maxOperations = 50_000
 	// WithHeaders is the argument that asks for the status and headers along with the body.
@@ -51,8 +51,8 @@ type Operation struct {
 
 	Method string `json:"method"`
 	Path   string `json:"path"`
-	Query  string `json:"query,omitzero"`  // that the description wrote into the path
-	Server string `json:"server,omitzero"` // if it has its own
+	Query  string `json:"query,omitzero"`  // a fixed query that the description wrote into the path
+	Server string `json:"server,omitzero"` // set if the operation has a server of its own
 	Accept string `json:"accept,omitzero"`
 	// OnlyJSON is set if every reply that the description lists is JSON with a schema.
 	OnlyJSON bool    `json:"only_json,omitzero"`
@@ -60,7 +60,7 @@ type Operation struct {
 	Body     Body    `json:"body,omitzero"`
 }
 
-// size counts the texts that a description can make as long as it likes.
+// size returns the total length of the operation's texts that have no limit of their own.
 func (o *Operation) size() int {
 	size := len(o.Schema) + len(o.Description) + len(o.Server) + len(o.Accept) + len(o.Body.MediaType)
 	for _, field := range o.Fields {
@@ -82,7 +82,7 @@ const (
 	InCookie  Place = "cookie"
 	InBody    Place = "member" // one member of the body
 	WholeBody Place = "body"
-	Nowhere   Place = "nowhere" // WithHeaders
+	NotSent   Place = "nowhere" // an argument for the hub itself, such as WithHeaders
 )
 
 // A Field says where one argument goes.
@@ -117,19 +117,20 @@ type Body struct {
 	MediaType string `json:"media_type"`
 	// Always is set if a body goes out even when no argument fills it.
 	Always bool `json:"always,omitzero"`
-	// Needs names the arguments that an optional body cannot do without.
-	Needs []string `json:"needs,omitzero"`
+	// RequiredArguments are those that an optional body must have if it is sent.
+	RequiredArguments []string `json:"needs,omitzero"`
 	// Members holds the encodings of a form's members.
 	Members map[string]Encoding `json:"members,omitzero"`
 }
 
-// Options are the owner's settings that shape the tools.
+// Options are the owner's settings that affect the tools.
 type Options struct {
 	// Supplied lists the parameters that the owner sets, which agents must not see.
 	Supplied []Key
 	// SuppliesKey is set if the owner gives the API key that the description asks for.
 	SuppliesKey bool
-	// ConsentFlag is the one argument for every parameter and member of that name.
+	// ConsentFlag names the argument that only an approval may set. Every parameter and member of that name shares that one
+	// argument.
 	ConsentFlag string
 }
 
@@ -139,7 +140,7 @@ func Convert(ctx context.Context, text []byte, options Options) (*Description, e
 	if err != nil {
 		return nil, err
 	}
-	doc.stopped = ctx.Err
+	doc.deadlineErr = ctx.Err
 	c := converter{document: doc, Options: options, commonServer: doc.server(), names: map[string]bool{}}
 	info := doc.root["info"].Map()
 	description := &Description{About: strings.TrimSpace(info["title"].Str + "\n" + display.Shorten(info["description"].Str, 600)), Server: c.commonServer, Keys: doc.keys()}

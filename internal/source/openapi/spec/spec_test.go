@@ -191,8 +191,8 @@ func TestSharedPartsCannotMultiplyTheWork(t *testing.T) {
 	}
 
 	doc, _ := parse([]byte(withBody(body, `"A":{}`)))
-	doc.stopped = func() error { return context.DeadlineExceeded }
-	if _, err := (&reader{document: doc}).shapeOf(gjson.Parse(body)); err == nil {
+	doc.deadlineErr = func() error { return context.DeadlineExceeded }
+	if _, err := (&resolver{document: doc}).mergeAll(gjson.Parse(body)); err == nil {
 		t.Error("the deadline does not reach into an operation")
 	}
 }

@@ -20,19 +20,19 @@ func yamlToJSON(text []byte) ([]byte, error) {
 		return nil, errors.New("it is empty")
 	}
 	// Aliases can multiply a small file.
-	w := yamlWriter{room: min(MaxBytes, 1<<20+100*len(text))}
+	w := yamlWriter{budget: min(MaxBytes, 1<<20+100*len(text))}
 	err := w.write(root.Content[0], 0)
 	return w.out, err
 }
 
 type yamlWriter struct {
-	out   []byte
-	room  int
-	steps int
+	out    []byte
+	budget int
+	steps  int
 }
 
 func (w *yamlWriter) step(node *yaml.Node, depth int) error {
-	if w.steps++; w.steps+len(w.out) > w.room {
+	if w.steps++; w.steps+len(w.out) > w.budget {
 		return errors.New("its YAML aliases expand too far")
 	}
 	if depth > maxNesting {

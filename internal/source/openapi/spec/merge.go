@@ -20,15 +20,15 @@ const (
 
 var errTooLarge = errors.New("its schema is too large")
 
-// A shape is one schema with its $ref and allOf merged in. Where they disagree the nearer one holds,
-// which can only accept more.
-type shape struct {
-	keywords   members
+// A mergedSchema is a schema with its $ref and allOf merged in. Where the parts disagree the outer one wins, which can
+// only make the schema accept more.
+type mergedSchema struct {
+	keywords   jsonObject
 	properties []property
 	required   []string
 	refs       []string // that were merged
-	// recurs is a reference that was not merged, since the schema is a part of it.
-	recurs string
+	// recursiveRef is a reference that was not merged, because it names a schema that encloses this one.
+	recursiveRef string
 }
 
 // A property has a schema from each part of an allOf that names it.
@@ -37,15 +37,15 @@ type property struct {
 	schemas []gjson.Result
 }
 
-// A reader follows the references of one operation's schemas.
-type reader struct {
+// A resolver follows the references in one operation's schemas, and limits the work spent on them.
+type resolver struct {
 	*document
-	within []string // the references that are being written
-	steps  int
+	ancestors []string // the references that enclose the schema being merged
+	steps     int
 }
 
-func (r *reader) shapeOf(schemas ...gjson.Result) (*shape, error) {
-	s := &shape{keywords: members{}}
+func (r *resolver) mergeAll(schemas ...gjson.Result) (*mergedSchema, error) {
+	s := &mergedSchema{keywords: jsonObject{}}
 	for _, schema := range schemas {
 		if err := r.merge(s, schema.Map()); err != nil {
 			return nil, err
@@ -54,20 +54,20 @@ func (r *reader) shapeOf(schemas ...gjson.Result) (*shape, error) {
 	return s, nil
 }
 
-func (r *reader) merge(s *shape, keywords members) error {
+func (r *resolver) merge(s *mergedSchema, keywords jsonObject) error {
 	if r.steps += stepsToMerge; r.steps > maxSteps {
 		return errTooLarge
 	}
-	if err := r.stopped(); err != nil {
+	if err := r.deadlineErr(); err != nil {
 		return err
 	}
 	switch ref := keywords["$ref"].Str; {
 	case ref == "" || slices.Contains(s.refs, ref):
-	case slices.Contains(r.within, ref):
-		target, _ := r.open(ref)
-		s.recurs, s.keywords["type"], s.keywords["nullable"] = ref, target["type"], target["nullable"]
+	case slices.Contains(r.ancestors, ref):
+		target, _ := r.resolve(ref)
+		s.recursiveRef, s.keywords["type"], s.keywords["nullable"] = ref, target["type"], target["nullable"]
 	default:
-		target, err := r.open(ref)
+		target, err := r.resolve(ref)
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func (r *reader) merge(s *shape, keywords members) error {
 			return err
 		}
 	}
-	if len(parts) > 1 || len(parts) == 1 && keywords["properties"].Exists() { // one kind of its base, not any of them
+	if len(parts) > 1 || len(parts) == 1 && keywords["properties"].Exists() { // this is one subtype, so it does not take the properties of the others
 		delete(s.keywords, "discriminator")
 	}
 	maps.Copy(s.keywords, keywords)
@@ -105,8 +105,8 @@ func (r *reader) merge(s *shape, keywords members) error {
 	return nil
 }
 
-// types returns the JSON Schema types that the shape names or implies.
-func (s *shape) types() []string {
+// types returns the JSON Schema types that the schema names or implies.
+func (s *mergedSchema) types() []string {
 	types := rawjson.StringsOf(s.keywords["type"])
 	known := []string{"object", "array", "string", "number", "integer", "boolean", "null"}
 	switch {
@@ -123,12 +123,13 @@ func (s *shape) types() []string {
 	return distinct(types)
 }
 
-func (s *shape) nullable() bool {
+func (s *mergedSchema) nullable() bool {
 	return s.keywords["nullable"].Bool() || s.keywords["x-nullable"].Bool()
 }
 
-// alternatives treats oneOf as anyOf: in real descriptions the branches overlap.
-func (s *shape) alternatives() []gjson.Result {
+// alternatives returns the branches of oneOf or anyOf. Both are treated as anyOf, since the branches of oneOf often
+// overlap in real descriptions.
+func (s *mergedSchema) alternatives() []gjson.Result {
 	for _, keyword := range []string{"oneOf", "anyOf"} {
 		if branches := s.keywords[keyword]; branches.IsArray() && branches.Get("0").Exists() {
 			return branches.Array()
@@ -138,21 +139,22 @@ func (s *shape) alternatives() []gjson.Result {
 }
 
 // isFile reports whether the value is the content of a file, if it is in a form or is a whole body.
-func (s *shape) isFile() bool {
+func (s *mergedSchema) isFile() bool {
 	return s.keywords["type"].Str == "file" || s.keywords["format"].Str == "binary" ||
 		s.keywords["contentMediaType"].Exists() && !s.keywords["contentEncoding"].Exists()
 }
 
-// isClosedObject reports whether the shape's properties are all that there is to say of it.
-// A base with a discriminator also takes the properties of its kinds.
-func (s *shape) isClosedObject() bool {
+// isClosedObject reports whether the schema is an object that has no members beyond its listed properties. A base schema
+// with a discriminator is not closed, since it also takes the properties of its subtypes.
+func (s *mergedSchema) isClosedObject() bool {
 	extra := s.keywords["additionalProperties"]
 	return slices.Contains(s.types(), "object") && s.alternatives() == nil &&
 		(!extra.Exists() && len(s.properties) > 0 && !s.keywords["discriminator"].Exists() || extra.Type == gjson.False) && !s.keywords["patternProperties"].Exists()
 }
 
-// needs also honours "required": true on the property itself, a common slip.
-func (s *shape) needs(name string, property *shape) bool {
+// requires reports whether a property is required. It also accepts "required": true on the property itself, which is a
+// common mistake.
+func (s *mergedSchema) requires(name string, property *mergedSchema) bool {
 	return slices.Contains(s.required, name) || property.keywords["required"].Type == gjson.True
 }
 
