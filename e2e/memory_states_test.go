@@ -77,7 +77,16 @@ func TestTheOwnersEditOfAnotherFileStaysVisible(t *testing.T) {
 func TestOneFileDoesNotStopTheOthers(t *testing.T) {
 	t.Parallel()
 	large := func(word string) string { return `"` + word + strings.Repeat("x", 20<<20) + `"` }
+	submodule := func(w *workplace) {
+		w.git("init", notesFolder+"odd")
+		w.git("-C", notesFolder+"odd", "commit", "--allow-empty", "-m", "Inner")
+		w.save(notesFolder+"odd/inner.md", "inner\n")
+	}
 	for kind, c := range map[string]struct{ before, after func(a, b *workplace) }{
+		"a submodule": {
+			func(a, _ *workplace) { submodule(a) },
+			func(_, b *workplace) { submodule(b) },
+		},
 		"a large file that both change": {
 			func(a, _ *workplace) { a.save(notesFolder+"odd.json", large("first")) },
 			func(a, b *workplace) {
