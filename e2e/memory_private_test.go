@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,6 +38,14 @@ func TestIgnoredNotesAreNeverPushed(t *testing.T) {
 		"core.excludesFile": func(_, w *workplace) {
 			w.save("../../ignored", "private/\n")
 			w.git("config", "--global", "core.excludesFile", "~/ignored")
+		},
+		"a place that only the owner's shell knows": func(_, w *workplace) {
+			w.save("../../settings/git/ignore", "private/\n")
+			bare := w.Env
+			w.Env = append(slices.Clone(bare), "XDG_CONFIG_HOME="+filepath.Join(w.User, "settings"))
+			w.Run("memory", "connect", w.git("remote", "get-url", "origin"))
+			w.Run("stop")
+			w.Env = bare
 		},
 		"another machine's rules": func(other, _ *workplace) { other.publish(map[string]string{".gitignore": "private/\n"}) },
 		"a folder's own rules":    func(other, _ *workplace) { other.publish(map[string]string{notesFolder + ".gitignore": "/private\n"}) },
