@@ -2,8 +2,6 @@ package gitrepo
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,17 +19,8 @@ const AgentTrailer = "Agent"
 
 // commit runs a command that makes a commit, with a message, as the person.
 func (r *Repo) commit(ctx context.Context, c command, message string) (string, error) {
-	folder, err := os.MkdirTemp(r.Scratch(), "")
-	if err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(folder)
-	file := filepath.Join(folder, "message")
-	message = strings.ReplaceAll(message, "\x00", "\uFFFD") // git allows no NUL here
-	if err := os.WriteFile(file, []byte(message+"\n"), 0o600); err != nil {
-		return "", err
-	}
-	c.arguments = append(c.arguments, "-F", file)
+	c.arguments = append(c.arguments, "-F", "-")
+	c.input = strings.ReplaceAll(message, "\x00", "\uFFFD") + "\n" // git allows no NUL here
 	output, err := r.run(ctx, c)
 	if err != nil && strings.Contains(err.Error(), "empty ident name") { // the account has no name either
 		c.arguments = append([]string{"-c", "user.name=" + program}, c.arguments...)

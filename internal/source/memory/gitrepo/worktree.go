@@ -2,7 +2,9 @@ package gitrepo
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 )
@@ -93,7 +95,12 @@ func (r *Repo) CommitFiles(ctx context.Context, paths []string, only bool, messa
 		if only {
 			mode = "--only"
 		}
-		c.arguments, c.input = append(c.arguments, mode, "--pathspec-from-file=-", "--pathspec-file-nul"), joined(paths)
+		list := filepath.Join(r.Scratch(), rand.Text()) // there may be too many for a command line
+		defer os.Remove(list)
+		if err := os.WriteFile(list, []byte(joined(paths)), 0o600); err != nil {
+			return false, err
+		}
+		c.arguments = append(c.arguments, mode, "--pathspec-from-file="+list, "--pathspec-file-nul")
 	}
 	report, err := r.commit(ctx, c, message)
 	if answeredNo(err) && report != "" { // git prints the status when there is nothing to commit
