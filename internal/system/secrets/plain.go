@@ -16,7 +16,8 @@ const (
 	credentialWords     = "pass pwd pw pat pin psk sig bearer jwt creds otp salt"
 
 	// aboutCredentialWords end the names of settings that only say where or how a credential is used, such as AUTH_MODE.
-	aboutCredentialWords = "dir directory email enabled endpoint file format host limit method mode path port provider scope sock socket timeout type uri url username"
+	aboutCredentialWords = `dir directory domain email enabled endpoint file format host hostname limit mechanism method mode name path port provider
+		scope sock socket source timeout type uri url username`
 
 	// settingWords end the names of other ordinary settings, such as LOG_LEVEL and --browser.
 	settingWords = `accept address agent app arg backend branch browser bucket cap catalog channel charset cluster collection color command context database
@@ -29,13 +30,15 @@ const (
 
 	// commonWords hide nothing, even as a password, and an error would be hard to read without them.
 	commonWords = `always application/json chrome chromium content critical debug default development disable disabled docker enable enabled error
-		example false firefox headless latest local localhost memory mongodb mysql never none normal null oauth off on optional password postgres postgresql
+		example false firefox headless latest local localhost majority memory mongodb mysql never none normal null oauth off on optional password postgres postgresql
 		prefer private production public python read-only readonly redis release require required secret silent sqlite staging standard stderr stdio stdout
 		streamable-http strict testing trace true verbose warning yes no`
 )
 
 var (
 	wordOfName = lazyPattern(`[A-Z]?[a-z]+|[A-Z]+`)
+	// harmlessWord matches the words that hold "auth", "key" or "token" and yet name no credential, as in GIT_AUTHOR_NAME.
+	harmlessWord = lazyPattern(`author(?:ity|\b|_)|auth0|key(?:board|cloak|space|word)|tokenizer|(?:issue|project)[_-]?key`)
 	// A quantity is a small number with any unit, a version, a date, an IP address or a pair of ports.
 	quantity    = lazyPattern(`^[-=<>^~v]{0,2}\d{1,5}(?:[.:,x/T-]\d{1,5})*(?:[a-zA-Z%]{1,3})?$`)
 	placeholder = lazyPattern(`^(?:\$\{[\w:]+\}|\$[A-Z_]+|\$[\d*@]|%[A-Z_]+%)$`)
@@ -85,7 +88,7 @@ func isAboutCredential(name string) bool {
 
 // LooksSecret reports whether the name of a variable, header or flag says that its value is a credential.
 func LooksSecret(name string) bool {
-	lower := strings.ToLower(name)
+	lower := harmlessWord().ReplaceAllString(strings.ToLower(name), " ")
 	return !isAboutCredential(name) && (strings.HasSuffix(lower, "pass") ||
 		slices.ContainsFunc(strings.Fields(credentialSyllables), func(syllable string) bool { return strings.Contains(lower, syllable) }) ||
 		slices.ContainsFunc(wordOfName().FindAllString(name, -1), func(word string) bool { return isAmong(credentialWords, word) }))
@@ -101,7 +104,7 @@ func isCommonWord(value string) bool {
 
 // namesFile reports whether a value is a path beyond doubt, as that of GOOGLE_APPLICATION_CREDENTIALS is.
 func namesFile(value string) bool {
-	return absolutePath().MatchString(value) && (exists(value) || fileOrHost().MatchString(path.Base(strings.ReplaceAll(value, `\`, "/"))))
+	return absolutePath().MatchString(value) && (exists(value) || strings.Contains(value, "/.ssh/") || fileOrHost().MatchString(path.Base(strings.ReplaceAll(value, `\`, "/"))))
 }
 
 func exists(path string) bool {

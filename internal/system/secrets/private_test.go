@@ -36,11 +36,15 @@ var settingCases = []string{
 	`url=https://example.com/mcp?c=«%7B%22apiKey%22%3A%22abc%22%7D»`,
 	`HEADERS={"Authorization": "Bearer «hunter2»", "Notion-Version": "2022-06-28", "x": {"pin": «1234», "y": "‹swordfish›"}}`,
 	`CONFIG={"inner":"«{\"token\":\"abc\"}»","keys":["«one»","«two»"],"args":["--token","«abc»","serve"]}`, `CONFIG={'apiKey': '«abc»', 'debug': True}`,
+	`KEYCLOAK_CLIENT_SECRET=«abc»`, `AUTH0_TOKEN=«abc»`, `X-Authorisation=«abc»`, `AUTHOR_PASSWORD=«abc»`, `COSMOS_PRIMARY_KEY=«abc»`,
+	`KEYCLOAK_REALM=‹employees›`, `KEYBOARD_LAYOUT=‹german›`, `JIRA_PROJECT_KEY=‹PLATFORM›`, `POSTHOG_PROJECT_KEY=«Zk8q1LmN0pQr7StUvWx9»`,
 	`JAVA_OPTS=-Xmx512m -Ddb.password=«hunter2»`, `DB=Server=${secret:host};Password=«hunter2»`,
 
 	`DEBUG=true`, `X=debug`, `X=production`, `X=8080`, `X=30000ms`, `X=10.0.0.1:5432`, `X=/var/lib/app-3f2b8c1e9a4d4e6f8b7a`, `X=C:\Users\me`, `X=~/notes`,
 	`X=db.example.com`, `PATH=/usr/bin:/opt/my tools/bin`, `PYTHONPATH=source`, `AWS_REGION=eu-central-1`, `MODEL=llama3:8b`, `DB_USER=service1`, `LANG=en_US.UTF-8`,
 	`USE_AUTH=false`, `AUTH_MODE=browser`, `MAX_TOKENS=100000`, `GOOGLE_APPLICATION_CREDENTIALS=/etc/app/key.json`, `TOKEN_URL=https://example.com/oauth2/token`,
+	`GIT_AUTHOR_NAME=Build Robot`, `AUTH0_DOMAIN=login.example.com`, `KEYCLOAK_HOSTNAME=sso.example.com`, `OAUTH_DOMAIN=example.com`, `SECRET_NAME=billing`,
+	`SSH_KEY=~/.ssh/id_ed25519`, `DB=mongodb://db/?w=majority&authSource=billing&authMechanism=SCRAM-SHA-256`,
 	`NODE_OPTIONS=--max-old-space-size=4096 --no-warnings`, `Accept=application/json, text/event-stream`, `User-Agent=Mozilla/5.0 (X11)`,
 	`url=http://127.0.0.1:8080/@scope/swagger.v1.json`, `url=http://[::1]:80/a@b`, `Authorization=Bearer ${secret:a}`, `DB=postgres://me:${secret:a}@db/x`, `EMPTY=`,
 }
