@@ -13,6 +13,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/importer"
 	"github.com/vantage-mcp/vantage-mcp/internal/setup/install"
 )
 
@@ -48,7 +49,7 @@ func (a *app) importServers(ctx context.Context, setup install.Setup, names []st
 	}
 	silenceTrials()
 	stop := showProgress("Trying your clients' servers")
-	plan, err := install.PlanImport(ctx, setup, targets)
+	plan, err := importer.NewPlan(ctx, setup, targets)
 	if stop(); err != nil {
 		return err
 	}
@@ -67,7 +68,7 @@ func (a *app) importServers(ctx context.Context, setup install.Setup, names []st
 		return err
 	}
 	targets = slices.DeleteFunc(targets, func(target install.Target) bool {
-		return !slices.ContainsFunc(plan.Moves, func(move *install.Move) bool { return slices.Contains(move.Clients(), target.Name) })
+		return !slices.ContainsFunc(plan.Moves, func(move *importer.Move) bool { return slices.Contains(move.Clients(), target.Name) })
 	})
 	if mayOffer {
 		offerAllow(&setup, targets)
@@ -96,7 +97,7 @@ func (a *app) importServers(ctx context.Context, setup install.Setup, names []st
 // silenceTrials keeps what a hub would log of its servers off the terminal. A trial's failure is reported anyway.
 func silenceTrials() { slog.SetDefault(slog.New(slog.DiscardHandler)) }
 
-func showImport(plan *install.Import) {
+func showImport(plan *importer.Plan) {
 	saved, clients := map[string]int{}, []string{}
 	for _, move := range plan.Moves {
 		tools := move.Tools
@@ -114,7 +115,7 @@ func showImport(plan *install.Import) {
 			}
 		}
 	}
-	for _, stay := range plan.Stays {
+	for _, stay := range plan.Skips {
 		say("%s stays in %s: %s", display.Line(stay.Name), stay.Client, display.Line(stay.Reason))
 	}
 	for _, client := range clients {

@@ -106,7 +106,7 @@ func (a *app) install(ctx context.Context, setup install.Setup, names []string, 
 
 // connect comes before any change, so that no client gets an entry that does not work.
 func connect(ctx context.Context, setup *install.Setup) error {
-	copied, err := setup.SettleProgram()
+	copied, err := setup.ChooseProgram()
 	switch {
 	case err != nil:
 		return err
@@ -118,7 +118,7 @@ func connect(ctx context.Context, setup *install.Setup) error {
 	if setup.DryRun {
 		return nil
 	}
-	tools, err := install.Prove(ctx, *setup)
+	tools, err := install.TestConnection(ctx, *setup)
 	if err == nil {
 		say("Connected to the hub as a client would: it lists %d tools.", tools)
 	}
@@ -128,7 +128,7 @@ func connect(ctx context.Context, setup *install.Setup) error {
 // changeTargets goes on to the other targets when one fails.
 func (a *app) changeTargets(ctx context.Context, targets []install.Target, change func(install.Target) (string, error)) (failed error) {
 	for _, target := range targets {
-		done, err := change(target.Recorded(func(event, what string) { a.record(ctx, event, what) }))
+		done, err := change(target.Audited(func(event, what string) { a.record(ctx, event, what) }))
 		if done != "" {
 			say("%s: %s", target.Name, strings.TrimSpace(display.Indented(done, "  ")))
 		}

@@ -55,7 +55,7 @@ type Pool struct {
 	spool    *spool.Dir
 	idleTime time.Duration
 
-	admitted atomic.Int32  // scripts that run or wait for their turn
+	active   atomic.Int32  // scripts that run or wait for their turn
 	starting chan struct{} // holds a token while a worker is started, which may take a download
 
 	mu      sync.Mutex
@@ -83,8 +83,8 @@ func (p *Pool) Run(ctx context.Context, code string, limits Limits, call CallFun
 		return nil, failure.New(failure.TooLarge, "the script is longer than %d MiB", MaxCode>>20).
 			WithNext("Let the script get its data from a tool.")
 	}
-	defer p.admitted.Add(-1)
-	if p.admitted.Add(1) > maxScripts {
+	defer p.active.Add(-1)
+	if p.active.Add(1) > maxScripts {
 		return nil, failure.New(failure.Busy, "%d scripts are already running or waiting", maxScripts).
 			WithNext("Try again when some have finished.")
 	}
@@ -112,7 +112,7 @@ func (p *Pool) Run(ctx context.Context, code string, limits Limits, call CallFun
 	case errors.Is(timed.Err(), context.DeadlineExceeded):
 		problem = &protocol.Problem{Token: failure.ScriptLimit, Message: "the script ran for longer than " + total.String(), Hint: "Split the work."}
 	case problem.Token == failure.SourceUnavailable:
-		p.retire(worker) // the next script tries again
+		p.discardWorker(worker) // the next script tries again
 	}
 	return nil, s.explain(problem)
 }
@@ -165,8 +165,8 @@ func (p *Pool) endIfIdle() {
 	}
 }
 
-// retire ends a worker that cannot start interpreters, unless other scripts are still using it.
-func (p *Pool) retire(worker *process) {
+// discardWorker ends a worker that cannot start interpreters, unless other scripts are still using it.
+func (p *Pool) discardWorker(worker *process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.users == 1 && p.current == worker {

@@ -47,7 +47,7 @@ func startProcess(cache string) (*process, error) {
 		command.Env = append(command.Env, "TZ="+zone)
 	}
 	hideWindow(command)
-	var complaint head
+	var complaint prefixBuffer
 	command.Stderr = &complaint
 	stdin, err := command.StdinPipe()
 	if err != nil {
@@ -65,7 +65,7 @@ func startProcess(cache string) (*process, error) {
 	return p, nil
 }
 
-func (p *process) receive(stdout io.Reader, complaint *head) {
+func (p *process) receive(stdout io.Reader, complaint *prefixBuffer) {
 	err := protocol.Receive(stdout, protocol.MaxWorkerFrame, p.handle)
 	p.kill()
 	exit := p.command.Wait()
@@ -116,10 +116,10 @@ func (p *process) hasEnded() bool {
 	}
 }
 
-// A head keeps the start of what is written to it.
-type head []byte
+// A prefixBuffer keeps the start of what is written to it.
+type prefixBuffer []byte
 
-func (h *head) Write(data []byte) (int, error) {
+func (h *prefixBuffer) Write(data []byte) (int, error) {
 	const size = 8 << 10
 	*h = append(*h, data[:min(len(data), size-len(*h))]...)
 	return len(data), nil

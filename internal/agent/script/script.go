@@ -41,21 +41,21 @@ type script struct {
 
 	calls      sync.WaitGroup
 	unanswered atomic.Int32
-	ledger     ledger
+	callLog    callLog
 	panicked   atomic.Pointer[failure.Error]
 
-	mu       sync.Mutex
-	inFlight map[uint32]flight
+	mu      sync.Mutex
+	pending map[uint32]pendingCall
 }
 
-type flight struct {
+type pendingCall struct {
 	cancel  context.CancelFunc
 	release context.CancelFunc // says that the worker has read the result's files
 }
 
 func newScript(ctx context.Context, worker *process, dir *spool.Dir, call CallFunc) *script {
 	s := &script{
-		worker: worker, callTool: call, ended: make(chan struct{}), inFlight: map[uint32]flight{},
+		worker: worker, callTool: call, ended: make(chan struct{}), pending: map[uint32]pendingCall{},
 		stdout: output{dir: dir, kind: spool.Text}, result: output{dir: dir},
 	}
 	s.ctx, s.cancel = context.WithCancel(ctx)
@@ -119,7 +119,7 @@ func (s *script) handle(frame protocol.Frame) error {
 	case protocol.Cancel, protocol.Release:
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if call, ok := s.inFlight[frame.Call]; ok && frame.Kind == protocol.Cancel {
+		if call, ok := s.pending[frame.Call]; ok && frame.Kind == protocol.Cancel {
 			call.cancel()
 		} else if ok {
 			call.release()
@@ -170,7 +170,7 @@ func (s *script) startCall(frame protocol.Frame) error {
 	ctx, cancel := context.WithCancel(s.ctx)
 	released, release := context.WithCancel(context.Background())
 	s.mu.Lock()
-	s.inFlight[frame.Call] = flight{cancel, release}
+	s.pending[frame.Call] = pendingCall{cancel, release}
 	s.mu.Unlock()
 	s.callCount++
 	s.calls.Go(panics.Guard(func() {
@@ -192,7 +192,7 @@ func (s *script) startCall(frame protocol.Frame) error {
 		cancel()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.inFlight, frame.Call)
+		delete(s.pending, frame.Call)
 	}, s.failAfterPanic))
 	return nil
 }
@@ -207,7 +207,7 @@ func (s *script) call(ctx context.Context, name string, arguments jsontext.Value
 		if result, err = s.callTool(ctx, name, arguments); err == nil {
 			value, err = result.Value()
 		}
-		s.ledger.record(name, arguments, err, ctx.Err() != nil)
+		s.callLog.record(name, arguments, err, ctx.Err() != nil)
 	}
 	kind, payload = protocol.Answer, value.JSON
 	if err == nil && (value.File != nil || len(value.Members) > 0) {
@@ -271,11 +271,11 @@ func (s *script) explain(problem *protocol.Problem) error {
 	}
 	evidence := struct {
 		protocol.Place
-		Stdout    string      `json:"stdout,omitzero"`
-		Calls     []*tally    `json:"calls,omitzero"`
-		Failed    *failedCall `json:"last_failed,omitzero"`
-		Withdrawn int         `json:"withdrawn,omitzero"`
-	}{problem.Place, s.stdout.tail(), s.ledger.tallies, s.ledger.failed, s.ledger.withdrawn}
+		Stdout    string       `json:"stdout,omitzero"`
+		Calls     []*toolCalls `json:"calls,omitzero"`
+		Failed    *failedCall  `json:"last_failed,omitzero"`
+		Withdrawn int          `json:"withdrawn,omitzero"`
+	}{problem.Place, s.stdout.tail(), s.callLog.byTool, s.callLog.failed, s.callLog.withdrawn}
 	if !reflect.ValueOf(evidence).IsZero() {
 		explained.Evidence = evidence
 	}

@@ -30,7 +30,7 @@ type Index struct {
 	labels     []label            // by tool
 	named      map[string][]int32 // by the key of a name, with and without its source
 
-	scratch sync.Pool
+	scratchPool sync.Pool
 }
 
 // A label is the terms that say most briefly what a tool does.
@@ -75,7 +75,7 @@ func (b builder) topicsOf(roots []string) string {
 func New(tools []Tool) *Index {
 	tools = slices.Clone(tools)
 	x := &Index{termOf: map[string]int32{}, vocabulary: map[string]int32{}, named: map[string][]int32{}}
-	b := builder{language(), map[string]string{}}
+	b := builder{loadLexicon(), map[string]string{}}
 	// Chinese has a field of its own, so that its many short terms do not dilute the English.
 	chinese, topics, inChinese := make([]string, len(tools)), make([]string, len(tools)), 0
 	for i := range tools {
@@ -86,7 +86,7 @@ func New(tools []Tool) *Index {
 		tool.Summary, _ = b.translate(tool.Summary)
 		tool.ParameterText, _ = b.translate(tool.ParameterText)
 		topics[i] = b.topicsOf(b.learn(tool.Description))
-		for _, key := range slices.Compact([]string{keyOf(tool.Name), keyOf(tool.Source + tool.Name)}) {
+		for _, key := range slices.Compact([]string{normalizeName(tool.Name), normalizeName(tool.Source + tool.Name)}) {
 			x.named[key] = append(x.named[key], int32(i))
 		}
 	}
@@ -160,8 +160,8 @@ func coreOf(summary string) string {
 	return summary
 }
 
-// keyOf is what remains of a name however it is typed.
-func keyOf(name string) string {
+// normalizeName is what remains of a name however it is typed.
+func normalizeName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsNumber(r) {
 			return unicode.ToLower(r)

@@ -29,8 +29,8 @@ type lexicon struct {
 	topics   map[string][]string  // by stem
 	english  map[string]string    // by Chinese word
 	words    map[string]bool      // of the synonyms and topics, as they are spelled
-	// courteous holds the stems with which people wrap a request.
-	courteous map[string]bool
+	// polite holds the stems with which people wrap a request.
+	polite map[string]bool
 }
 
 type synonym struct {
@@ -38,10 +38,10 @@ type synonym struct {
 	same bool // it means all but the same
 }
 
-var language = sync.OnceValue(func() *lexicon {
+var loadLexicon = sync.OnceValue(func() *lexicon {
 	l := &lexicon{
 		synonyms: map[string][]synonym{}, topics: map[string][]string{}, english: map[string]string{},
-		words: map[string]bool{}, courteous: map[string]bool{},
+		words: map[string]bool{}, polite: map[string]bool{},
 	}
 	for _, word := range textindex.Words(strings.Join(entries(synonymsText+topicsText), " ")) {
 		l.words[word] = true
@@ -70,7 +70,7 @@ var language = sync.OnceValue(func() *lexicon {
 	for _, word := range stems(`able actually also appreciate assist assistance available best curious give good great hello help hey hi interested
 		just kindly know let like looking need possible provide really regarding related something specific sure tell thank tool try use using
 		very want way wish wonder many much more think believe such different various ll m re ve d on all up out`) {
-		l.courteous[word] = true
+		l.polite[word] = true
 	}
 	return l
 })

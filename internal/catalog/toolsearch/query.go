@@ -19,40 +19,40 @@ const (
 	joinedWords = 0.7
 	valueKind   = 0.6  // "file" for notes/plan.md
 	valuePart   = 0.25 // "plan" for the same
-	courtesy    = 0.3
+	politeWord  = 0.3
 	repetition  = 0.25
 	// sameMeaningGain is how far a common word is raised toward the rarer one that the request used for it.
 	sameMeaningGain = 1.5
 )
 
-// maxIdeas bounds the work for a long request.
-const maxIdeas = 96
+// maxKeywords bounds the work for a long request.
+const maxKeywords = 96
 
-// An idea is one word of a request, with the terms that may stand for it. A tool scores by the best of them.
-type idea struct {
-	root    string
-	weight  float32
-	choices []choice
+// A keyword is one word of a request, with the terms that may stand for it. A tool scores by the best of them.
+type keyword struct {
+	root       string
+	weight     float32
+	candidates []candidate
 }
 
-type choice struct {
-	term     int32
-	likeness float32 // 1 for the word itself
-	factor   float32 // on the term's scores
+type candidate struct {
+	term       int32
+	similarity float32 // 1 for the word itself
+	factor     float32 // on the term's scores
 }
 
-// A request is a query, understood.
-type request struct {
+// A parsedQuery is a query, understood.
+type parsedQuery struct {
 	*Index
-	ideas []idea
+	keywords []keyword
 	// mentioned are the tools whose names stand in the query as such.
 	mentioned []int32
 }
 
-func (x *Index) understand(query string) *request {
-	r := &request{Index: x}
+func (x *Index) parseQuery(query string) *parsedQuery {
+	r := &parsedQuery{Index: x}
 	var previous string
-	english, chinese := language().translate(query)
+	english, chinese := loadLexicon().translate(query)
 	for token := range strings.FieldsSeq(english + " " + chinese) {
 		token = strings.TrimRight(strings.Trim(token, "\"'`()[]<>,;!?"), ".:")
 		weight, words := float32(1), textindex.Words(token)
@@ -62,7 +62,7 @@ func (x *Index) understand(query string) *request {
 				r.addWord(word, valueKind)
 			}
 		} else if len(words) > 1 && len(r.mentioned) < len(x.labels) {
-			r.mentioned = append(r.mentioned, x.named[keyOf(token)]...)
+			r.mentioned = append(r.mentioned, x.named[normalizeName(token)]...)
 		}
 		for _, word := range words {
 			// The tools may write as one word what the request writes as two.
@@ -74,7 +74,7 @@ func (x *Index) understand(query string) *request {
 			}
 		}
 	}
-	if len(r.ideas) == 0 {
+	if len(r.keywords) == 0 {
 		for _, word := range textindex.Words(query) {
 			r.addWord(word, 1)
 		}
@@ -83,46 +83,46 @@ func (x *Index) understand(query string) *request {
 }
 
 // add returns a new idea, or nil if the request has it already, which then gains weight.
-func (r *request) add(root string, weight float32) *idea {
-	if i := slices.IndexFunc(r.ideas, func(other idea) bool { return other.root == root }); i >= 0 {
-		known := &r.ideas[i]
+func (r *parsedQuery) add(root string, weight float32) *keyword {
+	if i := slices.IndexFunc(r.keywords, func(other keyword) bool { return other.root == root }); i >= 0 {
+		known := &r.keywords[i]
 		known.weight = min(max(known.weight, weight)+repetition*min(known.weight, weight), max(known.weight, 2*weight))
 		return nil
 	}
-	if len(r.ideas) == maxIdeas {
+	if len(r.keywords) == maxKeywords {
 		return nil
 	}
-	r.ideas = append(r.ideas, idea{root: root, weight: weight})
-	added := &r.ideas[len(r.ideas)-1]
+	r.keywords = append(r.keywords, keyword{root: root, weight: weight})
+	added := &r.keywords[len(r.keywords)-1]
 	if term, ok := r.termOf[root]; ok {
-		added.choices = append(added.choices, choice{term, 1, 1})
+		added.candidates = append(added.candidates, candidate{term, 1, 1})
 	}
 	return added
 }
 
-func (r *request) addWord(word string, weight float32) {
-	if len(r.ideas) == maxIdeas {
+func (r *parsedQuery) addWord(word string, weight float32) {
+	if len(r.keywords) == maxKeywords {
 		return
 	}
-	lexicon, root := language(), r.stem(word)
-	if lexicon.courteous[root] {
-		weight *= courtesy
+	lexicon, root := loadLexicon(), r.stem(word)
+	if lexicon.polite[root] {
+		weight *= politeWord
 	}
 	if added := r.add(root, weight); added != nil {
-		isKnown := len(added.choices) > 0 || lexicon.synonyms[root] != nil || lexicon.topics[root] != nil || lexicon.courteous[root]
+		isKnown := len(added.candidates) > 0 || lexicon.synonyms[root] != nil || lexicon.topics[root] != nil || lexicon.polite[root]
 		for _, synonym := range lexicon.synonyms[root] {
 			if term, ok := r.termOf[synonym.root]; ok && synonym.same {
-				r.offer(added, term, sameMeaning)
+				r.addCandidate(added, term, sameMeaning)
 			} else if ok {
-				r.offer(added, term, nearMeaning)
+				r.addCandidate(added, term, nearMeaning)
 			}
 		}
-		for _, term := range r.kin(root) {
-			r.offer(added, term, sameStart)
+		for _, term := range r.relatedStems(root) {
+			r.addCandidate(added, term, sameStart)
 		}
 		for _, doer := range []string{root + "er", root + "r", root + "or", root + root[len(root)-1:] + "er"} { // reader, getter
 			if term, ok := r.termOf[doer]; ok && lexicon.synonyms[root] != nil && len(root) >= shortestPart {
-				r.offer(added, term, nearMeaning)
+				r.addCandidate(added, term, nearMeaning)
 			}
 		}
 		if !isKnown {
@@ -134,7 +134,7 @@ func (r *request) addWord(word string, weight float32) {
 	}
 }
 
-func (r *request) stem(word string) string {
+func (r *parsedQuery) stem(word string) string {
 	if term, ok := r.vocabulary[word]; ok {
 		return r.terms[term].Stem
 	}
@@ -142,20 +142,20 @@ func (r *request) stem(word string) string {
 }
 
 // guess takes a word that nothing knows for a slip, for several words, or for the start of one.
-func (r *request) guess(unknown *idea, word string, weight float32) {
+func (r *parsedQuery) guess(unknown *keyword, word string, weight float32) {
 	others := r.corrections(word)
 	if others == nil && len(word) >= shortestMisspelt {
 		others = r.starting(word)
 	}
 	for _, other := range others[:min(len(others), maxGuesses)] {
-		r.offer(unknown, r.vocabulary[other], correction)
+		r.addCandidate(unknown, r.vocabulary[other], correction)
 	}
 	if len(others) > 0 {
 		return
 	}
 	known := func(part string) bool {
 		_, ok := r.vocabulary[part]
-		return ok || language().words[part]
+		return ok || loadLexicon().words[part]
 	}
 	for _, part := range split(word, known) {
 		if !textindex.IsFiller(part) {
@@ -164,20 +164,20 @@ func (r *request) guess(unknown *idea, word string, weight float32) {
 	}
 }
 
-// offer lets a term stand in for an idea. However rare it is, it counts for no more than the idea's own word would.
-func (r *request) offer(to *idea, term int32, likeness float32) {
-	if slices.ContainsFunc(to.choices, func(c choice) bool { return c.term == term }) {
+// addCandidate lets a term stand in for an idea. However rare it is, it counts for no more than the idea's own word would.
+func (r *parsedQuery) addCandidate(to *keyword, term int32, likeness float32) {
+	if slices.ContainsFunc(to.candidates, func(c candidate) bool { return c.term == term }) {
 		return
 	}
 	factor := likeness
-	if len(to.choices) > 0 && to.choices[0].likeness == 1 {
+	if len(to.candidates) > 0 && to.candidates[0].similarity == 1 {
 		limit := float32(1)
 		if likeness == sameMeaning {
 			limit = sameMeaningGain
 		}
-		factor *= min(limit, r.rarity(to.choices[0].term)/r.rarity(term))
+		factor *= min(limit, r.rarity(to.candidates[0].term)/r.rarity(term))
 	}
-	to.choices = append(to.choices, choice{term, likeness, factor})
+	to.candidates = append(to.candidates, candidate{term, likeness, factor})
 }
 
 func (x *Index) rarity(term int32) float32 {

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// shortlist is how many of the best hits are looked at closely. It does not depend on the limit, so neither does the order.
-	shortlist = 48
+	// rerankCount is how many of the best hits are looked at closely. It does not depend on the limit, so neither does the order.
+	rerankCount = 48
 	// What a score gains when the request explains all of a tool's name, summary, or the core of that.
 	nameGain, summaryGain, coreGain = 0.5, 0.3, 0.3
 	mentionGain                     = 0.5
@@ -23,33 +23,33 @@ type hit struct {
 	score float32
 }
 
-// A tally is the working memory of one search. Between searches it is all zero.
-type tally struct {
-	scores   []float32 // by tool
-	best     []float32 // by tool, for the idea at hand
-	likeness []float32 // by term
-	hits     []hit
+// A scratch is the working memory of one search. Between searches it is all zero.
+type scratch struct {
+	scores     []float32 // by tool
+	best       []float32 // by tool, for the idea at hand
+	similarity []float32 // by term
+	hits       []hit
 }
 
 // Search returns the best tools, and how many match in all. It sees none that is hidden, or that keep refuses; either may be nil.
 func (x *Index) Search(query string, limit int, hidden []bool, keep func(tool int) bool) (tools []int, total int) {
-	t, _ := x.scratch.Get().(*tally)
+	t, _ := x.scratchPool.Get().(*scratch)
 	if t == nil {
-		t = &tally{scores: make([]float32, len(x.labels)), best: make([]float32, len(x.labels)), likeness: make([]float32, len(x.terms))}
+		t = &scratch{scores: make([]float32, len(x.labels)), best: make([]float32, len(x.labels)), similarity: make([]float32, len(x.terms))}
 	}
-	defer x.scratch.Put(t)
-	r := x.understand(query)
-	for _, idea := range r.ideas {
+	defer x.scratchPool.Put(t)
+	r := x.parseQuery(query)
+	for _, idea := range r.keywords {
 		x.score(idea, t)
 	}
 	slices.Sort(r.mentioned)
 	for _, tool := range slices.Compact(r.mentioned) {
 		t.scores[tool] *= 1 + mentionGain
 	}
-	for _, tool := range x.named[keyOf(query)] {
+	for _, tool := range x.named[normalizeName(query)] {
 		t.scores[tool] += namedScore
 	}
-	room, hits, floor := max(limit, shortlist), t.hits[:0], float32(0)
+	room, hits, floor := max(limit, rerankCount), t.hits[:0], float32(0)
 	for tool, score := range t.scores {
 		if score == 0 || hidden != nil && hidden[tool] || keep != nil && !keep(tool) {
 			continue
@@ -63,7 +63,7 @@ func (x *Index) Search(query string, limit int, hidden []bool, keep func(tool in
 	}
 	clear(t.scores)
 	t.hits = ranked(hits)
-	r.refine(hits[:min(len(hits), shortlist)], t.likeness)
+	r.rerank(hits[:min(len(hits), rerankCount)], t.similarity)
 	for _, h := range hits[:min(len(hits), limit)] {
 		tools = append(tools, int(h.tool))
 	}
@@ -80,15 +80,15 @@ func ranked(hits []hit) []hit {
 	return hits
 }
 
-func (x *Index) score(idea idea, t *tally) {
-	if len(idea.choices) == 1 {
-		term, factor := &x.terms[idea.choices[0].term], idea.weight*idea.choices[0].factor
+func (x *Index) score(idea keyword, t *scratch) {
+	if len(idea.candidates) == 1 {
+		term, factor := &x.terms[idea.candidates[0].term], idea.weight*idea.candidates[0].factor
 		for i, tool := range term.Documents {
 			t.scores[tool] += factor * term.Scores[i]
 		}
 		return
 	}
-	for _, c := range idea.choices {
+	for _, c := range idea.candidates {
 		term, factor := &x.terms[c.term], idea.weight*c.factor
 		for i, tool := range term.Documents {
 			if gain := factor*term.Scores[i] - t.best[tool]; gain > 0 {
@@ -100,11 +100,11 @@ func (x *Index) score(idea idea, t *tally) {
 	clear(t.best)
 }
 
-// refine favours the tools that are about nothing else than the request: create_issue before create_issue_comment.
-func (r *request) refine(hits []hit, likeness []float32) {
-	for _, idea := range r.ideas {
-		for _, c := range idea.choices {
-			likeness[c.term] = max(likeness[c.term], c.likeness)
+// rerank favours the tools that are about nothing else than the request: create_issue before create_issue_comment.
+func (r *parsedQuery) rerank(hits []hit, likeness []float32) {
+	for _, idea := range r.keywords {
+		for _, c := range idea.candidates {
+			likeness[c.term] = max(likeness[c.term], c.similarity)
 		}
 	}
 	explained := func(terms []int32) (share float32) {
@@ -124,8 +124,8 @@ func (r *request) refine(hits []hit, likeness []float32) {
 			hits[i].score *= 1 - deprecationLoss
 		}
 	}
-	for _, idea := range r.ideas {
-		for _, c := range idea.choices {
+	for _, idea := range r.keywords {
+		for _, c := range idea.candidates {
 			likeness[c.term] = 0
 		}
 	}

@@ -75,7 +75,7 @@ func TestNamesRankFirstAndFiltersHold(t *testing.T) {
 	index := New(tools)
 	for i, tool := range tools {
 		for _, query := range []string{tool.Name, strings.ToUpper(tool.Name), "app__" + tool.Name} {
-			if found, _ := index.Search(query, 1, nil, nil); keyOf(tools[found[0]].Name) != keyOf(tool.Name) {
+			if found, _ := index.Search(query, 1, nil, nil); normalizeName(tools[found[0]].Name) != normalizeName(tool.Name) {
 				t.Fatalf("%q finds %q", query, tools[found[0]].Name)
 			}
 		}

@@ -13,7 +13,7 @@ import (
 const (
 	shortestPart     = 3
 	shortestMisspelt = 4
-	shortestKin      = 5
+	shortestRelated  = 5
 	maxGuesses       = 4
 )
 
@@ -98,15 +98,15 @@ func lettersOf(word string) (letters uint32) {
 	return letters
 }
 
-// kin returns the words that the stemmer keeps apart from a stem, though one starts with the other: plumber and plumbing.
-func (x *Index) kin(root string) (terms []int32) {
-	if len(root) < shortestKin || !isLetters(root) {
+// relatedStems returns the words that the stemmer keeps apart from a stem, though one starts with the other: plumber and plumbing.
+func (x *Index) relatedStems(root string) (terms []int32) {
+	if len(root) < shortestRelated || !isLetters(root) {
 		return nil
 	}
-	for _, other := range x.starting(root[:shortestKin]) {
+	for _, other := range x.starting(root[:shortestRelated]) {
 		term := x.vocabulary[other]
 		theirs := x.terms[term].Stem
-		related := theirs != root && len(theirs) >= shortestKin && (strings.HasPrefix(theirs, root) || strings.HasPrefix(root, theirs))
+		related := theirs != root && len(theirs) >= shortestRelated && (strings.HasPrefix(theirs, root) || strings.HasPrefix(root, theirs))
 		if related && len(terms) < maxGuesses && !slices.Contains(terms, term) {
 			terms = append(terms, term)
 		}

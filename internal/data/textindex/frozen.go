@@ -9,7 +9,7 @@ type Term struct {
 
 // Freeze returns every term with its scores worked out, for a caller that combines them in its own way.
 func (x *Index) Freeze() []Term {
-	terms, tally := make([]Term, len(x.postings)), newTally(len(x.removed))
+	terms, tally := make([]Term, len(x.postings)), newScratch(len(x.removed))
 	for root, id := range x.termOfStem {
 		x.score(x.postings[id], tally)
 		term := Term{root, make([]int32, len(tally.matched)), make([]float32, len(tally.matched))}

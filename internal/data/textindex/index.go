@@ -24,9 +24,9 @@ type Index struct {
 	totalLengths []int    // by field, over the documents not removed
 	removed      []bool
 	live         int
-	unswept      int // removed documents that still have postings
+	stale        int // removed documents that still have postings
 
-	scratch sync.Pool
+	scratchPool sync.Pool
 }
 
 type posting struct {
@@ -105,10 +105,10 @@ func (x *Index) Remove(id int) {
 		x.totalLengths[field] -= int(x.lengths[id*len(x.weights)+field])
 	}
 	// Sweeping only after many removals keeps each one cheap.
-	if x.unswept++; x.unswept > 64+x.live/2 {
+	if x.stale++; x.stale > 64+x.live/2 {
 		for term, list := range x.postings {
 			x.postings[term] = slices.DeleteFunc(list, func(p posting) bool { return x.removed[p.document] })
 		}
-		x.unswept = 0
+		x.stale = 0
 	}
 }

@@ -34,11 +34,11 @@ type queryTerm struct {
 // Search returns the best limit documents that hold any word of the query.
 // Documents that keep refuses do not match; a nil keep takes all.
 func (x *Index) Search(query string, limit int, keep func(id int) bool) Ranking {
-	t, _ := x.scratch.Get().(*tally)
+	t, _ := x.scratchPool.Get().(*scratch)
 	if t == nil || len(t.scores) < len(x.removed) {
-		t = newTally(len(x.removed))
+		t = newScratch(len(x.removed))
 	}
-	defer x.scratch.Put(t)
+	defer x.scratchPool.Put(t)
 	ranking := Ranking{index: x}
 	for _, term := range x.queryTerms(query) {
 		ranking.terms = append(ranking.terms, queryTerm{x.postings[term], x.score(x.postings[term], t)})
@@ -67,24 +67,24 @@ func (x *Index) queryTerms(query string) (terms []int32) {
 	return terms
 }
 
-// A tally is the working memory of one search.
-type tally struct {
-	scores  []float32 // by document; zero between searches
-	matched []int32
-	shares  []share
+// A scratch is the working memory of one search.
+type scratch struct {
+	scores      []float32 // by document; zero between searches
+	matched     []int32
+	frequencies []termFrequency
 }
 
-type share struct {
+type termFrequency struct {
 	document  int32
 	frequency float32
 }
 
-func newTally(documents int) *tally {
-	return &tally{scores: make([]float32, documents+documents/8)}
+func newScratch(documents int) *scratch {
+	return &scratch{scores: make([]float32, documents+documents/8)}
 }
 
 // take returns the best hits and how many there are in all, and empties the tally.
-func (t *tally) take(limit int, keep func(id int) bool) (hits []Hit, total int) {
+func (t *scratch) take(limit int, keep func(id int) bool) (hits []Hit, total int) {
 	floor := Hit{Score: -1} // the worst hit that is sure of a place so far
 	for _, id := range t.matched {
 		hit := Hit{int(id), float64(t.scores[id])}
@@ -131,17 +131,17 @@ func termScore(rarity, frequency float32) float32 {
 }
 
 // score adds one term's part to the score of each document that holds it.
-func (x *Index) score(list []posting, t *tally) (rarity float32) {
+func (x *Index) score(list []posting, t *scratch) (rarity float32) {
 	scales := x.appendScales(make([]scale, 0, 8))
-	shares, last := t.shares[:0], int32(-1)
+	shares, last := t.frequencies[:0], int32(-1)
 	for _, p := range list {
-		if x.unswept > 0 && x.removed[p.document] {
+		if x.stale > 0 && x.removed[p.document] {
 			continue
 		}
 		if frequency := x.frequency(p, scales); p.document == last {
 			shares[len(shares)-1].frequency += frequency
 		} else if frequency > 0 {
-			shares, last = append(shares, share{p.document, frequency}), p.document
+			shares, last = append(shares, termFrequency{p.document, frequency}), p.document
 		}
 	}
 	holders := float64(len(shares))
@@ -152,6 +152,6 @@ func (x *Index) score(list []posting, t *tally) (rarity float32) {
 		}
 		t.scores[s.document] += termScore(rarity, s.frequency)
 	}
-	t.shares = shares
+	t.frequencies = shares
 	return rarity
 }

@@ -49,7 +49,7 @@ func (s Statement) comments(text []byte) []byte {
 func (s Statement) replaceValue(text []byte, value any, literal []byte) ([]byte, error) {
 	old := s.parse(text).Value()
 	items, wasList := s.itemsOf(old)
-	if wanted, isList := textsOf(value); wasList && isList && bytes.ContainsRune(text[s.value[0]:s.value[1]], '\n') {
+	if wanted, isList := stringsOf(value); wasList && isList && bytes.ContainsRune(text[s.value[0]:s.value[1]], '\n') {
 		return s.editList(text, items, wanted)
 	}
 	return slices.Concat(text[:s.start], commentLines(text, old), text[s.start:s.value[0]], literal, text[s.value[1]:]), nil
@@ -69,8 +69,8 @@ func (s Statement) itemsOf(list *unstable.Node) (items []item, ok bool) {
 	return items, list.Kind == unstable.Array
 }
 
-// textsOf takes a []string, or a []any that holds only strings, as JSON gives it.
-func textsOf(value any) (texts []string, ok bool) {
+// stringsOf takes a []string, or a []any that holds only strings, as JSON gives it.
+func stringsOf(value any) (texts []string, ok bool) {
 	list := reflect.ValueOf(value)
 	if list.Kind() != reflect.Slice {
 		return nil, false

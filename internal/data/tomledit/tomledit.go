@@ -82,7 +82,7 @@ func Set(text []byte, path []string, value any) ([]byte, error) {
 			if text, err = s.replaceValue(text, value, literal); err != nil {
 				return nil, err
 			}
-			return checked(text, path)
+			return validated(text, path)
 		case s.IsTable && slices.Equal(s.Path, parent):
 			s.table, sibling = len(parent), &s
 		case !s.IsTable && s.table <= len(parent) && hasPrefix(s.Path, parent):
@@ -104,7 +104,7 @@ func Set(text []byte, path []string, value any) ([]byte, error) {
 		header = newline + header
 	}
 	added := fmt.Appendf(nil, "%s%s = %s%s", header, Dotted(key), literal, newline)
-	return checked(slices.Concat(text[:at], added, text[at:]), path)
+	return validated(slices.Concat(text[:at], added, text[at:]), path)
 }
 
 func encode(value any) ([]byte, error) {
@@ -124,15 +124,15 @@ func Remove(text []byte, path []string) ([]byte, error) {
 
 // Cut is Remove for a table that goes elsewhere, so its comments go along. Table returns what it drops.
 func Cut(text []byte, path []string) ([]byte, error) {
-	statements, err := withGaps(text, path)
+	statements, err := statementsWithGaps(text, path)
 	if err != nil {
 		return nil, err
 	}
 	return remove(text, path, statements, func(Statement, []byte) []byte { return nil })
 }
 
-// withGaps widens the statements below a path by the lines between them. A comment above a header may be another's, and is left out.
-func withGaps(text []byte, path []string) ([]Statement, error) {
+// statementsWithGaps widens the statements below a path by the lines between them. A comment above a header may be another's, and is left out.
+func statementsWithGaps(text []byte, path []string) ([]Statement, error) {
 	statements, err := Statements(text)
 	for i := 1; i < len(statements); i++ {
 		previous, s := statements[i-1], &statements[i]
@@ -165,12 +165,12 @@ func remove(text []byte, path []string, statements []Statement, leftOf func(Stat
 		}
 		kept = append(kept, left...)
 	}
-	return checked(append(kept, text[from:]...), path)
+	return validated(append(kept, text[from:]...), path)
 }
 
 // Table returns the lines that Cut would drop, if they can stand alone: each key is under a header that goes too.
 func Table(text []byte, path []string) (lines []byte) {
-	statements, _ := withGaps(text, path)
+	statements, _ := statementsWithGaps(text, path)
 	for _, s := range statements {
 		if hasPrefix(s.Path, path) {
 			if !s.IsTable && s.table < len(path) {
@@ -182,7 +182,7 @@ func Table(text []byte, path []string) (lines []byte) {
 	return lines
 }
 
-func checked(text []byte, path []string) ([]byte, error) {
+func validated(text []byte, path []string) ([]byte, error) {
 	var document map[string]any
 	if err := toml.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &document); err != nil {
 		return nil, fmt.Errorf("cannot change %s the way that the file is written (%w); edit it by hand", Dotted(path), err)

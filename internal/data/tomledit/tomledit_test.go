@@ -78,7 +78,7 @@ func FuzzAListKeepsItsComments(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value, words string) {
 		text, wanted := []byte("k = "+value+" # end\nlast = 1\n"), strings.Fields(words)
 		before, err := Statements(text)
-		if _, invalid := checked(text, nil); invalid != nil || err != nil || len(before) != 2 || !utf8.ValidString(words) {
+		if _, invalid := validated(text, nil); invalid != nil || err != nil || len(before) != 2 || !utf8.ValidString(words) {
 			return
 		}
 		edited, err := Set(text, []string{"k"}, wanted)

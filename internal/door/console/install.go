@@ -61,17 +61,17 @@ func (c *Console) changeTarget(_ *owner.Authenticated, form installForm) (any, e
 	if err != nil {
 		return "", err
 	}
-	target := targets[0].Recorded(func(event, what string) {
+	target := targets[0].Audited(func(event, what string) {
 		c.Owner.Audit.WriteLater(audit.Record{Event: event, Tool: what, By: "owner"})
 	})
 	if form.Remove {
 		return target.Uninstall(ctx, setup)
 	}
 	if target.IsClient {
-		if _, err := setup.SettleProgram(); err != nil {
+		if _, err := setup.ChooseProgram(); err != nil {
 			return "", err
 		}
-		if _, err := install.Prove(ctx, setup); err != nil {
+		if _, err := install.TestConnection(ctx, setup); err != nil {
 			return "", err
 		}
 	}

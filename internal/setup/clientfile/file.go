@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	maxSize = 128 << 20
-	mark    = "\uFEFF"
+	maxSize       = 128 << 20
+	byteOrderMark = "\uFEFF"
 )
 
 // A Syntax is what a file's own program can read.
@@ -120,8 +120,8 @@ func (f *File) Err() error { return f.err }
 // Text returns the content with the changes.
 func (f *File) Text() []byte { return f.text }
 
-// HasMark reports whether the file starts with a byte order mark.
-func (f *File) HasMark() bool { return bytes.HasPrefix(f.text, []byte(mark)) }
+// HasBOM reports whether the file starts with a byte order mark.
+func (f *File) HasBOM() bool { return bytes.HasPrefix(f.text, []byte(byteOrderMark)) }
 
 // Get returns the value at a path, as JSON whatever the syntax.
 func (f *File) Get(path ...string) gjson.Result { return f.document.get(path) }

@@ -40,7 +40,7 @@ func parseJSON(text []byte, syntax Syntax) (*jsonDocument, error) {
 	if last := text[bytes.LastIndexByte(text, '\n')+1:]; bytes.Contains(last, []byte("//")) {
 		source = append(source, '\n')
 	}
-	if bytes.HasPrefix(source, []byte(mark)) {
+	if bytes.HasPrefix(source, []byte(byteOrderMark)) {
 		copy(source, "   ")
 	}
 	var err error
@@ -182,8 +182,8 @@ func (d *jsonDocument) paste(path []string, literal string) ([]byte, error) {
 	return d.paste(path, literal)
 }
 
-// margin returns the indentation of the line that holds an offset, and whether the offset is the first thing on it.
-func (d *jsonDocument) margin(at int) (indent string, leads bool) {
+// indentAt returns the indentation of the line that holds an offset, and whether the offset is the first thing on it.
+func (d *jsonDocument) indentAt(at int) (indent string, leads bool) {
 	line := d.text[bytes.LastIndexByte(d.text[:at], '\n')+1 : at]
 	rest := bytes.TrimLeft(line, " \t")
 	return string(line[:len(line)-len(rest)]), len(rest) == 0
@@ -195,10 +195,10 @@ func (d *jsonDocument) insert(container *hujson.Value, name hujson.Literal, lite
 		literal = string(name) + ": " + literal
 	}
 	all, end := members(container), container.EndOffset-1
-	outer, _ := d.margin(container.StartOffset)
+	outer, _ := d.indentAt(container.StartOffset)
 	unit, spread := "", true
 	if top := members(&d.root); len(top) > 0 {
-		unit, spread = d.margin(top[0].start)
+		unit, spread = d.indentAt(top[0].start)
 	}
 	indent, from := outer+cmp.Or(unit, "  "), container.StartOffset+1
 	var head []byte
@@ -206,7 +206,7 @@ func (d *jsonDocument) insert(container *hujson.Value, name hujson.Literal, lite
 		head = slices.Clone(d.text[:from])
 	} else {
 		last := len(all) - 1
-		indent, spread = d.margin(all[last].start)
+		indent, spread = d.indentAt(all[last].start)
 		if comma := commaAfter(all, last); comma >= 0 {
 			head, from, literal = slices.Clone(d.text[:comma+1]), comma+1, literal+","
 		} else {

@@ -21,7 +21,7 @@ type tomlDocument struct {
 
 func parseTOML(text []byte) (*tomlDocument, error) {
 	d := &tomlDocument{text: text, root: map[string]any{}}
-	err := toml.Unmarshal(bytes.TrimPrefix(text, []byte(mark)), &d.root)
+	err := toml.Unmarshal(bytes.TrimPrefix(text, []byte(byteOrderMark)), &d.root)
 	if invalid, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := invalid.Position()
 		err = fmt.Errorf("line %d: %s", line, strings.TrimPrefix(err.Error(), "toml: "))

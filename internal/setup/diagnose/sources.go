@@ -21,13 +21,14 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/tomledit"
 	"github.com/vantage-mcp/vantage-mcp/internal/setup/install"
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/trial"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene"
 )
 
-// A SourceState is how one server or API fared.
+// A SourceState is the result of checking one server or API.
 type SourceState struct {
 	Name string `json:"name"`
 	// By says how it is known: by the "hub", by a "trial", or not at all.
@@ -36,23 +37,23 @@ type SourceState struct {
 	Error string `json:"error,omitzero"`
 }
 
-func (e *examination) sources(ctx context.Context) []SourceState {
-	names := slices.Concat(slices.Sorted(maps.Keys(e.Settings.Servers)), slices.Sorted(maps.Keys(e.Settings.APIs)))
+func (c *checker) sources(ctx context.Context) []SourceState {
+	names := slices.Concat(slices.Sorted(maps.Keys(c.Settings.Servers)), slices.Sorted(maps.Keys(c.Settings.APIs)))
 	states := make([]SourceState, len(names))
 	var trials errgroup.Group
-	trials.SetLimit(install.TrialsAtOnce)
+	trials.SetLimit(trial.MaxConcurrent)
 	for i, name := range names {
-		trials.Go(func() error { states[i] = e.source(ctx, name); return nil })
+		trials.Go(func() error { states[i] = c.source(ctx, name); return nil })
 	}
-	trials.Wait() //nolint:errcheck // each keeps its own
+	trials.Wait() //nolint:errcheck // each trial stores its own error
 	for _, state := range states {
 		if state.Error != "" {
-			table := tomledit.Dotted(e.Settings.TableOf(state.Name))
-			fix := fmt.Sprintf("Mend what that names, or [%s] in %s; or run `vantage-mcp remove %s`.", table, e.Home.Path(config.FileName), state.Name)
-			if needsClient(e.Settings.Servers[state.Name]) {
+			table := tomledit.Dotted(c.Settings.TableOf(state.Name))
+			fix := fmt.Sprintf("Mend what that names, or [%s] in %s; or run `vantage-mcp remove %s`.", table, c.Home.Path(config.FileName), state.Name)
+			if needsClient(c.Settings.Servers[state.Name]) {
 				fix += " It was tried with this shell's folder and variables, and a client's may differ."
 			}
-			e.find(state.Name, fix, "%s", state.Error)
+			c.fail(state.Name, fix, "%s", state.Error)
 		}
 	}
 	return states
@@ -63,22 +64,23 @@ func needsClient(server config.Server) bool {
 	return server.Cwd == config.ClientFolder || len(server.ClientEnv) > 0
 }
 
-// source takes the hub's word where it has one. A trial would spend a login's refresh token, so that is never tried.
-func (e *examination) source(ctx context.Context, name string) SourceState {
-	if at := slices.IndexFunc(e.status.Sources, func(source tools.SourceStatus) bool { return source.Name == name }); at >= 0 {
-		if known := e.status.Sources[at]; known.State != catalog.Idle && known.State != catalog.Loading {
+// source uses the state that the hub reports, if any, and otherwise starts the source for a trial.
+// A source with an OAuth login is never tried, because that would use up its refresh token.
+func (c *checker) source(ctx context.Context, name string) SourceState {
+	if at := slices.IndexFunc(c.status.Sources, func(source tools.SourceStatus) bool { return source.Name == name }); at >= 0 {
+		if known := c.status.Sources[at]; known.State != catalog.Idle && known.State != catalog.Loading {
 			return SourceState{name, "hub", known.Tools, known.Error}
 		}
 	}
-	if (oauth.Account{Home: e.Home, Secrets: e.secrets, Name: name}).Revision() != "" {
+	if (oauth.Account{Home: c.Home, Secrets: c.secrets, Name: name}).Revision() != "" {
 		return SourceState{Name: name}
 	}
 	var tools []*catalog.Tool
 	var err error
-	if server, isServer := e.Settings.Servers[name]; isServer {
-		tools, err = install.TryServer(ctx, e.secrets, name, server)
+	if server, isServer := c.Settings.Servers[name]; isServer {
+		tools, err = trial.Server(ctx, c.secrets, name, server)
 	} else {
-		tools, err = install.TryAPI(ctx, e.Home, e.secrets, name, e.Settings.APIs[name])
+		tools, err = trial.API(ctx, c.Home, c.secrets, name, c.Settings.APIs[name])
 	}
 	if err != nil {
 		return SourceState{name, "trial", 0, err.Error()}
@@ -86,44 +88,44 @@ func (e *examination) source(ctx context.Context, name string) SourceState {
 	return SourceState{name, "trial", len(tools), ""}
 }
 
-func (e *examination) memory(ctx context.Context) facts {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (c *checker) memory(ctx context.Context) details {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	source := memory.New(memory.Options{Home: e.Home, Settings: memory.Settings(e.Settings.Memory), Log: slog.New(slog.DiscardHandler)})
+	source := memory.New(memory.Options{Home: c.Home, Settings: memory.Settings(c.Settings.Memory), Log: slog.New(slog.DiscardHandler)})
 	defer source.Close()
 	folder := source.Folder(new(catalog.Caller))
-	found := fileFacts(folder)
+	found := fileDetails(folder)
 	found["git"], _ = exec.LookPath("git")
-	if report, _ := e.status.Reports[memory.Name].(map[string]any); report["error"] != nil {
-		e.find(memory.Name, "Mend the repository in "+folder+", or set another path under [memory].", "%v", report["error"])
+	if report, _ := c.status.Reports[memory.Name].(map[string]any); report["error"] != nil {
+		c.fail(memory.Name, "Mend the repository in "+folder+", or set another path under [memory].", "%v", report["error"])
 	} else if _, err := os.ReadDir(folder); err != nil && !os.IsNotExist(err) {
-		e.find(memory.Name, "Set another path under [memory].", "%v", err)
+		c.fail(memory.Name, "Set another path under [memory].", "%v", err)
 	}
-	if e.Settings.Memory.Remote == "" {
+	if c.Settings.Memory.Remote == "" {
 		return found
 	}
-	remote, err := e.secrets.Expand(e.Settings.Memory.Remote)
+	remote, err := c.secrets.Expand(c.Settings.Memory.Remote)
 	if err == nil {
 		err = gitrepo.Reach(ctx, folder, remote)
 	}
 	if found["remote_answers"] = err == nil; errors.Is(err, gitrepo.ErrNoGit) {
-		e.find(memory.Name, "Install git.", "%v", err)
+		c.fail(memory.Name, "Install git.", "%v", err)
 	} else if err != nil {
-		e.find(memory.Name, "See that `git ls-remote` works on that address without asking, or run `vantage-mcp memory connect` with another.", "its remote does not answer: %v", err)
+		c.fail(memory.Name, "See that `git ls-remote` works on that address without asking, or run `vantage-mcp memory connect` with another.", "its remote does not answer: %v", err)
 	}
 	return found
 }
 
 // scene mentions a closed 3D host only if a client requires one, and even then nothing is broken.
-func (e *examination) scene(ctx context.Context, clients []install.EntryState) any {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (c *checker) scene(ctx context.Context, clients []install.EntryState) any {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	source := scene.New(scene.Options{Home: e.Home, Settings: e.Settings.Scene})
+	source := scene.New(scene.Options{Home: c.Home, Settings: c.Settings.Scene})
 	defer source.Close()
 	state := source.Diagnose(ctx)
 	encoded, _ := rawjson.Marshal(state)
-	if missing := gjson.GetBytes(encoded, "program.error"); missing.Exists() && e.Settings.Scene.Program != "" {
-		e.find(scene.Name, missing.Get("next").Str, "%s", missing.Get("message").Str)
+	if missing := gjson.GetBytes(encoded, "program.error"); missing.Exists() && c.Settings.Scene.Program != "" {
+		c.fail(scene.Name, missing.Get("next").Str, "%s", missing.Get("message").Str)
 	}
 	isOpen := gjson.GetBytes(encoded, "hosts.#(process==true)").Exists()
 	if isOpen || slices.ContainsFunc(clients, func(client install.EntryState) bool {
@@ -131,7 +133,7 @@ func (e *examination) scene(ctx context.Context, clients []install.EntryState) a
 		return slices.Contains(required, scene.Name)
 	}) {
 		if err := source.Ready(ctx); err != nil {
-			e.add(isOpen, scene.Name, cmp.Or(failure.From(err).Next, "Open the 3D application again."), "%s", failure.From(err).Message)
+			c.add(isOpen, scene.Name, cmp.Or(failure.From(err).Next, "Open the 3D application again."), "%s", failure.From(err).Message)
 		}
 	}
 	return state

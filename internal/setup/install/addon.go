@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/vantage-mcp/vantage-mcp/hosts/blender"
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/clientfile"
 )
 
 // An AddOnState is what Blender says of our add-on.
@@ -23,7 +24,7 @@ func InspectAddOn(ctx context.Context, setup Setup) (AddOnState, error) {
 	if err != nil {
 		return AddOnState{}, err
 	}
-	state := AddOnState{Blender: said.version, Folder: said.folder, Installed: exists(said.folder)}
+	state := AddOnState{Blender: said.version, Folder: said.folder, Installed: clientfile.Exists(said.folder)}
 	find := func(problem string) { state.Findings = append(state.Findings, Finding{problem, "Install it again."}) }
 	theirHome, _ := os.ReadFile(filepath.Join(said.folder, "home.txt"))
 	switch isEnabled := said.wasThere; {
@@ -32,7 +33,7 @@ func InspectAddOn(ctx context.Context, setup Setup) (AddOnState, error) {
 		find("It is switched off in Blender's preferences")
 	case !blender.IsCurrent(said.folder):
 		find("It is from another version of vantage-mcp")
-	case !sameFile(string(theirHome), string(setup.Home)):
+	case !clientfile.SameFile(string(theirHome), string(setup.Home)):
 		find("It was installed for another home of vantage-mcp")
 	}
 	return state, nil

@@ -15,7 +15,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene"
 )
 
-const blenderWait = 2 * time.Minute
+const blenderTimeout = 2 * time.Minute
 
 func findBlender(setup Setup) (string, error) {
 	if setup.Settings.Scene.Host == config.Chaos {
@@ -92,7 +92,7 @@ func runInBlender(ctx context.Context, setup Setup, action string) (none blender
 		return none, err
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, blenderWait)
+	ctx, cancel := context.WithTimeout(ctx, blenderTimeout)
 	defer cancel()
 	command := scene.BlenderCommand(ctx, program, "--background", "--python-exit-code", "1", "--python", script, "--", action)
 	command.WaitDelay = time.Second // another add-on may leave a process holding the output

@@ -24,8 +24,8 @@ import (
 
 const stdioFlag = "--stdio"
 
-// isOurs tells our entry from another server that has its name, or a program with a name like ours.
-func isOurs(entry gjson.Result, program string) bool {
+// IsOurEntry reports whether an entry runs vantage-mcp. Its name proves nothing, as another server may have the same.
+func IsOurEntry(entry gjson.Result, program string) bool {
 	command := entry.Get("command").Str
 	name := strings.TrimSuffix(strings.ToLower(filepath.Base(command)), ".exe")
 	return name == buildinfo.Name ||
@@ -65,7 +65,7 @@ func (s Setup) arguments(arguments []string) []string {
 	return arguments
 }
 
-func defaultHome() string { return filepath.Join(userHome(), ".vantage-mcp") }
+func defaultHome() string { return filepath.Join(clientfile.UserHome(), ".vantage-mcp") }
 
 // environment holds our own variables, which clients would not pass on. None of them is a secret.
 func (s Setup) environment() map[string]string {
@@ -81,125 +81,136 @@ func (s Setup) environment() map[string]string {
 	return variables
 }
 
-// writeEntry sets our own keys, and leaves those that the owner has added.
-func (c *client) writeEntry(file *clientfile.File, setup Setup) error {
-	old := file.Get(c.entry()...)
-	if old.Exists() && !isOurs(old, setup.Program) {
+// WriteEntry sets our own keys, and leaves those that the owner has added.
+func (c *Client) WriteEntry(file *clientfile.File, setup Setup) error {
+	old := file.Get(c.EntryPath()...)
+	if old.Exists() && !IsOurEntry(old, setup.Program) {
 		return fmt.Errorf("%s has another server named %q; rename that one", file.Path, EntryName)
 	}
-	if c.typed {
-		file.Set(c.entry("type"), "stdio")
+	if c.needsType {
+		file.Set(c.EntryPath("type"), "stdio")
 	}
-	file.Set(c.entry("command"), setup.Program)
-	file.Set(c.entry("args"), setup.arguments(clientfile.Strings(old.Get("args"))))
+	file.Set(c.EntryPath("command"), setup.Program)
+	file.Set(c.EntryPath("args"), setup.arguments(clientfile.Strings(old.Get("args"))))
 	variables := setup.environment()
-	if variables[home.Variable] == "" && file.Get(c.entry("env", home.Variable)...).Str != string(setup.Home) {
-		file.Remove(c.entry("env", home.Variable))
+	if variables[home.Variable] == "" && file.Get(c.EntryPath("env", home.Variable)...).Str != string(setup.Home) {
+		file.Remove(c.EntryPath("env", home.Variable))
 	}
-	c.setVariables(file, variables)
-	if c.timeout != "" {
+	c.SetVariables(file, variables)
+	if c.timeoutKey != "" {
 		// The hub answers "not yet" after limits.wait, which must come first.
 		enough := int64(max(10*time.Minute, setup.Settings.Limits.Wait.Duration+time.Minute) / c.timeoutUnit)
-		if old.Get(c.timeout).Int() < enough {
-			file.Set(c.entry(c.timeout), enough)
+		if old.Get(c.timeoutKey).Int() < enough {
+			file.Set(c.EntryPath(c.timeoutKey), enough)
 		}
 	}
-	if setup.Allow && c.allow != nil && c.allow.key != "" {
-		file.Set(c.entry(c.allow.key), c.allow.value)
+	if setup.Allow && c.autoApproval != nil && c.autoApproval.key != "" {
+		file.Set(c.EntryPath(c.autoApproval.key), c.autoApproval.value)
 	}
 	return file.Check()
 }
 
-func (c *client) setVariables(file *clientfile.File, variables map[string]string) {
-	if len(variables) > 0 && c.syntax == clientfile.TOML && !file.Get(c.entry("env")...).Exists() {
-		file.Set(c.entry("env"), variables) // inline, so that our entry is one table
+// SetVariables adds environment variables to our entry.
+func (c *Client) SetVariables(file *clientfile.File, variables map[string]string) {
+	if len(variables) > 0 && c.Syntax == clientfile.TOML && !file.Get(c.EntryPath("env")...).Exists() {
+		file.Set(c.EntryPath("env"), variables) // inline, so that our entry is one table
 	}
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		file.Set(c.entry("env", name), variables[name])
+		file.Set(c.EntryPath("env", name), variables[name])
 	}
 }
 
-// byHand adds to the reason why a file was left alone what the owner can paste into it.
-func (c *client) byHand(cause error, setup Setup) error {
-	sample := clientfile.New(c.syntax)
-	c.writeEntry(sample, setup) //nolint:errcheck // an empty file takes any entry
+// withManualSteps extends an error about a file with the entry that the owner can paste into it.
+func (c *Client) withManualSteps(cause error, setup Setup) error {
+	sample := clientfile.New(c.Syntax)
+	c.WriteEntry(sample, setup) //nolint:errcheck // an empty file takes any entry
 	return fmt.Errorf("%w\nThe file was left alone. Mend it and run this again, or add this to it:\n%s", cause, strings.TrimSpace(string(sample.Text())))
 }
 
 // SampleEntry is the entry in the form that most clients take.
 func SampleEntry(setup Setup) string {
 	sample := clientfile.New(clientfile.JSON)
-	(&client{servers: "mcpServers"}).writeEntry(sample, setup) //nolint:errcheck // an empty file takes any entry
+	(&Client{ServersKey: "mcpServers"}).WriteEntry(sample, setup) //nolint:errcheck // an empty file takes any entry
 	return string(sample.Text())
 }
 
-func (c *client) install(_ context.Context, setup Setup) (string, error) {
-	var r report
-	return r.withJournal(setup, func(j *journal) {
-		for _, path := range c.files {
+func (c *Client) install(_ context.Context, setup Setup) (string, error) {
+	var r Report
+	return r.WithJournal(setup, func(j *Journal) {
+		for _, path := range c.Files {
 			if err := c.installIn(path, setup, j, &r); err != nil {
-				r.errs = append(r.errs, c.byHand(err, setup))
+				r.Errors = append(r.Errors, c.withManualSteps(err, setup))
 			}
 		}
-		if setup.Allow && len(r.errs) == 0 {
-			r.errs = append(r.errs, c.allowByList(setup, j, &r))
+		if setup.Allow && len(r.Errors) == 0 {
+			r.Errors = append(r.Errors, c.AddToAllowList(setup, j, &r))
 		}
 		if r.changed {
-			r.add("%s", c.restart)
+			r.Add("%s", c.RestartHint)
 		}
 	})
 }
 
-func (c *client) installIn(path string, setup Setup, j *journal, r *report) error {
-	file, err := clientfile.Open(path, c.syntax)
+func (c *Client) installIn(path string, setup Setup, j *Journal, r *Report) error {
+	file, err := clientfile.Open(path, c.Syntax)
 	if err != nil {
 		return err
 	}
 	done := "added to"
-	if file.Get(c.entry()...).Exists() {
+	if file.Get(c.EntryPath()...).Exists() {
 		done = "updated in"
 	}
-	if err := c.writeEntry(file, setup); err != nil {
+	if err := c.WriteEntry(file, setup); err != nil {
 		return err
 	}
 	if !file.Changed() {
-		r.add("already in %s.", path)
+		r.Add("already in %s.", path)
 	}
-	if err := r.save(setup, file, done, func() error { return j.save(c, file, nil) }); err != nil {
+	if err := r.save(setup, file, done, func() error { return j.SaveFile(c, file, nil) }); err != nil {
 		return err
 	}
-	for _, obstacle := range c.obstacles(file) {
-		r.add("But %s. %s", obstacle.Problem, obstacle.Fix)
+	for _, obstacle := range c.Obstacles(file) {
+		r.Add("But %s. %s", obstacle.Problem, obstacle.Fix)
 	}
 	return nil
 }
 
-// asks reports whether the client has an allowance that is not given yet.
-func (c *client) asks() bool {
-	if c.allow == nil {
+// asks reports whether the client has an auto-approval setting that is not yet on for us.
+func (c *Client) asks() bool {
+	if c.autoApproval == nil {
 		return false
 	}
-	file, err := clientfile.Open(cmp.Or(c.allow.file, c.files[0]), c.syntax)
+	file, err := clientfile.Open(cmp.Or(c.autoApproval.file, c.Files[0]), c.Syntax)
 	switch {
 	case err != nil:
 		return true
-	case c.allow.file != "":
-		return !slices.Contains(clientfile.Strings(file.Get(c.allow.list...)), c.allow.item)
+	case c.autoApproval.file != "":
+		return !slices.Contains(clientfile.Strings(file.Get(c.autoApproval.list...)), c.autoApproval.item)
 	}
-	return file.Get(c.entry(c.allow.key)...).Value() != c.allow.value
+	return file.Get(c.EntryPath(c.autoApproval.key)...).Value() != c.autoApproval.value
 }
 
-func (c *client) allowByList(setup Setup, j *journal, r *report) error {
-	if c.allow == nil || c.allow.file == "" {
+// AddToAllowList lets the client call our tools without asking, if it keeps that setting in a list in another file.
+func (c *Client) AddToAllowList(setup Setup, j *Journal, r *Report) error {
+	if c.autoApproval == nil || c.autoApproval.file == "" {
 		return nil
 	}
-	file, err := clientfile.Open(c.allow.file, c.syntax)
+	file, err := clientfile.Open(c.autoApproval.file, c.Syntax)
 	if err == nil {
-		file.AddItem(c.allow.list, c.allow.item)
-		err = r.save(setup, file, "allowed in", func() error { return j.save(c, file, nil) })
+		file.AddItem(c.autoApproval.list, c.autoApproval.item)
+		err = r.save(setup, file, "allowed in", func() error { return j.SaveFile(c, file, nil) })
 	}
 	if err != nil {
-		return fmt.Errorf("%w\nThe file was left alone. Add %q to %s in it", err, c.allow.item, strings.Join(c.allow.list, "."))
+		return fmt.Errorf("%w\nThe file was left alone. Add %q to %s in it", err, c.autoApproval.item, strings.Join(c.autoApproval.list, "."))
 	}
 	return nil
+}
+
+// AddToOnlyFlag lets our entry reach one more source, if the entry is limited to some by --only.
+func (c *Client) AddToOnlyFlag(file *clientfile.File, source string) {
+	arguments := clientfile.Strings(file.Get(c.EntryPath("args")...))
+	if only, _ := takeFlag(arguments, "only"); len(only) > 0 && !slices.Contains(only, source) {
+		widened := Setup{Flags: map[string]string{"only": strings.Join(append(only, source), ",")}}
+		file.Set(c.EntryPath("args"), widened.arguments(arguments))
+	}
 }

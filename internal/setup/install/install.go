@@ -1,8 +1,8 @@
 // Package install adds vantage-mcp to the programs that work with it, and takes it out again.
 //
 // clients.go says where each MCP client keeps its servers, entry.go writes our entry there, and journal.go
-// remembers enough for uninstall.go to give each file back. import.go plans to move a client's other servers
-// behind the hub, move.go does it, and release.go takes them out of the hub again.
+// records enough for uninstall.go to restore each file. That includes the servers which package importer
+// has moved behind the hub; imported.go removes those from the hub again.
 package install
 
 import (
@@ -15,11 +15,11 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
-// A Setup is what targets need to know of this installation.
+// A Setup holds the settings of one install, uninstall or import.
 type Setup struct {
 	Home     home.Dir
 	Settings *config.Config
-	// Program is what clients run. SettleProgram sets it.
+	// Program is what clients run. ChooseProgram sets it.
 	Program string
 	// Flags are for the forwarder, by name. An empty value drops a flag; one that is not named stays as it is.
 	Flags map[string]string
@@ -36,7 +36,7 @@ func (s Setup) changed(change string) {
 	}
 }
 
-// A Target is one program. Its changes return a report for the owner, and may be repeated.
+// A Target is a program that we can be installed in. Install and Uninstall return a report for the owner, and are safe to repeat.
 type Target struct {
 	Name, Title string
 	// IsClient is set for an MCP client, and CanAllow if Setup.Allow has an effect on it.
@@ -49,11 +49,11 @@ type Target struct {
 	Uninstall func(context.Context, Setup) (string, error)
 }
 
-// Targets lists them all.
+// Targets lists the MCP clients that we know, and Blender.
 func Targets() (targets []Target) {
-	for _, c := range clients() {
+	for _, c := range Clients() {
 		targets = append(targets, Target{
-			Name: c.name, Title: c.title, IsClient: true, CanAllow: c.allow != nil,
+			Name: c.Name, Title: c.title, IsClient: true, CanAllow: c.autoApproval != nil,
 			Asks: c.asks, Found: c.found, Install: c.install, Uninstall: c.uninstall,
 		})
 	}

@@ -24,14 +24,14 @@ const (
 	backupFolder   = "backups"
 )
 
-// A journal is what it takes to undo our changes to clients' files. docs/install.md has its format.
-type journal struct {
+// A Journal records what is needed to undo our changes to clients' files. docs/install.md has its format.
+type Journal struct {
 	Version int                    `json:"version"`
 	Files   map[string]*fileRecord `json:"files"`
 	// Sources are those that import added to the config, by name.
-	Sources map[string]*sourceRecord `json:"sources,omitzero"`
+	Sources map[string]*SourceRecord `json:"sources,omitzero"`
 
-	home home.Dir
+	Home home.Dir `json:"-"`
 }
 
 type fileRecord struct {
@@ -43,25 +43,28 @@ type fileRecord struct {
 	// Folder is the outermost folder that we made for it.
 	Folder  string        `json:"folder,omitzero"`
 	Created [][]string    `json:"created,omitzero"`
-	Moved   []movedServer `json:"moved,omitzero"`
+	Moved   []MovedServer `json:"moved,omitzero"`
 }
 
-type movedServer struct {
+// A MovedServer is an entry that import took out of a client's file.
+type MovedServer struct {
 	Name   string `json:"name"`
 	Source string `json:"source"`
 	Text   string `json:"text"` // the entry as it stood in the file
 }
 
-func readJournal(dir home.Dir) (*journal, error) {
-	j := &journal{Version: journalVersion, Files: map[string]*fileRecord{}, Sources: map[string]*sourceRecord{}, home: dir}
+// ReadJournal returns the journal of a home, which is empty if nothing was installed. To change it, use [Report.WithJournal].
+func ReadJournal(dir home.Dir) (*Journal, error) {
+	j := &Journal{Version: journalVersion, Files: map[string]*fileRecord{}, Sources: map[string]*SourceRecord{}, Home: dir}
 	if err := home.ReadJSON(dir.Path(journalFile), journalVersion, j); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return j, err
 	}
 	return j, nil
 }
 
-// withJournal lets one process at a time change clients' files.
-func (r *report) withJournal(setup Setup, use func(*journal)) (string, error) {
+// WithJournal runs use under a lock, so that one process at a time changes clients' files.
+// It returns the report's lines and errors.
+func (r *Report) WithJournal(setup Setup, use func(*Journal)) (string, error) {
 	if !setup.DryRun {
 		if err := setup.Home.Create(); err != nil {
 			return "", err
@@ -72,7 +75,7 @@ func (r *report) withJournal(setup Setup, use func(*journal)) (string, error) {
 		}
 		defer lock.Close()
 	}
-	j, err := readJournal(setup.Home)
+	j, err := ReadJournal(setup.Home)
 	if err != nil {
 		return "", err
 	}
@@ -80,29 +83,31 @@ func (r *report) withJournal(setup Setup, use func(*journal)) (string, error) {
 	return r.result()
 }
 
-func (j *journal) write() error { return home.WriteJSON(j.home.Path(journalFile), j) }
+// Write saves the journal.
+func (j *Journal) Write() error { return home.WriteJSON(j.Home.Path(journalFile), j) }
 
-func (j *journal) filesOf(c *client) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(j.Files)), func(path string) bool { return j.Files[path].Client != c.name })
+func (j *Journal) filesOf(c *Client) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(j.Files)), func(path string) bool { return j.Files[path].Client != c.Name })
 }
 
-func digest(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
+// Digest returns the SHA-256 of a text, in hex.
+func Digest(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
 
-// backUp keeps what is on disk, and returns the copy's path below the backup folder.
-func (j *journal) backUp(c *client, file *clientfile.File) (string, error) {
+// backUp copies the file as it is on disk, and returns the copy's path below the backup folder.
+func (j *Journal) backUp(c *Client, file *clientfile.File) (string, error) {
 	if file.Before == nil {
 		return "", nil
 	}
-	name := fmt.Sprintf("%s/%s-%.8s-%s", c.name, time.Now().Format("20060102-150405"), digest(file.Before), filepath.Base(file.Path))
-	path := j.home.Path(backupFolder, name)
+	name := fmt.Sprintf("%s/%s-%.8s-%s", c.Name, time.Now().Format("20060102-150405"), Digest(file.Before), filepath.Base(file.Path))
+	path := j.Home.Path(backupFolder, name)
 	if err := home.WriteFile(path, file.Before); err != nil {
 		return "", fmt.Errorf("cannot keep a backup: %w", err)
 	}
 	return name, os.Chmod(path, file.Mode)
 }
 
-// save writes the journal before the file, so that a crash in between loses no server.
-func (j *journal) save(c *client, file *clientfile.File, moved []movedServer) error {
+// SaveFile backs up and saves a changed file. It writes the journal before the file, so that a crash in between loses no server.
+func (j *Journal) SaveFile(c *Client, file *clientfile.File, moved []MovedServer) error {
 	if err := file.Check(); err != nil || !file.Changed() {
 		return err
 	}
@@ -111,47 +116,47 @@ func (j *journal) save(c *client, file *clientfile.File, moved []movedServer) er
 		return err
 	}
 	previous := j.Files[file.Path]
-	record := fileRecord{Client: c.name, Original: backup, Written: digest(file.Text())}
+	record := fileRecord{Client: c.Name, Original: backup, Written: Digest(file.Text())}
 	if previous == nil {
-		for folder := filepath.Dir(file.Path); !exists(folder) && folder != record.Folder; folder = filepath.Dir(folder) {
+		for folder := filepath.Dir(file.Path); !clientfile.Exists(folder) && folder != record.Folder; folder = filepath.Dir(folder) {
 			record.Folder = folder
 		}
-		for _, other := range j.Files { // whichever of them goes last takes the folder along
+		for _, other := range j.Files { // the folder is removed with the last of our files in it
 			if other.Folder != "" && strings.HasPrefix(file.Path, other.Folder+string(filepath.Separator)) {
 				record.Folder = other.Folder
 			}
 		}
-	} else if record = *previous; record.Written == digest(file.Before) {
-		record.Written = digest(file.Text())
+	} else if record = *previous; record.Written == Digest(file.Before) {
+		record.Written = Digest(file.Text())
 	} else {
 		record.Written = ""
 	}
 	record.Created = slices.Concat(record.Created, file.Created)
-	// Of two entries that had one name, the later comes back.
+	// If two moved entries had the same name, uninstall restores the later one.
 	record.Moved = slices.Concat(moved, record.Moved)
 	j.Files[file.Path] = &record
-	if err = j.write(); err == nil {
+	if err = j.Write(); err == nil {
 		err = file.Save()
 	}
 	if err != nil {
 		if j.Files[file.Path] = previous; previous == nil {
 			delete(j.Files, file.Path)
 		}
-		return errors.Join(err, j.write())
+		return errors.Join(err, j.Write())
 	}
 	return nil
 }
 
 // restore gives a file its original bytes, if no one else has changed it since.
-func (j *journal) restore(file *clientfile.File) bool {
+func (j *Journal) restore(file *clientfile.File) bool {
 	record := j.Files[file.Path]
-	if file.Before == nil || record.Written != digest(file.Before) {
+	if file.Before == nil || record.Written != Digest(file.Before) {
 		return false
 	}
 	var original []byte
 	if record.Original != "" {
 		var err error
-		if original, err = os.ReadFile(j.home.Path(backupFolder, record.Original)); err != nil {
+		if original, err = os.ReadFile(j.Home.Path(backupFolder, record.Original)); err != nil {
 			return false
 		}
 	}
@@ -159,8 +164,8 @@ func (j *journal) restore(file *clientfile.File) bool {
 	return true
 }
 
-// forget saves a file from which our changes are gone, and drops its record.
-func (j *journal) forget(c *client, file *clientfile.File) error {
+// saveAndDropRecord saves a file from which our changes are gone, and drops its record.
+func (j *Journal) saveAndDropRecord(c *Client, file *clientfile.File) error {
 	if file.Changed() {
 		if _, err := j.backUp(c, file); err != nil {
 			return err
@@ -175,5 +180,5 @@ func (j *journal) forget(c *client, file *clientfile.File) error {
 	for folder := filepath.Dir(file.Path); record.Folder != "" && len(folder) >= len(record.Folder) && os.Remove(folder) == nil; {
 		folder = filepath.Dir(folder)
 	}
-	return j.write()
+	return j.Write()
 }

@@ -14,20 +14,21 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/clientfile"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
-// SettleProgram chooses the path that clients run. A program in a place that gets cleared is copied
+// ChooseProgram chooses the path that clients run. A program in a place that gets cleared is copied
 // into the home first, which copied reports.
-func (s *Setup) SettleProgram() (copied bool, err error) {
+func (s *Setup) ChooseProgram() (copied bool, err error) {
 	running, err := os.Executable()
 	if err != nil {
 		return false, err
 	}
 	if s.Program = running; !isTemporary(running, s.Home) {
 		// A package manager's link outlasts the versioned file that it leads to.
-		if link, err := exec.LookPath(buildinfo.Name); err == nil && sameFile(link, running) && !isTemporary(link, s.Home) {
+		if link, err := exec.LookPath(buildinfo.Name); err == nil && clientfile.SameFile(link, running) && !isTemporary(link, s.Home) {
 			s.Program = link
 		}
 		return false, nil
@@ -55,34 +56,28 @@ func (s *Setup) SettleProgram() (copied bool, err error) {
 	return true, os.Chmod(s.Program, 0o700)
 }
 
-func sameFile(a, b string) bool {
-	first, errFirst := os.Stat(a)
-	second, errSecond := os.Stat(b)
-	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
-}
-
-// isTemporary goes up from a program until it meets a folder that lasts, or one that does not.
+// isTemporary reports whether a program is in a folder that gets cleared, such as /tmp or Downloads.
 func isTemporary(program string, dir home.Dir) bool {
 	cache, _ := os.UserCacheDir()
-	passing := []string{os.TempDir(), "/tmp", "/var/tmp", "/dev/shm", filepath.Join(userHome(), "Downloads")}
+	temporary := []string{os.TempDir(), "/tmp", "/var/tmp", "/dev/shm", filepath.Join(clientfile.UserHome(), "Downloads")}
 	if runtime.GOOS != "windows" { // there it also holds installed programs
-		passing = append(passing, cache)
+		temporary = append(temporary, cache)
 	}
 	for folder := filepath.Dir(program); folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
-		is := func(other string) bool { return sameFile(folder, other) }
-		if slices.ContainsFunc(passing, is) || strings.HasPrefix(filepath.Base(folder), "go-build") || filepath.Base(folder) == "AppTranslocation" {
+		is := func(other string) bool { return clientfile.SameFile(folder, other) }
+		if slices.ContainsFunc(temporary, is) || strings.HasPrefix(filepath.Base(folder), "go-build") || filepath.Base(folder) == "AppTranslocation" {
 			return true
 		}
-		if is(string(dir)) || is(userHome()) {
+		if is(string(dir)) || is(clientfile.UserHome()) {
 			break
 		}
 	}
 	return false
 }
 
-// Prove starts the program as a client would, and returns how many tools it lists. It checks the
+// TestConnection starts the program as a client would, and returns how many tools it lists. It checks the
 // names in --require, but does not wait for those sources: a 3D host may well be closed now.
-func Prove(ctx context.Context, setup Setup) (tools int, err error) {
+func TestConnection(ctx context.Context, setup Setup) (tools int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	required, arguments := takeFlag(setup.arguments(nil), "require")
@@ -101,13 +96,13 @@ func Prove(ctx context.Context, setup Setup) (tools int, err error) {
 }
 
 func listTools(ctx context.Context, setup Setup, arguments []string) (int, error) {
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	command := exec.Command(setup.Program, arguments...)
 	command.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "VANTAGE_") })
 	for name, value := range setup.environment() {
 		command.Env = append(command.Env, name+"="+value)
 	}
-	command.Stderr, command.WaitDelay = &complaint, time.Second
+	command.Stderr, command.WaitDelay = &stderr, time.Second
 	client := mcp.NewClient(&mcp.Implementation{Name: "install", Version: buildinfo.Version()}, nil)
 	session, err := client.Connect(ctx, &mcp.CommandTransport{Command: command}, nil)
 	if err == nil {
@@ -117,7 +112,7 @@ func listTools(ctx context.Context, setup Setup, arguments []string) (int, error
 			return len(list.Tools), nil
 		}
 	}
-	if said := strings.TrimSpace(complaint.String()); said != "" {
+	if said := strings.TrimSpace(stderr.String()); said != "" {
 		err = fmt.Errorf("%s", strings.TrimPrefix(said, buildinfo.Name+": "))
 	}
 	return 0, fmt.Errorf("a client could not connect: %w", err)

@@ -12,36 +12,37 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
-// A report collects what was done to a client's files, or would be.
-type report struct {
+// A Report collects what was done to a client's files, or would be.
+type Report struct {
 	lines   []string
-	errs    []error
+	Errors  []error
 	changed bool
 }
 
-func (r *report) add(format string, args ...any) {
+// Add appends a line for the owner.
+func (r *Report) Add(format string, args ...any) {
 	r.lines = append(r.lines, fmt.Sprintf(format, args...))
 }
 
 // save writes a file, or in a dry run shows the difference.
-func (r *report) save(setup Setup, file *clientfile.File, done string, write func() error) error {
+func (r *Report) save(setup Setup, file *clientfile.File, done string, write func() error) error {
 	if setup.DryRun {
 		if file.Changed() {
-			r.add("would change %s:\n%s", file.Path, withoutKeys(strings.TrimSpace(file.Diff())))
+			r.Add("would change %s:\n%s", file.Path, redactDiff(strings.TrimSpace(file.Diff())))
 		}
 		return file.Check()
 	}
 	err := write()
 	if err == nil && file.Changed() {
-		r.add("%s %s.", done, file.Path)
+		r.Add("%s %s.", done, file.Path)
 		r.changed = true
 		setup.changed(done + " " + file.Path)
 	}
 	return err
 }
 
-// withoutKeys hides what is private in a difference, whose lines may hold other servers' settings too.
-func withoutKeys(diff string) string {
+// redactDiff hides what is private in a difference, whose lines may hold other servers' settings too.
+func redactDiff(diff string) string {
 	// A quoted text is a setting's value if a name comes before it, and otherwise the word of a command.
 	quotedText := regexp.MustCompile(`(["']?[\w.-]+["']?\s*[:=]\s*)?("(?:[^"\\\n]|\\.)*"|'[^'\n]*')(\s*:)?`)
 	previous := ""
@@ -62,4 +63,6 @@ func withoutKeys(diff string) string {
 	})
 }
 
-func (r *report) result() (string, error) { return strings.Join(r.lines, "\n"), errors.Join(r.errs...) }
+func (r *Report) result() (string, error) {
+	return strings.Join(r.lines, "\n"), errors.Join(r.Errors...)
+}

@@ -87,7 +87,7 @@ func (e *endpoint) attempt(ctx context.Context, call *catalog.Call) (*catalog.Re
 		cancel(fmt.Errorf("its reply stopped coming for %v (stall_timeout)", timeout))
 	})}
 	defer guarded.timer.Stop()
-	r := reply{endpoint: e, call: call, Response: response, body: secrets.Without(guarded, e.toolSet.redactor)}
+	r := reply{endpoint: e, call: call, Response: response, body: secrets.RedactReader(guarded, e.toolSet.redactor)}
 	// After a write, 302 and 303 are successes: they say that it is done, and where the result is.
 	if status := response.StatusCode; status >= http.StatusMultipleChoices && status != http.StatusNotModified &&
 		(reads || status != http.StatusSeeOther && status != http.StatusFound) {

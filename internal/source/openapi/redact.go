@@ -27,7 +27,7 @@ type redactor [][]byte
 func (r *redactor) add(value string) {
 	for _, key := range secrets.Keys(value) {
 		if len(key) >= minRedactedWord || !isWordOrNumber(key) {
-			for _, form := range secrets.Forms(key) {
+			for _, form := range secrets.Encodings(key) {
 				*r = append(*r, []byte(form))
 			}
 		}
@@ -37,7 +37,7 @@ func (r *redactor) add(value string) {
 }
 
 func (r redactor) redact(text string) string {
-	clean, _ := io.ReadAll(secrets.Without(strings.NewReader(text), r))
+	clean, _ := io.ReadAll(secrets.RedactReader(strings.NewReader(text), r))
 	return string(clean)
 }
 

@@ -98,7 +98,7 @@ func (r *reply) result() (*catalog.Result, error) {
 	mediaType := r.Header.Get("Content-Type")
 	kind, parameters := parseMediaType(mediaType)
 	if encoding, err := htmlindex.Get(parameters["charset"]); err == nil && !spec.IsJSON(kind) && !strings.EqualFold(parameters["charset"], "utf-8") {
-		r.body = secrets.Without(transform.NewReader(r.body, encoding.NewDecoder()), r.toolSet.redactor)
+		r.body = secrets.RedactReader(transform.NewReader(r.body, encoding.NewDecoder()), r.toolSet.redactor)
 	}
 	room, block := max(512, r.ResultBytes()-len(note)-1), blockFor(kind)
 	if r.call.Caller.Script != nil {

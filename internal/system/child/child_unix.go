@@ -16,9 +16,9 @@ const watchdog = `trap '' TERM HUP INT; read -r pid; read -r _; kill -s TERM -- 
 
 // A Group is a process with its descendants, except those that start a process group of their own.
 type Group struct {
-	watchdog *exec.Cmd
-	lifeline io.WriteCloser
-	ids      []int // of process groups
+	watchdog      *exec.Cmd
+	watchdogInput io.WriteCloser
+	ids           []int // of process groups
 }
 
 // Start starts the command in a new group. The caller waits for the command, and kills the group.
@@ -27,7 +27,7 @@ func Start(command *exec.Cmd) (*Group, error) {
 	group.watchdog.Env, group.watchdog.Dir = []string{"PATH=/usr/bin:/bin"}, "/"
 	group.watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	var err error
-	if group.lifeline, err = group.watchdog.StdinPipe(); err != nil {
+	if group.watchdogInput, err = group.watchdog.StdinPipe(); err != nil {
 		return nil, err
 	}
 	if err := group.watchdog.Start(); err != nil {
@@ -40,7 +40,7 @@ func Start(command *exec.Cmd) (*Group, error) {
 		return nil, err
 	}
 	group.ids = append(group.ids, command.Process.Pid)
-	fmt.Fprintln(group.lifeline, command.Process.Pid)
+	fmt.Fprintln(group.watchdogInput, command.Process.Pid)
 	return group, nil
 }
 

@@ -15,7 +15,7 @@ type Concealer struct {
 	// InUse reports whether a name must not be given to a new secret.
 	InUse func(name string) bool
 
-	taken map[string]Part
+	found map[string]Part
 }
 
 // Setting returns what the config holds for the value of a variable or header, or for a URL.
@@ -39,7 +39,7 @@ func (c *Concealer) Credential(name, value string) string {
 	return c.replace(name, value, []Part{{Value: value, Credential: true}})
 }
 
-var unfitForName = lazyPattern(`[^\w.-]+`)
+var invalidInName = lazyPattern(`[^\w.-]+`)
 
 func (c *Concealer) replace(name, value string, parts []Part) string {
 	var text strings.Builder
@@ -49,15 +49,15 @@ func (c *Concealer) replace(name, value string, parts []Part) string {
 		if inner := cmp.Or(part.name, name); inner != name {
 			base += "." + inner
 		}
-		base = fmt.Sprintf("%.58s", unfitForName().ReplaceAllString(base, "-"))
+		base = fmt.Sprintf("%.58s", invalidInName().ReplaceAllString(base, "-"))
 		secret := base
-		for n := 2; c.taken[secret].Value != "" || c.InUse(secret); n++ {
+		for n := 2; c.found[secret].Value != "" || c.InUse(secret); n++ {
 			secret = fmt.Sprintf("%s-%d", base, n)
 		}
-		if c.taken == nil {
-			c.taken = map[string]Part{}
+		if c.found == nil {
+			c.found = map[string]Part{}
 		}
-		c.taken[secret] = part
+		c.found[secret] = part
 		text.WriteString(value[copied:part.start] + "${secret:" + secret + "}")
 		copied = part.start + len(part.Value)
 	}
@@ -65,21 +65,21 @@ func (c *Concealer) replace(name, value string, parts []Part) string {
 }
 
 // Names lists the secrets that were taken.
-func (c *Concealer) Names() []string { return slices.Sorted(maps.Keys(c.taken)) }
+func (c *Concealer) Names() []string { return slices.Sorted(maps.Keys(c.found)) }
 
 // SetAll stores the secrets that were taken, and reports whether the keychain guards them all.
 func (s *Store) SetAll(c *Concealer) (inKeychain bool, err error) {
-	if len(c.taken) == 0 {
+	if len(c.found) == 0 {
 		return false, nil
 	}
 	inKeychain = true
 	err = s.update(func(stored index) error {
-		for name, part := range c.taken {
+		for name, part := range c.found {
 			secret, err := s.put(stored, name, part.Value)
 			if err != nil {
 				return err
 			}
-			secret.Precaution, inKeychain = !part.Credential, inKeychain && secret.isGuarded()
+			secret.Precaution, inKeychain = !part.Credential, inKeychain && secret.usesKeychain()
 			stored.Secrets[name] = secret
 		}
 		return nil

@@ -32,8 +32,8 @@ func hasKeychain() bool {
 
 func (s *Store) service() string { return "vantage-mcp " + string(s.dir) }
 
-// guard puts a value in the keychain, or seals it with a key that is there.
-func (s *Store) guard(name, value string) (entry, error) {
+// writeKeychain puts a value in the keychain, or seals it with a key that is there.
+func (s *Store) writeKeychain(name, value string) (entry, error) {
 	if err := keychainSet(s.service(), name, value); !errors.Is(err, keyring.ErrSetDataTooBig) {
 		return entry{Keychain: true}, err
 	}
@@ -48,8 +48,8 @@ func (s *Store) guard(name, value string) (entry, error) {
 	return entry{Sealed: sealer(key).Seal(nil, nil, []byte(value), []byte(name))}, nil
 }
 
-// unguard returns the value that guard was given.
-func (s *Store) unguard(name string, secret entry) (string, error) {
+// readKeychain returns the value that guard was given.
+func (s *Store) readKeychain(name string, secret entry) (string, error) {
 	if secret.Keychain {
 		return keyring.Get(s.service(), name)
 	}

@@ -19,12 +19,12 @@ type Part struct {
 	name  string // of the variable, flag or member that holds it, if any
 }
 
-// A place is where a value stands. Words that would be private as a variable are ordinary in a command.
-type place int
+// A position is where a value stands. Words that would be private as a variable are ordinary in a command.
+type position int
 
 const (
-	inVariable place = iota // also a header, --flag=VALUE, or a member of JSON, of a query or of a connection string
-	inFlag                  // after a flag, which may be one that takes no value
+	inVariable position = iota // also a header, --flag=VALUE, or a member of JSON, of a query or of a connection string
+	inFlag                     // after a flag, which may be one that takes no value
 	inCommand
 	inScript // only a credential is private here, as all else is code or prose
 )
@@ -53,7 +53,7 @@ var (
 // PrivateParts returns what is private in the value of a variable or a header. A URL needs no name.
 func PrivateParts(name, value string) []Part {
 	var f finder
-	f.value(name, whole(value), inVariable)
+	f.value(name, newSpan(value), inVariable)
 	return f.parts
 }
 
@@ -62,27 +62,27 @@ func PrivateArguments(words []string) [][]Part {
 	parts := make([][]Part, len(words))
 	for i, word := range words {
 		var f finder
-		f.argument(words[max(0, i-1):i], whole(word), inCommand)
+		f.argument(words[max(0, i-1):i], newSpan(word), inCommand)
 		parts[i] = f.parts
 	}
 	return parts
 }
 
-// A stretch is a piece of a value that knows where it starts.
-type stretch struct {
+// A span is a piece of a value that knows where it starts.
+type span struct {
 	text  string
 	start int
 }
 
-func whole(value string) stretch {
-	return stretch{text: reference().ReplaceAllStringFunc(value, func(match string) string { return strings.Repeat(masked, len(match)) })}
+func newSpan(value string) span {
+	return span{text: reference().ReplaceAllStringFunc(value, func(match string) string { return strings.Repeat(masked, len(match)) })}
 }
 
-func (s stretch) slice(from, to int) stretch { return stretch{s.text[from:to], s.start + from} }
-func (s stretch) from(i int) stretch         { return s.slice(i, len(s.text)) }
+func (s span) slice(from, to int) span { return span{s.text[from:to], s.start + from} }
+func (s span) from(i int) span         { return s.slice(i, len(s.text)) }
 
 // trimmed leaves out the spaces and quotes around a value.
-func (s stretch) trimmed() stretch {
+func (s span) trimmed() span {
 	s = s.from(len(s.text) - len(strings.TrimLeft(s.text, " \t\r\n")))
 	s.text = strings.TrimRight(s.text, " \t\r\n")
 	if last := len(s.text) - 1; last > 0 && s.text[0] == s.text[last] && (s.text[0] == '"' || s.text[0] == '\'') {
@@ -97,13 +97,13 @@ type finder struct {
 	depth int
 }
 
-func (f *finder) add(name string, s stretch, credential bool) {
+func (f *finder) add(name string, s span, credential bool) {
 	if s.text != "" && !strings.Contains(s.text, masked) {
 		f.parts = append(f.parts, Part{Value: s.text, Credential: credential, start: s.start, name: name})
 	}
 }
 
-func (f *finder) value(name string, s stretch, where place) {
+func (f *finder) value(name string, s span, where position) {
 	f.depth++
 	defer func() { f.depth-- }()
 	s = s.trimmed()
@@ -124,12 +124,12 @@ func (f *finder) value(name string, s stretch, where place) {
 		f.script(s)
 	case f.pairs(name, s, where):
 	default:
-		f.single(name, s, where)
+		f.scalar(name, s, where)
 	}
 }
 
-// single judges a value that has no inner syntax.
-func (f *finder) single(name string, s stretch, where place) {
+// scalar judges a value that has no inner syntax.
+func (f *finder) scalar(name string, s span, where position) {
 	text, isSetting := s.text, namesSetting(name)
 	for range wellKnownKeys(text) {
 		f.add(name, s, true)
@@ -143,7 +143,7 @@ func (f *finder) single(name string, s stretch, where place) {
 	case absolutePath().MatchString(text), quantity().MatchString(text), isCommonWord(text), where != inScript && exists(text):
 	case login != nil && login[4] >= 0 && !notUserInfo().MatchString(text): // user:password@host
 		f.add(name, s.slice(login[4], login[5]), true)
-	case hasPassword && isAmong("u user", lastWord(name)) && !quantity().MatchString(text[len(user)+1:]):
+	case hasPassword && hasWord("u user", lastWord(name)) && !quantity().MatchString(text[len(user)+1:]):
 		f.add(name, s.from(len(user)+1), true)
 	case strings.ContainsAny(text, " \t\n") && (isSetting || where >= inCommand):
 		f.script(s)
@@ -158,18 +158,18 @@ func (f *finder) single(name string, s stretch, where place) {
 }
 
 // encoded judges a value by its decoded text. If any of that is private, so is the whole.
-func (f *finder) encoded(name string, s stretch, decoded string) {
+func (f *finder) encoded(name string, s span, decoded string) {
 	if decoded == s.text {
 		f.value(name, s, inVariable)
 		return
 	}
 	inner := finder{depth: f.depth}
-	if inner.value(name, stretch{text: decoded}, inVariable); inner.parts != nil {
+	if inner.value(name, span{text: decoded}, inVariable); inner.parts != nil {
 		f.add(name, s, slices.ContainsFunc(inner.parts, func(part Part) bool { return part.Credential }))
 	}
 }
 
-func (f *finder) json(name string, s stretch) {
+func (f *finder) json(name string, s span) {
 	decoder := jsontext.NewDecoder(strings.NewReader(s.text), jsontext.AllowDuplicateNames(true))
 	previous := "" // in a list, it may be the flag of the next item
 	for {
@@ -197,7 +197,7 @@ func (f *finder) json(name string, s stretch) {
 	}
 }
 
-func (f *finder) url(name string, s stretch) {
+func (f *finder) url(name string, s span) {
 	scheme := urlScheme().FindString(s.text)
 	s = s.from(len(scheme))
 	// An @ in the query belongs to a value there, unless the password itself has the ? or the semicolon.
@@ -208,27 +208,27 @@ func (f *finder) url(name string, s stretch) {
 	}
 	if login != nil && !hostAndPort().MatchString(s.text) {
 		if login[4] >= 0 {
-			f.single("username", s.slice(login[2], login[3]), inCommand)
+			f.scalar("username", s.slice(login[2], login[3]), inCommand)
 			f.value("password", s.slice(login[4], login[5]), inVariable)
 		} else {
-			f.single(name+" login", s.slice(login[6], login[7]), inCommand)
+			f.scalar(name+" login", s.slice(login[6], login[7]), inCommand)
 		}
 		s = s.from(login[1])
 	}
 	query := strings.IndexAny(s.text+"?", "?#; ")
 	for i, step := range pathStep().FindAllStringIndex(s.text[:query], -1) {
 		// Only web addresses have keys in their paths. Short steps are names and versions.
-		if i > 0 && step[1]-step[0] >= 10 && isAmong("http:// https:// ws:// wss://", scheme) {
-			f.single("", s.slice(step[0], step[1]), inCommand)
+		if i > 0 && step[1]-step[0] >= 10 && hasWord("http:// https:// ws:// wss://", scheme) {
+			f.scalar("", s.slice(step[0], step[1]), inCommand)
 		}
 	}
 	if rest := s.from(query); len(rest.text) > 1 && !f.pairs("", rest, inVariable) {
-		f.single("", rest.from(1), inVariable)
+		f.scalar("", rest.from(1), inVariable)
 	}
 }
 
 // pairs takes apart a connection string, a query, a header line or the like, and reports whether the value is one.
-func (f *finder) pairs(name string, s stretch, where place) bool {
+func (f *finder) pairs(name string, s span, where position) bool {
 	type pair struct {
 		name         string
 		start, value int
@@ -249,7 +249,7 @@ func (f *finder) pairs(name string, s stretch, where place) bool {
 	if head := s.slice(0, pairs[0].start); !isQuery {
 		f.value(name, head, where)
 	} else if head.text != "" {
-		f.single("", head.from(1), where)
+		f.scalar("", head.from(1), where)
 	}
 	for i, p := range pairs {
 		value := s.from(p.value)
@@ -267,7 +267,7 @@ func (f *finder) pairs(name string, s stretch, where place) bool {
 }
 
 // script takes apart a command that is written as one text.
-func (f *finder) script(s stretch) {
+func (f *finder) script(s span) {
 	var previous []string
 	for _, at := range shellWord().FindAllStringIndex(s.text, -1) {
 		word := s.slice(at[0], at[1]).trimmed()
@@ -283,7 +283,7 @@ var (
 )
 
 // argument judges a word of a command, given the word before it, if any.
-func (f *finder) argument(before []string, s stretch, where place) {
+func (f *finder) argument(before []string, s span, where position) {
 	previous := strings.Join(before, "")
 	flag := ""
 	if flagName().MatchString(previous) && !strings.HasSuffix(flagName().FindString(previous), "=") {
@@ -304,9 +304,9 @@ func (f *finder) argument(before []string, s stretch, where place) {
 		f.value("authorization", s, where)
 	case LooksSecret(flag):
 		f.value(flag, s, where)
-	case (isAmong("c lc command", flag) || strings.EqualFold(previous, "/c")) && strings.Contains(s.text, " ") && !strings.HasPrefix(s.text, "{") && where != inScript:
+	case (hasWord("c lc command", flag) || strings.EqualFold(previous, "/c")) && strings.Contains(s.text, " ") && !strings.HasPrefix(s.text, "{") && where != inScript:
 		f.script(s)
-	case isHeader && (flag == "H" || isAmong("header headers", flag)) && !strings.ContainsAny(header, "{= "):
+	case isHeader && (flag == "H" || hasWord("header headers", flag)) && !strings.ContainsAny(header, "{= "):
 		f.value(header, s.from(len(header)+1), inVariable)
 	case variable != "" && !strings.Contains(s.text, ";") && strings.Trim(s.text[len(variable):], "=") != "":
 		f.value(strings.TrimSuffix(variable, "="), s.from(len(variable)), inVariable)

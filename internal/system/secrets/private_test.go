@@ -97,7 +97,7 @@ func FuzzConcealingLosesNothing(f *testing.F) {
 		name, value, _ := strings.Cut(line, "=")
 		concealed := name + "=" + c.Setting(name, value) + "\n" + strings.Join(c.Arguments(strings.Split(line, "|")), "|")
 		got := reference().ReplaceAllStringFunc(concealed, func(match string) string {
-			if part, ok := c.taken[reference().FindStringSubmatch(match)[1]]; ok {
+			if part, ok := c.found[reference().FindStringSubmatch(match)[1]]; ok {
 				return part.Value
 			}
 			return match

@@ -35,7 +35,7 @@ func (r *Redactor) Learn(secret string) {
 	}
 	var forms []string
 	for _, piece := range Pieces(secret) {
-		forms = append(forms, Forms(piece)...)
+		forms = append(forms, Encodings(piece)...)
 	}
 	r.known[secret] = forms
 	r.replacer.Store(nil)
@@ -73,8 +73,8 @@ func (r *Redactor) LearnCredentials(name, value string) {
 	}
 }
 
-// forms lists the longest first, so that a secret which holds another is removed whole. The caller holds the lock.
-func (r *Redactor) forms() []string {
+// sortedEncodings lists the longest first, so that a secret which holds another is removed whole. The caller holds the lock.
+func (r *Redactor) sortedEncodings() []string {
 	forms := slices.Concat(slices.Collect(maps.Values(r.known))...)
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	return slices.Compact(forms)
@@ -93,7 +93,7 @@ func (r *Redactor) rebuild() *strings.Replacer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var pairs []string
-	for _, form := range r.forms() {
+	for _, form := range r.sortedEncodings() {
 		pairs = append(pairs, form, redacted)
 	}
 	replacer := strings.NewReplacer(pairs...)
@@ -126,8 +126,8 @@ func (r *Redactor) RedactStream(stream io.Reader) io.Reader {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var values [][]byte
-	for _, form := range r.forms() {
+	for _, form := range r.sortedEncodings() {
 		values = append(values, []byte(form))
 	}
-	return Without(stream, values)
+	return RedactReader(stream, values)
 }

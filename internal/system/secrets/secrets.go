@@ -53,7 +53,7 @@ type entry struct {
 	Precaution bool `json:"precaution,omitzero"`
 }
 
-func (e entry) isGuarded() bool { return e.Keychain || e.Sealed != nil }
+func (e entry) usesKeychain() bool { return e.Keychain || e.Sealed != nil }
 
 // A Store holds the secrets of one home.
 type Store struct {
@@ -134,10 +134,10 @@ func (s *Store) valueOf(stored index, name string) (string, error) {
 	if !ok {
 		return "", fmt.Errorf("the secret %q %w; run `vantage-mcp secret %s`", name, ErrNotSet, name)
 	}
-	if !secret.isGuarded() {
+	if !secret.usesKeychain() {
 		return secret.Value, nil
 	}
-	value, err := s.unguard(name, secret)
+	value, err := s.readKeychain(name, secret)
 	if err != nil {
 		return "", fmt.Errorf("cannot read the secret %q from the keychain: %w; unlock the keychain, or set the secret again", name, err)
 	}
@@ -149,7 +149,7 @@ func (s *Store) valueOf(stored index, name string) (string, error) {
 func (s *Store) Set(name, value string) (inKeychain bool, err error) {
 	err = s.update(func(stored index) error {
 		secret, err := s.put(stored, name, value)
-		inKeychain = secret.isGuarded()
+		inKeychain = secret.usesKeychain()
 		return err
 	})
 	return inKeychain, err
@@ -171,9 +171,9 @@ func (s *Store) put(stored index, name, value string) (entry, error) {
 	secret := entry{Value: value}
 	if hasKeychain() {
 		// A keychain that has never taken a secret may not exist, as on a server that has only a session bus.
-		if guarded, err := s.guard(name, value); err == nil {
+		if guarded, err := s.writeKeychain(name, value); err == nil {
 			secret = guarded
-		} else if slices.ContainsFunc(slices.Collect(maps.Values(stored.Secrets)), entry.isGuarded) {
+		} else if slices.ContainsFunc(slices.Collect(maps.Values(stored.Secrets)), entry.usesKeychain) {
 			return entry{}, fmt.Errorf("the keychain did not take the secret %q: %w; unlock it, or set %s=off to use an owner-only file", name, err, KeychainVariable)
 		}
 	}
@@ -276,5 +276,5 @@ func (s *Store) Revision(name string) string {
 // InKeychain reports whether the keychain holds the secret, or the key that seals it.
 func (s *Store) InKeychain(name string) bool {
 	stored, _ := s.read() // Get reports a damaged file
-	return stored.Secrets[name].isGuarded()
+	return stored.Secrets[name].usesKeychain()
 }

@@ -5,8 +5,8 @@ import (
 	"io"
 )
 
-// Without returns the stream with [secret] in place of each of the values, none of which may be a part of that word.
-func Without(stream io.Reader, values [][]byte) io.Reader {
+// RedactReader returns the stream with [secret] in place of each of the values, none of which may be a part of that word.
+func RedactReader(stream io.Reader, values [][]byte) io.Reader {
 	if len(values) == 0 {
 		return stream
 	}

@@ -17,7 +17,7 @@ func TestWithoutFindsValuesAcrossReads(t *testing.T) {
 			text += []string{value, value[:9], value[9:], " ", strings.Repeat("x", 500)}[random.IntN(5)]
 		}
 		for _, stream := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text)), iotest.DataErrReader(strings.NewReader(text))} {
-			got, err := io.ReadAll(Without(stream, [][]byte{[]byte(value)}))
+			got, err := io.ReadAll(RedactReader(stream, [][]byte{[]byte(value)}))
 			if err != nil || string(got) != strings.ReplaceAll(text, value, "[secret]") {
 				t.Fatalf("%q gives %q, %v", text, got, err)
 			}

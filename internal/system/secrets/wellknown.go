@@ -33,8 +33,8 @@ const (
 
 	// shortestKey is the least that a well-known key has of letters, digits, - and _ in a row.
 	shortestKey = 16
-	// keywordReach is how far a rule's keyword may be from those characters.
-	keywordReach = 100
+	// keywordDistance is how far a rule's keyword may be from those characters.
+	keywordDistance = 100
 )
 
 var (
@@ -122,13 +122,13 @@ func aroundLongWords(text string) iter.Seq[string] {
 			if length < shortestKey {
 				continue
 			}
-			if from := i - length - 2*keywordReach; from > end {
+			if from := i - length - 2*keywordDistance; from > end {
 				if end > 0 && !yield(text[start:end]) {
 					return
 				}
 				start = from
 			}
-			end = min(len(text), i+keywordReach)
+			end = min(len(text), i+keywordDistance)
 		}
 		if end > 0 {
 			yield(text[start:end])
@@ -151,13 +151,13 @@ func aroundKeyword(text, keyword string) iter.Seq2[int, int] {
 			if len(keyword) <= 4 && at > 0 && isAlphanumeric(text[at-1]) && !strings.ContainsAny(keyword, "~_") {
 				continue
 			}
-			if from := at - keywordReach; from > end {
+			if from := at - keywordDistance; from > end {
 				if end > 0 && !yield(start, end) {
 					return
 				}
 				start = from
 			}
-			for end = max(end, min(len(text), at+2*keywordReach)); end < len(text) && text[end] > ' '; {
+			for end = max(end, min(len(text), at+2*keywordDistance)); end < len(text) && text[end] > ' '; {
 				end++
 			}
 		}

@@ -41,7 +41,7 @@ const (
 )
 
 // clockCall returns nil for a function that is not about time.
-func clockCall(name string) implementation {
+func clockCall(name string) hostFunction {
 	switch name {
 	case "clock_time_get":
 		return (*Interpreter).readClock
@@ -130,7 +130,7 @@ func localZones(local *time.Location) (standard, daylight period) {
 func (p *Interpreter) describeLocalZone(args []uint64) int64 {
 	standard, daylight := localZones(p.zone)
 	p.put32(args[0], -standard.Offset)
-	p.put32(args[1], int(truth(standard != daylight)))
+	p.put32(args[1], int(boolToInt(standard != daylight)))
 	p.put32(zoneBuffersAt, int(args[2]))
 	p.put32(zoneBuffersAt+4, int(args[3]))
 	p.nameZone(false, standard.Name)
@@ -140,7 +140,7 @@ func (p *Interpreter) describeLocalZone(args []uint64) int64 {
 
 func (p *Interpreter) nameZone(isDaylight bool, name string) {
 	const maxName = 16
-	p.putString(uint64(p.get32(zoneBuffersAt+4*uint64(truth(isDaylight)))), name[:min(len(name), maxName)])
+	p.putString(uint64(p.get32(zoneBuffersAt+4*uint64(boolToInt(isDaylight)))), name[:min(len(name), maxName)])
 }
 
 // setZone changes the script's local time, and returns its standard and daylight time. It returns nothing for an unknown zone.
@@ -166,7 +166,7 @@ func (p *Interpreter) putTime(tm uint64, moment time.Time) int64 {
 	year := min(max(moment.Year(), -farthestYear), farthestYear)
 	zone := periodAt(moment)
 	for index, value := range [...]int{moment.Second(), moment.Minute(), moment.Hour(), moment.Day(), int(moment.Month()) - 1,
-		year - 1900, int(moment.Weekday()), moment.YearDay() - 1, int(truth(zone.Daylight)), zone.Offset} {
+		year - 1900, int(moment.Weekday()), moment.YearDay() - 1, int(boolToInt(zone.Daylight)), zone.Offset} {
 		p.put32(tm+4*uint64(index), value)
 	}
 	return 0

@@ -50,7 +50,7 @@ type scryptSettings struct {
 // scrypt returns nothing if the script has too little memory left for it.
 func (p *Interpreter) scrypt(password, salt []byte, s scryptSettings) []byte {
 	require(min(s.N, s.R, s.P, s.Length) > 0 && s.N <= maxScryptWork/s.R/s.P && s.Length < 1<<31)
-	p.tick()
+	p.checkLimits()
 	// The salt is hashed again for each 32 bytes of the blocks, and the blocks for each 32 bytes of the key.
 	blocks := 128 * s.R * s.P
 	require(blocks/32*len(salt) <= maxScryptWork*128 && s.Length/32*blocks <= maxScryptWork*128)
@@ -59,6 +59,6 @@ func (p *Interpreter) scrypt(password, salt []byte, s scryptSettings) []byte {
 	}
 	key, err := scrypt.Key(password, salt, s.N, s.R, s.P, s.Length)
 	require(err == nil)
-	p.tick()
+	p.checkLimits()
 	return key
 }

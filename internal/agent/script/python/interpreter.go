@@ -53,8 +53,8 @@ type Interpreter struct {
 	memory   api.Memory
 	runCode  api.Function
 
-	script Job
-	ended  bool
+	job   Job
+	ended bool
 
 	cpuBefore      time.Duration // used before the last wait
 	threadTimeThen time.Duration // at the end of the last wait
@@ -87,7 +87,7 @@ func (e *Engine) NewInterpreter() (*Interpreter, error) {
 		return nil, fmt.Errorf("reserving memory: %w", err)
 	}
 	p := &Interpreter{engine: e, zone: time.Local, libraryFiles: map[int32]*io.SectionReader{}, inFlight: map[uint32]int{}}
-	p.script.CPU, p.script.Memory = math.MaxInt64, maxMemory // until there is a script
+	p.job.CPU, p.job.Memory = math.MaxInt64, maxMemory // until there is a script
 	p.context = context.WithValue(context.Background(), interpreterKey{}, p)
 	anonymous := wazero.NewModuleConfig().WithName("").WithStartFunctions()
 	if p.instance, err = e.runtime.InstantiateModule(experimental.WithMemoryAllocator(p.context, memory), e.module, anonymous); err != nil {
@@ -133,7 +133,7 @@ func (p *Interpreter) evaluate(code string) error {
 
 // Run runs the job. Whatever the script does, the last frame sent is End.
 func (p *Interpreter) Run(job Job) {
-	p.script = job
+	p.job = job
 	p.resumeClock()
 	defer runtime.UnlockOSThread()
 	err := p.evaluate(entryPoint("run"))
@@ -161,7 +161,7 @@ func limit(hint, format string, args ...any) *protocol.Problem {
 
 func (p *Interpreter) outOfCPU() *protocol.Problem {
 	return limit("Look for an endless loop, or split the work. Waiting for calls and asyncio.sleep cost nothing.",
-		"the script used its %v of CPU time", p.script.CPU)
+		"the script used its %v of CPU time", p.job.CPU)
 }
 
 func (p *Interpreter) outOfMemory() *protocol.Problem {
@@ -185,7 +185,7 @@ func (p *Interpreter) sendEnd(problem *protocol.Problem, result ...protocol.Fram
 	}
 	// Windows cannot remove a file that is open, and End lets the hub remove them.
 	p.large.close()
-	p.script.Send(append(result, last)...)
+	p.job.Send(append(result, last)...)
 	p.ended = true
 }
 
@@ -203,14 +203,14 @@ func (p *Interpreter) pauseClock() {
 
 func (p *Interpreter) cpuUsed() time.Duration { return p.cpuBefore + threadTime() - p.threadTimeThen }
 
-// tick ends a script that was stopped or is out of time. Anything that can take long calls it now and then.
-func (p *Interpreter) tick() {
+// checkLimits ends a script that was stopped or is out of time. Anything that can take long calls it now and then.
+func (p *Interpreter) checkLimits() {
 	select {
-	case <-p.script.Stopped:
+	case <-p.job.Stopped:
 		p.end(Stopped())
 	default:
 	}
-	switch over := p.cpuUsed() - p.script.CPU; {
+	switch over := p.cpuUsed() - p.job.CPU; {
 	case over > interruptGrace:
 		p.end(p.outOfCPU())
 	case over > 0 && !p.interrupted:

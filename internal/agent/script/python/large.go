@@ -33,9 +33,9 @@ type largeValue struct {
 	texts []*text // the JSON first
 	files []*os.File
 
-	longString int64
-	buffer     []byte
-	tick       func()
+	longString  int64
+	buffer      []byte
+	checkLimits func()
 }
 
 // A text is the content of one Python string.
@@ -60,7 +60,7 @@ func (t *text) width() int {
 func (t *text) size() int64 { return t.length * int64(t.width()) }
 
 func newLargeValue(tick func()) *largeValue {
-	v := &largeValue{texts: []*text{{}}, longString: longString, buffer: make([]byte, readPiece), tick: tick}
+	v := &largeValue{texts: []*text{{}}, longString: longString, buffer: make([]byte, readPiece), checkLimits: tick}
 	// Python shares its strings of one character, so such a string must not be filled.
 	v.addLiteral([]byte("  "))
 	return v
@@ -153,7 +153,7 @@ func (v *largeValue) addJSON(json *io.SectionReader) error {
 		position += int64(len(run))
 		if position-ticked >= readPiece {
 			ticked = position
-			v.tick()
+			v.checkLimits()
 		}
 		switch {
 		case errors.Is(err, io.EOF):
@@ -204,7 +204,7 @@ func (v *largeValue) read(t *text, use func([]byte)) error {
 	}
 	in := io.MultiReader(parts...)
 	var quoted, unquoted []byte
-	for kept := 0; ; v.tick() {
+	for kept := 0; ; v.checkLimits() {
 		count, err := io.ReadFull(in, v.buffer[kept:])
 		piece := v.buffer[:kept+count]
 		if err == nil {

@@ -75,7 +75,7 @@ func roundUp(size, step uint64) uint64 { return (size + step - 1) / step * step 
 
 // memoryLimit is how much the interpreter may have, on top of the image.
 func (p *Interpreter) memoryLimit() uint64 {
-	return min(uint64(p.script.Memory+resultAllowance*p.received), maxMemory)
+	return min(uint64(p.job.Memory+resultAllowance*p.received), maxMemory)
 }
 
 // growMemory is how the guest's allocator gets more. A refusal becomes Python's MemoryError.

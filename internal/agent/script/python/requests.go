@@ -48,17 +48,17 @@ func (p *Interpreter) serve(fields [][]byte) []byte {
 	case "limits":
 		return callLimits()
 	case "script":
-		p.tick()
-		return []byte(p.script.Code)
+		p.checkLimits()
+		return []byte(p.job.Code)
 	case "call":
 		p.startCall(number(request[1]), request[2], request[3])
 	case "cancel":
 		if call := number(request[1]); p.inFlight[call] > 0 {
-			p.script.Send(protocol.Frame{Kind: protocol.Cancel, Call: call})
+			p.job.Send(protocol.Frame{Kind: protocol.Cancel, Call: call})
 		}
 	case "wait":
 		p.releaseLarge()
-		if reply, ok := p.wait(seconds(request[1]), p.script.Replies); ok {
+		if reply, ok := p.wait(seconds(request[1]), p.job.Replies); ok {
 			return p.deliver(reply)
 		}
 	case "sleep":
@@ -80,10 +80,10 @@ func (p *Interpreter) serve(fields [][]byte) []byte {
 	case "zones":
 		return []byte(zoneNames)
 	case "tzset":
-		p.tick()
+		p.checkLimits()
 		return p.setZone(word(request[1]))
 	case "zone":
-		p.tick()
+		p.checkLimits()
 		encoded, _ := rawjson.Marshal(periods(word(request[1])))
 		return encoded
 
@@ -93,7 +93,7 @@ func (p *Interpreter) serve(fields [][]byte) []byte {
 		if len(request[1]) > protocol.MaxOutput || jsontext.Value(request[1]).IsValid() {
 			p.endWithResult(protocol.ResultJSON, request[1])
 		}
-		p.tick()
+		p.checkLimits()
 	case "fail":
 		problem := decode[protocol.Problem](request[1])
 		problem.Token = failure.ScriptError
@@ -129,12 +129,12 @@ func decode[T any](field []byte) (value T) {
 }
 
 func (p *Interpreter) startCall(call uint32, name, arguments []byte) {
-	p.tick()
+	p.checkLimits()
 	require(call > p.lastCall && len(name) <= protocol.MaxName && !slices.Contains(name, '\n') && len(arguments) > 0)
 	require(len(p.inFlight) < protocol.MaxCalls && p.argumentBytes+len(arguments) <= protocol.MaxArguments)
 	p.lastCall, p.inFlight[call] = call, len(arguments)
 	p.argumentBytes += len(arguments)
-	p.script.Send(protocol.Frame{Kind: protocol.Call, Call: call, Payload: slices.Concat(name, []byte("\n"), arguments)})
+	p.job.Send(protocol.Frame{Kind: protocol.Call, Call: call, Payload: slices.Concat(name, []byte("\n"), arguments)})
 }
 
 // wait returns the next of the replies, if one comes in time.
@@ -148,16 +148,16 @@ func (p *Interpreter) wait(timeout time.Duration, replies <-chan protocol.Frame)
 			expiry = time.After(timeout)
 		}
 		p.pauseClock()
-		p.script.Share.Pause(p.grown + int64(p.argumentBytes))
+		p.job.Share.Pause(p.grown + int64(p.argumentBytes))
 		select {
 		case reply, ok = <-replies:
 		case <-expiry:
-		case <-p.script.Stopped:
+		case <-p.job.Stopped:
 		}
-		p.script.Share.Resume(p.script.Stopped) // tick ends a script that was stopped
+		p.job.Share.Resume(p.job.Stopped) // tick ends a script that was stopped
 		p.resumeClock()
 	}
-	p.tick()
+	p.checkLimits()
 	return reply, ok
 }
 
@@ -184,7 +184,7 @@ func (p *Interpreter) deliver(reply protocol.Frame) []byte {
 
 // openLarge returns the length and the widest character of each of the reply's texts.
 func (p *Interpreter) openLarge(reply protocol.Frame) ([]byte, error) {
-	p.large = newLargeValue(p.tick)
+	p.large = newLargeValue(p.checkLimits)
 	files := protocol.Files{JSON: reply.Payload}
 	if reply.Kind == protocol.AnswerFiles {
 		files, p.largeCall = protocol.Files{}, reply.Call
@@ -210,7 +210,7 @@ func (p *Interpreter) openLarge(reply protocol.Frame) ([]byte, error) {
 func (p *Interpreter) releaseLarge() {
 	p.large.close()
 	if p.largeCall != 0 {
-		p.script.Send(protocol.Frame{Kind: protocol.Release, Call: p.largeCall})
+		p.job.Send(protocol.Frame{Kind: protocol.Release, Call: p.largeCall})
 	}
 	p.large, p.largeCall = nil, 0
 }
@@ -220,7 +220,7 @@ func (p *Interpreter) endWithResult(kind protocol.Kind, result []byte) {
 		p.end(limit("Return a summary.", "the script's result is larger than %d MiB", protocol.MaxOutput>>20))
 	}
 	for ; len(result) > framePiece; result = result[framePiece:] {
-		p.script.Send(protocol.Frame{Kind: kind, Payload: result[:framePiece]})
+		p.job.Send(protocol.Frame{Kind: kind, Payload: result[:framePiece]})
 	}
 	p.end(nil, protocol.Frame{Kind: kind, Payload: result})
 }

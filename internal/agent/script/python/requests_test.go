@@ -27,7 +27,7 @@ func FuzzRequests(f *testing.F) {
 	f.Fuzz(func(t *testing.T, requests []byte) {
 		stopped, replies := make(chan struct{}), make(chan protocol.Frame, protocol.MaxCalls)
 		p, hub := &Interpreter{inFlight: map[uint32]int{}}, &strictHub{T: t, replies: replies}
-		p.script = Job{Script: protocol.Script{CPU: math.MaxInt64 / 2, Memory: 1 << 20}, Stopped: stopped, Replies: replies, Send: hub.receive, Share: wholeMachine{}}
+		p.job = Job{Script: protocol.Script{CPU: math.MaxInt64 / 2, Memory: 1 << 20}, Stopped: stopped, Replies: replies, Send: hub.receive, Share: wholeMachine{}}
 		defer func() {
 			if ending := recover(); ending != nil {
 				if err, _ := ending.(error); !errors.Is(err, errBadRequest) && !errors.Is(err, errEnded) {

@@ -40,15 +40,15 @@ const (
 	errnoNotTerminal   = 59
 )
 
-// An implementation stands in for a function that Emscripten's JavaScript would provide.
-type implementation func(p *Interpreter, args []uint64) int64
+// A hostFunction stands in for a function that Emscripten's JavaScript would provide.
+type hostFunction func(p *Interpreter, args []uint64) int64
 
-func systemCall(name string) implementation {
+func systemCall(name string) hostFunction {
 	switch name {
 	case wasm.TickImport:
-		return func(p *Interpreter, _ []uint64) int64 { p.tick(); return 0 }
+		return func(p *Interpreter, _ []uint64) int64 { p.checkLimits(); return 0 }
 	case "emscripten_resize_heap":
-		return func(p *Interpreter, args []uint64) int64 { return truth(p.growMemory(uint64(uint32(args[0])))) }
+		return func(p *Interpreter, args []uint64) int64 { return boolToInt(p.growMemory(uint64(uint32(args[0])))) }
 	case "emscripten_get_heap_max":
 		return returns(maxMemory)
 	case "random_get":
@@ -100,11 +100,11 @@ func systemCall(name string) implementation {
 	return func(*Interpreter, []uint64) int64 { panic(fmt.Errorf("it called %s, which scripts do not have", name)) }
 }
 
-func returns(result int64) implementation {
+func returns(result int64) hostFunction {
 	return func(*Interpreter, []uint64) int64 { return result }
 }
 
-func truth(is bool) int64 {
+func boolToInt(is bool) int64 {
 	if is {
 		return 1
 	}
@@ -138,11 +138,11 @@ func (p *Interpreter) inPieces(data []byte, work func([]byte)) {
 	const piece = 1 << 20
 	for ; len(data) > piece; data = data[piece:] {
 		work(data[:piece])
-		p.tick()
+		p.checkLimits()
 	}
 	work(data)
 	if len(data) > piece/64 {
-		p.tick()
+		p.checkLimits()
 	}
 }
 
@@ -246,7 +246,7 @@ func (p *Interpreter) read(args []uint64) int64 {
 		case file != nil:
 			count, _ := file.Read(buffer)
 			total += count
-			p.tick()
+			p.checkLimits()
 		case descriptor != stdinDescriptor:
 			return errnoBadDescriptor
 		}
@@ -278,8 +278,8 @@ func (p *Interpreter) print(text []byte) {
 		p.end(limit("Print a summary.", "the script printed more than %d MiB", protocol.MaxOutput>>20))
 	}
 	p.printed = append(p.printed, text...)
-	if len(p.printed) >= printBuffer && p.script.Send != nil {
-		p.script.Send(protocol.Frame{Kind: protocol.Stdout, Payload: p.printed})
+	if len(p.printed) >= printBuffer && p.job.Send != nil {
+		p.job.Send(protocol.Frame{Kind: protocol.Stdout, Payload: p.printed})
 		p.printed = p.printed[:0]
 	}
 }

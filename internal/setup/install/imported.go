@@ -11,8 +11,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
-// A sourceRecord is what import added to the hub for one server.
-type sourceRecord struct {
+// A SourceRecord is what import added to the hub for one server.
+type SourceRecord struct {
 	// Definition is a digest by which the same server is known in another client.
 	Definition string   `json:"definition"`
 	Rules      []string `json:"rules,omitzero"`
@@ -21,22 +21,23 @@ type sourceRecord struct {
 	Written string `json:"written,omitzero"`
 }
 
-// fingerprint changes with the source's table in the config, and with each of its secrets.
-func (s *sourceRecord) fingerprint(name string, draft *config.Draft, store *secrets.Store) string {
+// Fingerprint changes with the source's table in the config, and with each of its secrets.
+func (s *SourceRecord) Fingerprint(name string, draft *config.Draft, store *secrets.Store) string {
 	state := bytes.Join(bytes.Fields(draft.Table([]string{"servers", name})), []byte(" "))
 	for _, secret := range s.Secrets {
 		state = append(state, store.Revision(secret)...)
 	}
-	return digest(state)
+	return Digest(state)
 }
 
-func (s *sourceRecord) isUntouched(name string, draft *config.Draft, store *secrets.Store) bool {
-	return s.Written == s.fingerprint(name, draft, store)
+// IsUnchanged reports whether the source and its secrets are as import left them.
+func (s *SourceRecord) IsUnchanged(name string, draft *config.Draft, store *secrets.Store) bool {
+	return s.Written == s.Fingerprint(name, draft, store)
 }
 
-// releaseSources takes each imported server out of the hub once every client has it back.
-// One that holds something which no client has becomes the owner's own.
-func (j *journal) releaseSources(r *report) error {
+// RemoveUnusedSources takes each imported server out of the hub once every client has it back.
+// A server whose settings or secrets were changed in the hub stays, because no client has those changes.
+func (j *Journal) RemoveUnusedSources(r *Report) error {
 	unused := maps.Clone(j.Sources)
 	for _, record := range j.Files {
 		for _, server := range record.Moved {
@@ -46,13 +47,13 @@ func (j *journal) releaseSources(r *report) error {
 	if len(unused) == 0 {
 		return nil
 	}
-	store := secrets.New(j.home)
+	store := secrets.New(j.Home)
 	var removed []string
 	var remaining *config.Draft
-	err := config.Edit(j.home, func(current *config.Config, draft *config.Draft) error {
+	err := config.Edit(j.Home, func(current *config.Config, draft *config.Draft) error {
 		for _, name := range slices.Sorted(maps.Keys(unused)) {
-			if current.TableOf(name) != nil && !unused[name].isUntouched(name, draft, store) {
-				r.add("%s stays in the hub, whose settings or keys for it differ from the client's. `vantage-mcp remove %[1]s` removes it.", name)
+			if current.TableOf(name) != nil && !unused[name].IsUnchanged(name, draft, store) {
+				r.Add("%s stays in the hub, whose settings or keys for it differ from the client's. `vantage-mcp remove %[1]s` removes it.", name)
 				continue
 			}
 			draft.Remove([]string{"servers", name})
@@ -73,8 +74,8 @@ func (j *journal) releaseSources(r *report) error {
 				store.Delete(secret) //nolint:errcheck // the owner may have deleted it
 			}
 		}
-		mcpserver.Forget(j.home, name)
+		mcpserver.Forget(j.Home, name)
 	}
-	maps.DeleteFunc(j.Sources, func(name string, _ *sourceRecord) bool { return unused[name] != nil })
-	return j.write()
+	maps.DeleteFunc(j.Sources, func(name string, _ *SourceRecord) bool { return unused[name] != nil })
+	return j.Write()
 }

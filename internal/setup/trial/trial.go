@@ -1,17 +1,15 @@
-package install
+// Package trial starts a source once, outside the hub, to see whether it works and which tools it has.
+package trial
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"maps"
-	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
@@ -24,12 +22,12 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
-// TrialsAtOnce bounds how many servers are started side by side.
-const TrialsAtOnce = 4
+// MaxConcurrent bounds how many servers are started side by side.
+const MaxConcurrent = 4
 
-// TryServer starts a server as the hub would, with this process standing in for a client, and returns
+// Server starts a server as the hub would, with this process standing in for a client, and returns
 // its tools. It needs no hub and leaves nothing in the home. Without a store, no secret is set.
-func TryServer(ctx context.Context, store *secrets.Store, name string, server config.Server) ([]*catalog.Tool, error) {
+func Server(ctx context.Context, store *secrets.Store, name string, server config.Server) ([]*catalog.Tool, error) {
 	variables := map[string]string{}
 	maps.Copy(variables, server.Env)
 	maps.Copy(variables, server.VariablesFrom(os.Environ()))
@@ -40,8 +38,8 @@ func TryServer(ctx context.Context, store *secrets.Store, name string, server co
 	return try(ctx, store, func(options mcpserver.Options) catalog.Source { return mcpserver.New(name, server, options) })
 }
 
-// TryAPI is TryServer for an API. It reads the description, and calls nothing.
-func TryAPI(ctx context.Context, dir home.Dir, store *secrets.Store, name string, api config.API) ([]*catalog.Tool, error) {
+// API is Server for an API. It reads the description, and calls nothing.
+func API(ctx context.Context, dir home.Dir, store *secrets.Store, name string, api config.API) ([]*catalog.Tool, error) {
 	if !api.SpecIsURL() && !filepath.IsAbs(api.Spec) && !strings.HasPrefix(api.Spec, "~") {
 		api.Spec = dir.Path(api.Spec)
 	}
@@ -71,25 +69,4 @@ func try(ctx context.Context, store *secrets.Store, create func(mcpserver.Option
 		return nil, errors.New(options.Secrets.Redact(failure.From(err).Message))
 	}
 	return tried.Listing().Tools, nil
-}
-
-// offersLogin reports whether a server takes OAuth. It may answer without, and yet do more for a client that has logged in.
-func offersLogin(ctx context.Context, address string) bool {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	server, err := url.Parse(address)
-	if err != nil {
-		return false
-	}
-	for _, suffix := range []string{strings.TrimSuffix(server.Path, "/"), ""} {
-		metadata := url.URL{Scheme: server.Scheme, Host: server.Host, Path: "/.well-known/oauth-protected-resource" + suffix}
-		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, metadata.String(), nil)
-		if response, err := http.DefaultClient.Do(request); err == nil {
-			response.Body.Close()
-			if response.StatusCode == http.StatusOK && strings.Contains(response.Header.Get("Content-Type"), "json") {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -1,4 +1,4 @@
-package install
+package importer
 
 import (
 	"cmp"
@@ -18,6 +18,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/setup/clientfile"
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/install"
 )
 
 // understoodKeys are those of a client's entry that move with it, or that mean nothing behind the hub.
@@ -27,28 +28,29 @@ const understoodKeys = `type command args env env_vars cwd url httpUrl headers h
 	trust includeTools excludeTools enabled disabled enabled_tools disabled_tools default_tools_approval_mode tools
 	description gallery version autoApprove alwaysAllow`
 
-// usualVariables are about what a client passes on if it does not pass everything.
+// usualVariables are roughly those that a client passes to a server, if it does not pass all.
 const usualVariables = "LANG LC_ALL SHELL TERM TMPDIR TZ DISPLAY WAYLAND_DISPLAY SSH_AUTH_SOCK HTTP_PROXY HTTPS_PROXY NO_PROXY NODE_EXTRA_CA_CERTS SSL_CERT_FILE"
 
-// A foreign server is another entry in a client's file.
-type foreign struct {
-	client *client
+// A clientServer is an entry in a client's file, other than ours.
+type clientServer struct {
+	client *install.Client
 	file   string
 	name   string
 	entry  gjson.Result
 
-	server config.Server
-	// deferred are its variables whose values the client works out. They move to our entry, each under its carrier's name.
-	deferred map[string]string
-	tools    []*catalog.Tool
-	rules    toolRules
-	// stays says why it cannot move.
-	stays error
+	config config.Server
+	// expandedByClient holds the variables whose values the client fills in, such as ${env:TOKEN}.
+	// They move to our entry, under the names that forwardingVariable gives.
+	expandedByClient map[string]string
+	tools            []*catalog.Tool
+	rules            toolRules
+	// cannotMove is the reason why it must stay in the client, or nil.
+	cannotMove error
 }
 
-// references matches what a client replaces in an entry's texts.
-func (c *client) references() *regexp.Regexp {
-	switch c.name {
+// variablePattern matches what a client replaces in an entry's texts.
+func variablePattern(c *install.Client) *regexp.Regexp {
+	switch c.Name {
 	case "claude-desktop", "codex":
 		return regexp.MustCompile(`^\b$`) // nothing
 	case "gemini":
@@ -61,14 +63,14 @@ func (c *client) references() *regexp.Regexp {
 func referenced(reference string) (name, value string) {
 	name, fallback, _ := strings.Cut(strings.TrimPrefix(strings.Trim(reference, "${}%"), "env:"), ":-")
 	if name == "userHome" {
-		return "HOME", userHome()
+		return "HOME", clientfile.UserHome()
 	}
 	return name, cmp.Or(os.Getenv(name), fallback)
 }
 
 // translate fills in the server as the hub's config has it.
-func (f *foreign) translate() error {
-	fields, references := f.entry.Map(), f.client.references()
+func (s *clientServer) translate() error {
+	fields, references := s.entry.Map(), variablePattern(s.client)
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if !slices.Contains(strings.Fields(understoodKeys), key) {
 			return fmt.Errorf("its setting %q cannot move", key)
@@ -88,10 +90,10 @@ func (f *foreign) translate() error {
 	server.StartTimeout.Duration = time.Duration(cmp.Or(fields["startup_timeout_sec"].Float()*1000, fields["startup_timeout_ms"].Float())) * time.Millisecond
 	if address := cmp.Or(fields["httpUrl"].Str, fields["url"].Str); address != "" {
 		server.URL, server.Headers = fixed(address), map[string]string{}
-		for name, value := range f.entry.Get("[headers,http_headers].0").Map() {
+		for name, value := range s.entry.Get("[headers,http_headers].0").Map() {
 			server.Headers[name] = fixed(value.String())
 		}
-		f.server = server
+		s.config = server
 		return unresolved
 	}
 	if server.Command = fixed(fields["command"].Str); server.Command == "" {
@@ -105,63 +107,63 @@ func (f *foreign) translate() error {
 			return cmp.Or(unresolved, errors.New("its cwd is relative"))
 		}
 	}
-	f.server = server
-	return cmp.Or(unresolved, f.translateVariables())
+	s.config = server
+	return cmp.Or(unresolved, s.translateVariables())
 }
 
-// carrier names the variable of our entry that holds a deferred one. Under its own name, that would reach every
+// forwardingVariable names the variable of our entry that passes a value on to one source. Under its own name, that would reach every
 // server that takes all variables; those that start with VANTAGE_ reach only one that asks.
-func carrier(source, name string) string {
-	return fmt.Sprintf("VANTAGE_%s_%.8s", name, digest([]byte(source)))
+func forwardingVariable(source, name string) string {
+	return fmt.Sprintf("VANTAGE_%s_%.8s", name, install.Digest([]byte(source)))
 }
 
-func (f *foreign) translateVariables() error {
-	references := f.client.references()
-	f.server.ClientEnv = []string{config.AllVariables}
-	if f.client.name == "claude-desktop" || f.client.name == "codex" {
-		f.server.ClientEnv = strings.Fields(usualVariables)
+func (s *clientServer) translateVariables() error {
+	references := variablePattern(s.client)
+	s.config.ClientEnv = []string{config.AllVariables}
+	if s.client.Name == "claude-desktop" || s.client.Name == "codex" {
+		s.config.ClientEnv = strings.Fields(usualVariables)
 	}
-	f.server.Env, f.deferred = map[string]string{}, map[string]string{}
-	for name, value := range f.entry.Get("env").Map() {
+	s.config.Env, s.expandedByClient = map[string]string{}, map[string]string{}
+	for name, value := range s.entry.Get("env").Map() {
 		text := value.String()
 		target, _ := referenced(text)
 		isItself := references.FindString(text) == text && target == name && !strings.Contains(text, ":-")
 		switch {
 		case !references.MatchString(text):
-			f.server.Env[name] = text
-		case isItself && f.client.name != "gemini" && !strings.HasPrefix(name, "VANTAGE_"):
+			s.config.Env[name] = text
+		case isItself && s.client.Name != "gemini" && !strings.HasPrefix(name, "VANTAGE_"):
 			// It is passed on anyway. Gemini CLI withholds keys from a server that does not name them.
 		case strings.Contains(text, "${input:") || strings.Contains(text, "${command:"):
 			return fmt.Errorf("the client asks for its %s", name)
 		default:
-			f.deferred[name] = text
+			s.expandedByClient[name] = text
 		}
 	}
-	for _, variable := range f.entry.Get("env_vars").Array() {
+	for _, variable := range s.entry.Get("env_vars").Array() {
 		if variable.Type != gjson.String {
 			return errors.New("its env_vars come from elsewhere")
 		}
-		f.server.ClientEnv = append(f.server.ClientEnv, variable.Str)
+		s.config.ClientEnv = append(s.config.ClientEnv, variable.Str)
 	}
 	// A client lets an entry's own value win, and the hub a variable that is named.
-	f.server.ClientEnv = slices.DeleteFunc(f.server.ClientEnv, func(name string) bool {
-		_, isSet := f.server.Env[name]
+	s.config.ClientEnv = slices.DeleteFunc(s.config.ClientEnv, func(name string) bool {
+		_, isSet := s.config.Env[name]
 		return isSet
 	})
 	return nil
 }
 
-// definition is the same for the same server in two clients.
-func (f *foreign) definition() string {
-	s := f.server
-	return digest(fmt.Appendf(nil, "%q %q %q %q %q %q %q", s.Command, s.Args, s.Cwd, s.Env, slices.Sorted(maps.Keys(f.deferred)), s.URL, s.Headers))
+// digest is the same for the same server in two clients.
+func (s *clientServer) digest() string {
+	c := s.config
+	return install.Digest(fmt.Appendf(nil, "%q %q %q %q %q %q %q", c.Command, c.Args, c.Cwd, c.Env, slices.Sorted(maps.Keys(s.expandedByClient)), c.URL, c.Headers))
 }
 
-// pinned returns the server with the full path of its command and this PATH, so that the hub can list its tools for any client.
-func (f *foreign) pinned() config.Server {
-	server := f.server
+// withFullPaths returns the server with the full path of its command and this PATH, so that the hub can list its tools for any client.
+func (s *clientServer) withFullPaths() config.Server {
+	server := s.config
 	server.Env = maps.Clone(server.Env)
-	if _, own := server.Env["PATH"]; server.URL == "" && !own && f.deferred["PATH"] == "" {
+	if _, own := server.Env["PATH"]; server.URL == "" && !own && s.expandedByClient["PATH"] == "" {
 		server.Env["PATH"] = os.Getenv("PATH")
 		if program, err := exec.LookPath(server.Command); err == nil && filepath.IsAbs(program) {
 			server.Command = program
@@ -170,11 +172,11 @@ func (f *foreign) pinned() config.Server {
 	return server
 }
 
-// forTrial fills in the deferred variables from this process.
-func (f *foreign) forTrial() config.Server {
-	server := f.pinned()
-	for name, text := range f.deferred {
-		server.Env[name] = f.client.references().ReplaceAllStringFunc(text, func(reference string) string {
+// forTrial fills in the variables that the client would expand, from this process.
+func (s *clientServer) forTrial() config.Server {
+	server := s.withFullPaths()
+	for name, text := range s.expandedByClient {
+		server.Env[name] = variablePattern(s.client).ReplaceAllStringFunc(text, func(reference string) string {
 			_, value := referenced(reference)
 			return value
 		})

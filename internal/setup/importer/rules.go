@@ -1,4 +1,4 @@
-package install
+package importer
 
 import (
 	"cmp"
@@ -16,6 +16,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/setup/clientfile"
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/install"
 )
 
 var strictness = []config.Decision{"", config.Allow, config.Confirm, config.Deny}
@@ -55,89 +56,89 @@ func (r *toolRules) decide(tool string) (decision config.Decision) {
 }
 
 // readRules gathers the client's rules for a server whose tools are known, or says why they cannot move.
-func (f *foreign) readRules() error {
-	f.readEntryRules()
-	own := f.client.ruleFiles(f.client.folder)
-	if f.client.name == "cursor" { // these move the settings of its CLI, but not its servers
-		own = slices.Concat(own, f.client.ruleFiles(overridden("CURSOR_CONFIG_DIR", f.client.folder)),
-			f.client.ruleFiles(filepath.Join(overridden("XDG_CONFIG_HOME", filepath.Join(userHome(), ".config")), "cursor")))
+func (s *clientServer) readRules() error {
+	s.readEntryRules()
+	own := ruleFiles(s.client, s.client.Folder)
+	if s.client.Name == "cursor" { // these move the settings of its CLI, but not its servers
+		own = slices.Concat(own, ruleFiles(s.client, clientfile.PathFromEnv("CURSOR_CONFIG_DIR", s.client.Folder)),
+			ruleFiles(s.client, filepath.Join(clientfile.PathFromEnv("XDG_CONFIG_HOME", filepath.Join(clientfile.UserHome(), ".config")), "cursor")))
 	}
 	for _, path := range own {
-		if err := f.readRuleFile(path, &f.rules); err != nil {
+		if err := s.readRuleFile(path, &s.rules); err != nil {
 			return err
 		}
 	}
-	return f.checkRestrictions(own)
+	return s.checkRestrictions(own)
 }
 
-// heed takes over what another client forbids for its own copy of the server, since it could reach this one through the hub.
-func (f *foreign) heed(twin foreign) error {
-	twin.tools, twin.rules = f.tools, toolRules{}
-	if err := twin.readRules(); err != nil {
-		return fmt.Errorf("%s would reach it through the hub, past its own settings: %w", twin.client.name, err)
+// addDenialsFrom adds what another client denies for its own copy of the server, since that client could reach this copy through the hub.
+func (s *clientServer) addDenialsFrom(duplicate clientServer) error {
+	duplicate.tools, duplicate.rules = s.tools, toolRules{}
+	if err := duplicate.readRules(); err != nil {
+		return fmt.Errorf("%s would reach it through the hub, past its own settings: %w", duplicate.client.Name, err)
 	}
-	for pattern, decision := range twin.rules.byPattern {
+	for pattern, decision := range duplicate.rules.byPattern {
 		if decision == config.Deny {
-			f.rules.add(pattern, decision)
+			s.rules.add(pattern, decision)
 		}
 	}
-	for _, tool := range f.tools {
-		if twin.rules.decide(tool.Name) == config.Deny {
-			f.rules.add(tool.Name, config.Deny)
+	for _, tool := range s.tools {
+		if duplicate.rules.decide(tool.Name) == config.Deny {
+			s.rules.add(tool.Name, config.Deny)
 		}
 	}
 	return nil
 }
 
-func (f *foreign) readEntryRules() {
+func (s *clientServer) readEntryRules() {
 	ownName := func(listed string) string { return strings.Split(listed, "(")[0] }
-	if included := f.entry.Get("[includeTools,enabled_tools].0"); included.IsArray() {
-		f.rules.only = []string{}
+	if included := s.entry.Get("[includeTools,enabled_tools].0"); included.IsArray() {
+		s.rules.only = []string{}
 		for _, tool := range clientfile.Strings(included) {
-			f.rules.only = append(f.rules.only, ownName(tool))
+			s.rules.only = append(s.rules.only, ownName(tool))
 		}
 	}
-	for _, tool := range clientfile.Strings(f.entry.Get("[excludeTools,disabled_tools].0")) {
-		f.rules.add(ownName(tool), config.Deny)
+	for _, tool := range clientfile.Strings(s.entry.Get("[excludeTools,disabled_tools].0")) {
+		s.rules.add(ownName(tool), config.Deny)
 	}
-	if f.client.name == "gemini" && f.entry.Get("trust").Bool() {
-		f.rules.otherwise = config.Allow
+	if s.client.Name == "gemini" && s.entry.Get("trust").Bool() {
+		s.rules.otherwise = config.Allow
 	}
-	if f.client.name != "codex" {
+	if s.client.Name != "codex" {
 		return
 	}
 	modes := map[string]config.Decision{"approve": config.Allow, "prompt": config.Confirm}
-	f.rules.otherwise = modes[f.entry.Get("default_tools_approval_mode").Str]
-	for _, tool := range f.tools {
-		if mode := f.entry.Get("tools").Map()[tool.Name].Get("approval_mode").Str; modes[mode] != "" {
-			f.rules.add(tool.Name, modes[mode])
-		} else if mode != "" && f.rules.otherwise == config.Allow && tool.Category != catalog.Reads {
-			f.rules.add(tool.Name, config.Confirm)
+	s.rules.otherwise = modes[s.entry.Get("default_tools_approval_mode").Str]
+	for _, tool := range s.tools {
+		if mode := s.entry.Get("tools").Map()[tool.Name].Get("approval_mode").Str; modes[mode] != "" {
+			s.rules.add(tool.Name, modes[mode])
+		} else if mode != "" && s.rules.otherwise == config.Allow && tool.Category != catalog.Reads {
+			s.rules.add(tool.Name, config.Confirm)
 		}
 	}
 }
 
 // ruleFiles lists the files in a folder of the client's that may hold rules or hooks.
-func (c *client) ruleFiles(folder string) (paths []string) {
+func ruleFiles(c *install.Client, folder string) (paths []string) {
 	for _, pattern := range map[string][]string{
 		"claude-code": {"settings.json"},
 		"codex":       {"config.toml", "hooks.json"},
 		"gemini":      {"settings.json", "policies/*.toml"},
 		"cursor":      {"cli-config.json", "cli.json", "permissions.json", "hooks.json"},
-	}[c.name] {
-		paths = append(paths, within(folder, pattern)...)
+	}[c.Name] {
+		paths = append(paths, clientfile.Glob(folder, pattern)...)
 	}
 	return paths
 }
 
-// projects returns the working folder, and the projects that the client remembers.
-func (c *client) projects() []string {
-	path, key := c.files[0], []string{"projects"}
-	if c.name == "gemini" {
-		path, key = filepath.Join(c.folder, "trustedFolders.json"), nil
+// projectsOf returns the working folder, and the projects that the client remembers.
+func projectsOf(c *install.Client) []string {
+	path, key := c.Files[0], []string{"projects"}
+	if c.Name == "gemini" {
+		path, key = filepath.Join(c.Folder, "trustedFolders.json"), nil
 	}
 	here, _ := os.Getwd()
-	file, err := clientfile.Open(path, c.syntax)
+	file, err := clientfile.Open(path, c.Syntax)
 	if err != nil {
 		return []string{here}
 	}
@@ -145,24 +146,24 @@ func (c *client) projects() []string {
 }
 
 // prefix is what the client puts before a tool's own name.
-func (f *foreign) prefix() string {
-	switch f.client.name {
+func (s *clientServer) prefix() string {
+	switch s.client.Name {
 	case "gemini":
-		return "mcp_" + safeName(f.name) + "_"
+		return "mcp_" + safeName(s.name) + "_"
 	case "cursor":
-		return f.name + ":"
+		return s.name + ":"
 	}
-	return "mcp__" + safeName(f.name) + "__"
+	return "mcp__" + safeName(s.name) + "__"
 }
 
 func safeName(name string) string { return regexp.MustCompile(`[^\w-]`).ReplaceAllString(name, "_") }
 
 // namesOf returns the names by which the client may know a tool.
-func (f *foreign) namesOf(tool *catalog.Tool) []string {
-	names := []string{f.prefix() + tool.Name, f.prefix() + safeName(tool.Name)}
-	switch f.client.name {
+func (s *clientServer) namesOf(tool *catalog.Tool) []string {
+	names := []string{s.prefix() + tool.Name, s.prefix() + safeName(tool.Name)}
+	switch s.client.Name {
 	case "gemini": // as its earlier releases wrote them
-		names = append(names, f.name+"__"+tool.Name, tool.Name)
+		names = append(names, s.name+"__"+tool.Name, tool.Name)
 	case "codex":
 		names = append(names, strings.ReplaceAll(names[1], "-", "_"))
 	case "cursor": // for hooks
@@ -171,33 +172,33 @@ func (f *foreign) namesOf(tool *catalog.Tool) []string {
 	return names
 }
 
-// addNamed adds a rule that names tools as the client does. In doubt, it is one that restricts which holds.
-func (f *foreign) addNamed(rules *toolRules, pattern string, decision config.Decision) {
-	if pattern == strings.TrimRight(f.prefix(), "_") {
-		pattern = f.prefix() + "*"
+// addNamed adds a rule that names tools as the client does. Where a name is ambiguous, a rule that restricts applies and one that allows does not.
+func (s *clientServer) addNamed(rules *toolRules, pattern string, decision config.Decision) {
+	if pattern == strings.TrimRight(s.prefix(), "_") {
+		pattern = s.prefix() + "*"
 	}
 	// Patterns also hold for tools that it does not have yet.
-	if own, ok := strings.CutPrefix(pattern, f.prefix()); ok {
+	if own, ok := strings.CutPrefix(pattern, s.prefix()); ok {
 		rules.add(own, decision)
 	} else if decision != config.Allow {
-		for _, own := range afterPrefix(pattern, f.prefix()) {
+		for _, own := range afterPrefix(pattern, s.prefix()) {
 			rules.add(own, decision)
 		}
 	}
-	for _, tool := range f.tools {
+	for _, tool := range s.tools {
 		isNamed := func(name string) bool {
 			if decision == config.Allow { // a bare name is that of one of the client's own tools
 				return name != tool.Name && match.Match(name, pattern)
 			}
 			return matches(name, pattern)
 		}
-		if rules.decide(tool.Name) != decision && slices.ContainsFunc(f.namesOf(tool), isNamed) {
+		if rules.decide(tool.Name) != decision && slices.ContainsFunc(s.namesOf(tool), isNamed) {
 			rules.add(tool.Name, decision)
 		}
 	}
 }
 
-func (f *foreign) readRuleFile(path string, rules *toolRules) error {
+func (s *clientServer) readRuleFile(path string, rules *toolRules) error {
 	syntax := clientfile.JSONC
 	if filepath.Ext(path) == ".toml" {
 		syntax = clientfile.TOML
@@ -206,11 +207,11 @@ func (f *foreign) readRuleFile(path string, rules *toolRules) error {
 	if err != nil {
 		return fmt.Errorf("its rules cannot be read: %w", err)
 	}
-	if f.isHooked(file.Get("hooks")) {
+	if s.isHooked(file.Get("hooks")) {
 		return fmt.Errorf("a hook in %s watches its tools", path)
 	}
-	if !sameFile(path, f.file) && (f.client.name == "codex" && file.Get(f.client.servers, f.name).Exists() ||
-		f.client.switchedOff(file, f.name) != "" || f.client.switchedOff(file, EntryName) != "") {
+	if !clientfile.SameFile(path, s.file) && (s.client.Name == "codex" && file.Get(s.client.ServersKey, s.name).Exists() ||
+		s.client.DisabledBy(file, s.name) != "" || s.client.DisabledBy(file, install.EntryName) != "") {
 		return fmt.Errorf("%s has settings of its own for it, or for us", path)
 	}
 	var conditional toolRules
@@ -221,16 +222,16 @@ func (f *foreign) readRuleFile(path string, rules *toolRules) error {
 		for _, pattern := range clientfile.Strings(file.Get(strings.Split(list, ".")...)) {
 			switch name, inner, narrowed := strings.Cut(strings.TrimSuffix(pattern, ")"), "("); {
 			case name == "Mcp":
-				f.addNamed(rules, inner, decision)
+				s.addNamed(rules, inner, decision)
 			case !narrowed:
-				f.addNamed(rules, name, decision)
+				s.addNamed(rules, name, decision)
 			case decision != config.Allow:
-				f.addNamed(&conditional, name, decision)
+				s.addNamed(&conditional, name, decision)
 			}
 		}
 	}
 	for _, rule := range file.Get("rule").Array() {
-		f.addPolicyRule(rule, rules, &conditional)
+		s.addPolicyRule(rule, rules, &conditional)
 	}
 	if len(conditional.byPattern) > 0 {
 		return fmt.Errorf("a rule in %s depends on more than the tool's name", path)
@@ -239,7 +240,7 @@ func (f *foreign) readRuleFile(path string, rules *toolRules) error {
 }
 
 // addPolicyRule reads a rule of Gemini CLI's policy engine.
-func (f *foreign) addPolicyRule(rule gjson.Result, rules, conditional *toolRules) {
+func (s *clientServer) addPolicyRule(rule gjson.Result, rules, conditional *toolRules) {
 	decision := map[string]config.Decision{"allow": config.Allow, "ask_user": config.Confirm, "deny": config.Deny}[rule.Get("decision").Str]
 	for key := range rule.Map() {
 		if !slices.Contains([]string{"decision", "priority", "toolName", "mcpName", "denyMessage", "deny_message"}, key) {
@@ -248,9 +249,9 @@ func (f *foreign) addPolicyRule(rule gjson.Result, rules, conditional *toolRules
 	}
 	prefix, server := "", rule.Get("mcpName").Str
 	if server != "" {
-		prefix = f.prefix()
+		prefix = s.prefix()
 	}
-	if server != "" && server != "*" && server != f.name || rules == conditional && decision == config.Allow {
+	if server != "" && server != "*" && server != s.name || rules == conditional && decision == config.Allow {
 		return
 	}
 	tools := clientfile.Strings(rule.Get("toolName"))
@@ -258,20 +259,20 @@ func (f *foreign) addPolicyRule(rule gjson.Result, rules, conditional *toolRules
 		tools = []string{"*"}
 	}
 	for _, tool := range tools {
-		f.addNamed(rules, prefix+tool, decision)
+		s.addNamed(rules, prefix+tool, decision)
 	}
 }
 
 // isHooked reports whether the client runs a hook on calls of the server's tools. Behind the hub it would not see them.
-func (f *foreign) isHooked(hooks gjson.Result) bool {
+func (s *clientServer) isHooked(hooks gjson.Result) bool {
 	for event, groups := range hooks.Map() {
 		if !strings.Contains(event, "Tool") && !strings.Contains(event, "MCP") && !strings.HasPrefix(event, "Permission") {
 			continue
 		}
 		for _, group := range groups.Array() {
 			matcher, err := regexp.Compile(group.Get("matcher").Str) // a lone * is no expression, and means all
-			if err != nil || slices.ContainsFunc(f.tools, func(tool *catalog.Tool) bool {
-				return slices.ContainsFunc(f.namesOf(tool), matcher.MatchString)
+			if err != nil || slices.ContainsFunc(s.tools, func(tool *catalog.Tool) bool {
+				return slices.ContainsFunc(s.namesOf(tool), matcher.MatchString)
 			}) {
 				return true
 			}

@@ -1,4 +1,4 @@
-package install
+package importer
 
 import (
 	"maps"
@@ -65,7 +65,7 @@ func TestRulesUnderADeniedCategory(t *testing.T) {
 	rules.Preset = config.ReadOnly
 	tools := []*catalog.Tool{{Name: "export", Category: catalog.Reads}, {Name: "export_all", Category: catalog.Reads},
 		{Name: "export_and_wipe", Category: catalog.Destructive}, {Name: "list", Category: catalog.Reads}, {Name: "peek", Category: catalog.Reads}}
-	move := &Move{Source: "s", origins: []*foreign{{tools: tools, rules: toolRules{byPattern: ruleSet{
+	move := &Move{Source: "s", origins: []*clientServer{{tools: tools, rules: toolRules{byPattern: ruleSet{
 		"export*": config.Confirm, "PEEK": config.Confirm, "dump": config.Confirm, "get_*": config.Allow, "put?": config.Allow, "drop": config.Allow,
 	}}}}}
 	move.makeRules(rules)

@@ -1,4 +1,4 @@
-package install
+package importer
 
 import (
 	"fmt"
@@ -8,50 +8,51 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/setup/clientfile"
+	"github.com/vantage-mcp/vantage-mcp/internal/setup/install"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 // Apply adds the servers to the hub, and only then takes them out of the clients.
-func (plan *Import) Apply(setup Setup) (string, error) {
-	var r report
-	return r.withJournal(setup, func(j *journal) {
+func (plan *Plan) Apply(setup install.Setup) (string, error) {
+	var r install.Report
+	return r.WithJournal(setup, func(j *install.Journal) {
 		err := config.Edit(setup.Home, func(current *config.Config, draft *config.Draft) error {
 			for _, move := range plan.Moves {
 				if err := move.configure(current, draft, j); err != nil {
 					return err
 				}
 			}
-			return j.write() // first, so that an import which is cut off can be repeated or undone
+			return j.Write() // first, so that an import which is cut off can be repeated or undone
 		})
 		if err != nil {
-			r.errs = append(r.errs, err, j.releaseSources(&r))
+			r.Errors = append(r.Errors, err, j.RemoveUnusedSources(&r))
 			return
 		}
-		for _, c := range clients() {
-			for _, path := range c.files {
-				if err := plan.leave(c, path, setup, j, &r); err != nil {
-					r.errs = append(r.errs, fmt.Errorf("%s: %w", c.name, err))
+		for _, c := range install.Clients() {
+			for _, path := range c.Files {
+				if err := plan.removeFromClient(c, path, setup, j, &r); err != nil {
+					r.Errors = append(r.Errors, fmt.Errorf("%s: %w", c.Name, err))
 				}
 			}
 		}
-		r.errs = append(r.errs, j.releaseSources(&r)) // those that no client gave up after all
+		r.Errors = append(r.Errors, j.RemoveUnusedSources(&r)) // those that no client gave up after all
 	})
 }
 
 // configure writes the source and its rules into the hub's config.
-func (m *Move) configure(current *config.Config, draft *config.Draft, j *journal) error {
-	if (current.TableOf(m.Source) != nil) != m.known || m.known && j.Sources[m.Source] == nil {
+func (m *Move) configure(current *config.Config, draft *config.Draft, j *install.Journal) error {
+	if (current.TableOf(m.Source) != nil) != m.alreadyAdded || m.alreadyAdded && j.Sources[m.Source] == nil {
 		return fmt.Errorf("the source %s was changed meanwhile; try again", m.Source)
 	}
-	store := secrets.New(j.home)
+	store := secrets.New(j.Home)
 	// No secret of the owner's is replaced, since uninstall deletes those that import has made.
 	concealed := &secrets.Concealer{Source: m.Source, InUse: func(name string) bool { return store.Revision(name) != "" }}
-	isUntouched := !m.known || j.Sources[m.Source].isUntouched(m.Source, draft, store)
-	if !m.known {
+	isUntouched := !m.alreadyAdded || j.Sources[m.Source].IsUnchanged(m.Source, draft, store)
+	if !m.alreadyAdded {
 		m.writeServer(draft, concealed)
-		j.Sources[m.Source] = &sourceRecord{Definition: m.origins[0].definition(), Secrets: concealed.Names()}
-		mcpserver.Forget(j.home, m.Source)
+		j.Sources[m.Source] = &install.SourceRecord{Definition: m.origins[0].digest(), Secrets: concealed.Names()}
+		mcpserver.Forget(j.Home, m.Source)
 	}
 	record := j.Sources[m.Source]
 	if variables := m.clientVariables(current.Servers[m.Source].ClientEnv); len(variables) > 0 {
@@ -68,14 +69,14 @@ func (m *Move) configure(current *config.Config, draft *config.Draft, j *journal
 	}
 	_, err := store.SetAll(concealed)
 	if isUntouched {
-		record.Written = record.fingerprint(m.Source, draft, store)
+		record.Written = record.Fingerprint(m.Source, draft, store)
 	}
 	return err
 }
 
 // writeServer adds the server's table, without what is private in it.
 func (m *Move) writeServer(draft *config.Draft, concealed *secrets.Concealer) {
-	server := m.origins[0].pinned()
+	server := m.origins[0].withFullPaths()
 	server.Headers = maps.Clone(server.Headers) // the origin's definition is that with the keys
 	for _, values := range []map[string]string{server.Env, server.Headers} {
 		for name, value := range values {
@@ -101,9 +102,9 @@ func (m *Move) writeServer(draft *config.Draft, concealed *secrets.Concealer) {
 func (m *Move) clientVariables(earlier []string) []string {
 	variables := slices.Clone(earlier)
 	for _, origin := range m.origins {
-		variables = append(variables, origin.server.ClientEnv...)
-		for name := range origin.deferred {
-			variables = append(variables, name+"="+carrier(m.Source, name))
+		variables = append(variables, origin.config.ClientEnv...)
+		for name := range origin.expandedByClient {
+			variables = append(variables, name+"="+forwardingVariable(m.Source, name))
 		}
 	}
 	if slices.Contains(variables, config.AllVariables) {
@@ -113,10 +114,10 @@ func (m *Move) clientVariables(earlier []string) []string {
 	return slices.Compact(variables)
 }
 
-// leave takes the moved servers out of one file.
-func (plan *Import) leave(c *client, path string, setup Setup, j *journal, r *report) (err error) {
+// removeFromClient takes the moved servers out of one file.
+func (plan *Plan) removeFromClient(c *install.Client, path string, setup install.Setup, j *install.Journal, r *install.Report) (err error) {
 	var file *clientfile.File
-	var moved []movedServer
+	var moved []install.MovedServer
 	var names []string
 	for _, move := range plan.Moves {
 		for _, origin := range move.origins {
@@ -124,47 +125,43 @@ func (plan *Import) leave(c *client, path string, setup Setup, j *journal, r *re
 				continue
 			}
 			if file == nil {
-				if file, err = clientfile.Open(path, c.syntax); err == nil {
-					err = c.writeEntry(file, setup)
+				if file, err = clientfile.Open(path, c.Syntax); err == nil {
+					err = c.WriteEntry(file, setup)
 				}
 				if err != nil {
 					return err
 				}
 			}
-			at := []string{c.servers, origin.name}
+			at := []string{c.ServersKey, origin.name}
 			if file.Get(at...).Get("@ugly").Raw != origin.entry.Get("@ugly").Raw {
 				return fmt.Errorf("%s was changed in %s meanwhile; try again", origin.name, path)
 			}
-			moved, names = append(moved, movedServer{origin.name, move.Source, file.Cut(at)}), append(names, origin.name)
-			origin.equipEntry(file, move.Source)
+			moved, names = append(moved, install.MovedServer{Name: origin.name, Source: move.Source, Text: file.Cut(at)}), append(names, origin.name)
+			origin.extendOurEntry(file, move.Source)
 		}
 	}
 	if file == nil {
 		return nil
 	}
-	if err := j.save(c, file, moved); err != nil {
+	if err := j.SaveFile(c, file, moved); err != nil {
 		return err
 	}
-	r.add("%s: moved %s out of %s. %s", c.name, strings.Join(names, ", "), path, c.restart)
+	r.Add("%s: moved %s out of %s. %s", c.Name, strings.Join(names, ", "), path, c.RestartHint)
 	if setup.Allow {
-		return c.allowByList(setup, j, r)
+		return c.AddToAllowList(setup, j, r)
 	}
 	return nil
 }
 
-// equipEntry gives our entry what the server, now a source, needs from the client.
-func (f *foreign) equipEntry(file *clientfile.File, source string) {
-	c, carried := f.client, map[string]string{}
-	for name, text := range f.deferred {
-		carried[carrier(source, name)] = text
+// extendOurEntry gives our entry what the server, now a source, needs from the client.
+func (s *clientServer) extendOurEntry(file *clientfile.File, source string) {
+	c, forwarded := s.client, map[string]string{}
+	for name, text := range s.expandedByClient {
+		forwarded[forwardingVariable(source, name)] = text
 	}
-	c.setVariables(file, carried)
-	for _, variable := range clientfile.Strings(f.entry.Get("env_vars")) {
-		file.AddItem(c.entry("env_vars"), variable)
+	c.SetVariables(file, forwarded)
+	for _, variable := range clientfile.Strings(s.entry.Get("env_vars")) {
+		file.AddItem(c.EntryPath("env_vars"), variable)
 	}
-	arguments := clientfile.Strings(file.Get(c.entry("args")...))
-	if only, _ := takeFlag(arguments, "only"); len(only) > 0 && !slices.Contains(only, source) {
-		widened := Setup{Flags: map[string]string{"only": strings.Join(append(only, source), ",")}}
-		file.Set(c.entry("args"), widened.arguments(arguments))
-	}
+	c.AddToOnlyFlag(file, source)
 }

@@ -11,9 +11,9 @@ import (
 // This file says what is plainly not private, and what is plainly a credential. All between is private.
 
 const (
-	// credentialSyllables mark a name wherever they stand in it, and credentialWords as a whole word.
-	credentialSyllables = "key token secret passw passphrase passcode auth cookie credential"
-	credentialWords     = "pass pwd pw pat pin psk sig bearer jwt creds otp salt"
+	// credentialSubstrings mark a name wherever they stand in it, and credentialWords as a whole word.
+	credentialSubstrings = "key token secret passw passphrase passcode auth cookie credential"
+	credentialWords      = "pass pwd pw pat pin psk sig bearer jwt creds otp salt"
 
 	// aboutCredentialWords end the names of settings that only say where or how a credential is used, such as AUTH_MODE.
 	aboutCredentialWords = `dir directory domain email enabled endpoint file format host hostname limit mechanism method mode name path port provider
@@ -54,7 +54,7 @@ var (
 	longWord = lazyPattern(`[A-Za-z\d]{16,}|[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}`)
 )
 
-func isAmong(words, word string) bool {
+func hasWord(words, word string) bool {
 	for candidate := range strings.FieldsSeq(words) {
 		if strings.EqualFold(candidate, word) {
 			return true
@@ -74,7 +74,7 @@ func lastWord(name string) string {
 // endsIn reports whether the last word of a name is among the words, in the singular or the plural.
 func endsIn(name, words string) bool {
 	last := lastWord(name)
-	return isAmong(words, last) || isAmong(words, strings.TrimSuffix(last, "s"))
+	return hasWord(words, last) || hasWord(words, strings.TrimSuffix(last, "s"))
 }
 
 // namesSetting reports whether a name is that of an ordinary setting.
@@ -90,16 +90,16 @@ func isAboutCredential(name string) bool {
 func LooksSecret(name string) bool {
 	lower := harmlessWord().ReplaceAllString(strings.ToLower(name), " ")
 	return !isAboutCredential(name) && (strings.HasSuffix(lower, "pass") ||
-		slices.ContainsFunc(strings.Fields(credentialSyllables), func(syllable string) bool { return strings.Contains(lower, syllable) }) ||
-		slices.ContainsFunc(wordOfName().FindAllString(name, -1), func(word string) bool { return isAmong(credentialWords, word) }))
+		slices.ContainsFunc(strings.Fields(credentialSubstrings), func(syllable string) bool { return strings.Contains(lower, syllable) }) ||
+		slices.ContainsFunc(wordOfName().FindAllString(name, -1), func(word string) bool { return hasWord(credentialWords, word) }))
 }
 
-func isSwitch(value string) bool { return isAmong("true false yes no on off none null 0 1", value) }
+func isSwitch(value string) bool { return hasWord("true false yes no on off none null 0 1", value) }
 
 // isCommonWord also takes a word with a version, such as python3.12.
 func isCommonWord(value string) bool {
 	word := strings.TrimRight(value, "0123456789.")
-	return isAmong(commonWords, value) || isAmong("python sqlite oauth", word)
+	return hasWord(commonWords, value) || hasWord("python sqlite oauth", word)
 }
 
 // namesFile reports whether a value is a path beyond doubt, as that of GOOGLE_APPLICATION_CREDENTIALS is.

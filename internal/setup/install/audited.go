@@ -6,8 +6,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 )
 
-// Recorded returns the target such that each change which it makes is passed to record, as an event of the audit log.
-func (t Target) Recorded(record func(event, what string)) Target {
+// Audited returns the target such that each change which it makes is passed to record, as an event of the audit log.
+func (t Target) Audited(record func(event, what string)) Target {
 	type change = func(context.Context, Setup) (string, error)
 	recording := func(event string, run change) change {
 		return func(ctx context.Context, setup Setup) (string, error) {

@@ -1,4 +1,4 @@
-package install
+package importer
 
 import (
 	"maps"
@@ -62,7 +62,7 @@ func (m *Move) clientPatterns() ruleSet {
 // keepCategoriesDenied amends the rules that could match a later tool, as a rule beats a category that the owner denies.
 // One that allows can go. One that asks has to deny, or the tool might run unasked.
 func (m *Move) keepCategoriesDenied() {
-	exists := func(name string) bool {
+	isTool := func(name string) bool {
 		return slices.ContainsFunc(m.origins[0].tools, func(tool *catalog.Tool) bool {
 			return strings.EqualFold(m.Source+catalog.Separator+tool.Name, name)
 		})
@@ -70,10 +70,10 @@ func (m *Move) keepCategoriesDenied() {
 	kept := ruleSet{}
 	for pattern, decision := range m.rules {
 		switch {
-		case decision == config.Deny || exists(pattern):
+		case decision == config.Deny || isTool(pattern):
 			kept[pattern] = decision
 		case decision == config.Allow:
-		case exists(strings.ReplaceAll(pattern, "*", "")):
+		case isTool(strings.ReplaceAll(pattern, "*", "")):
 			// It would tie with that tool's own rule, and win. So one of its stars has to match something.
 			for i, letter := range pattern {
 				if letter == '*' {

@@ -1,4 +1,4 @@
-package install
+package importer
 
 import (
 	"slices"
@@ -33,7 +33,7 @@ func intersect(a, b string) []string {
 	return intersections{}.of(a, b)
 }
 
-// intersections remembers those of the patterns' ends, which many ways lead to.
+// intersections caches the result for each pair of pattern suffixes, because the recursion reaches a pair many times.
 type intersections map[[2]string][]string
 
 func (known intersections) of(a, b string) (patterns []string) {

@@ -17,8 +17,8 @@ import (
 
 var percentEscape = lazyPattern(`%[0-9A-F]{2}`)
 
-// Forms returns a secret as it is, and as programs write it in a URL, JSON, HTML, source code, base64 and hex.
-func Forms(secret string) []string {
+// Encodings returns a secret as it is, and as programs write it in a URL, JSON, HTML, source code, base64 and hex.
+func Encodings(secret string) []string {
 	inQuery, inJSON := url.QueryEscape(secret), escapeJSON(secret)
 	inPath := strings.ReplaceAll(inQuery, "+", "%20")
 	forms := []string{
@@ -31,7 +31,7 @@ func Forms(secret string) []string {
 		escapeRunes(inJSON, "", `\u%04x`), escapeRunes(inJSON, "<>&", `\u%04x`), // Python and Go
 		escapeRunes(inJSON, "<>&='", `\u%04x`), escapeRunes(inJSON, "<>&+'", `\u%04X`), // Gson and .NET
 
-		html.EscapeString(secret), strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace(secret), unwrap(strconv.Quote(secret)),
+		html.EscapeString(secret), strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace(secret), trimQuotes(strconv.Quote(secret)),
 		hex.EncodeToString([]byte(secret)), base64.StdEncoding.EncodeToString([]byte(secret)),
 	}
 	// Inside a longer text, such as USER:PASSWORD, base64 has three spellings. Their first and last letters depend on what is around.
@@ -47,11 +47,11 @@ func Forms(secret string) []string {
 	return slices.Compact(forms)
 }
 
-func unwrap(quoted string) string { return quoted[1 : len(quoted)-1] }
+func trimQuotes(quoted string) string { return quoted[1 : len(quoted)-1] }
 
 func escapeJSON(text string) string {
 	quoted, _ := jsontext.AppendQuote(nil, text) // invalid UTF-8 is replaced
-	return unwrap(string(quoted))
+	return trimQuotes(string(quoted))
 }
 
 // escapeRunes writes the given characters, and all beyond ASCII, as escapes.

@@ -11,16 +11,16 @@ import (
 )
 
 const (
-	maxTallies = 50
-	maxPreview = 200
+	maxLoggedTools = 50
+	maxPreview     = 200
 )
 
-// A ledger records what became of a script's calls, so that the author of a failed script
+// A callLog records what became of a script's calls, so that the author of a failed script
 // knows which to make again.
-type ledger struct {
-	mu      sync.Mutex
-	tallies []*tally
-	failed  *failedCall
+type callLog struct {
+	mu     sync.Mutex
+	byTool []*toolCalls
+	failed *failedCall
 	// withdrawn counts the calls that had not begun when they were cancelled.
 	withdrawn int
 }
@@ -31,7 +31,7 @@ type failedCall struct {
 	Arguments string `json:"arguments"`
 }
 
-type tally struct {
+type toolCalls struct {
 	Tool string `json:"tool"`
 	Done int    `json:"done"`
 	// Unknown calls were cut off, and may have taken effect.
@@ -40,7 +40,7 @@ type tally struct {
 	Last string `json:"last,omitzero"`
 }
 
-func (l *ledger) record(tool string, arguments []byte, err error, wasCancelled bool) {
+func (l *callLog) record(tool string, arguments []byte, err error, wasCancelled bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
@@ -53,18 +53,18 @@ func (l *ledger) record(tool string, arguments []byte, err error, wasCancelled b
 	}
 }
 
-func (l *ledger) count(tool string, arguments []byte, err error) {
-	index := slices.IndexFunc(l.tallies, func(t *tally) bool { return t.Tool == tool })
+func (l *callLog) count(tool string, arguments []byte, err error) {
+	index := slices.IndexFunc(l.byTool, func(t *toolCalls) bool { return t.Tool == tool })
 	if index < 0 {
-		index = min(len(l.tallies), maxTallies)
-		if index == maxTallies {
+		index = min(len(l.byTool), maxLoggedTools)
+		if index == maxLoggedTools {
 			tool = "(other tools)"
 		}
-		if index == len(l.tallies) {
-			l.tallies = append(l.tallies, &tally{Tool: tool})
+		if index == len(l.byTool) {
+			l.byTool = append(l.byTool, &toolCalls{Tool: tool})
 		}
 	}
-	entry := l.tallies[index]
+	entry := l.byTool[index]
 	if err != nil {
 		entry.Unknown++
 		return
