@@ -173,6 +173,17 @@ func TestACardThatFailsToLoadIsTriedAgain(t *testing.T) {
 	wantEqual(t, "the call failed", call.Wait().IsError(), false)
 }
 
+func TestApproveFailsIfTheCallDoesNotStart(t *testing.T) {
+	t.Parallel()
+	p, fake, client := withFake(t, "[policy.tools]\n'app__crash' = 'allow'")
+	call := client.BeginCall("app__write", nil)
+	id := p.AwaitApproval().Get("id").Str
+	testkit.Await(t, "the source to be paused", func() bool { return strings.Contains(client.Call("app__crash", nil).Text(), "paused") })
+	wantText(t, p.Try(testkit.Passphrase, "approve", id).Stderr, "You approved this call, but it did not run", "paused")
+	wantEqual(t, "the agent's answer", call.Wait().Token(), "source_unavailable")
+	wantEqual(t, "writes", len(fake.Calls("write")), 0)
+}
+
 func TestAScriptIsRefusedWholeFromTheCommandLine(t *testing.T) {
 	t.Parallel()
 	p, fake, client := withFake(t, "")

@@ -63,8 +63,9 @@ func TestAHastyOwnerDoesOnlyWhatTheyMeant(t *testing.T) {
 
 	var calls []*testkit.Pending
 	for step := 0; step < 30 || step < 300 && counted("decisions") < 4; step++ {
-		owner.act(".approval button, .approval input, .approval h2", func() {
-			if len(calls) > 1 && owner.IntN(2) == 0 {
+		tab.Eval(`document.querySelector(".approve")?.closest("article").scrollIntoView({block: "nearest"})`)
+		owner.act(".approval button, .approval:not(.ended) input", func() {
+			if len(calls) > 1 && owner.IntN(3) == 0 {
 				calls[0].Cancel()
 				calls = calls[1:]
 			}

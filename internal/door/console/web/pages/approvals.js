@@ -12,7 +12,7 @@ export const icon = "M12 3l7.5 3v5.5c0 4.5-3 8-7.5 9.5-4.5-1.5-7.5-5-7.5-9.5V6zM
 
 // How long, in milliseconds, a card stays after its call has ended: by the owner's decision, or otherwise.
 const stayDecided = 1500;
-const stayEnded = 10_000;
+const stayEnded = 8000;
 // A letter is part of a word, and no shortcut, this soon after other text, or if other text follows this soon.
 const pauseBefore = 1000;
 const pauseAfter = 300;
@@ -56,9 +56,9 @@ export function show() {
   return [heading(title, null, el("p.keys.muted", key("J", "next"), key("K", "previous"), key("A", "approve"), key("D", "deny"), key("G", "grant"))), list, calm];
 }
 
-/** Removes the cards whose calls ended a while ago, unless that would move a card that the owner points at or types in. */
+/** Removes the cards whose calls ended a while ago, unless that would move a card that the owner may be reaching for or types in. */
 function clearEnded(list) {
-  const isInUse = list.matches(":hover") || list.querySelector("input:focus");
+  const isInUse = (list.matches(":hover") && cards.some((card) => card.isOpen && card.isInView)) || list.querySelector("input:focus");
   const lastOpen = cards.findLastIndex((card) => card.isOpen);
   cards.forEach((card, i) => {
     const isOld = performance.now() - card.endedAt > (card.isDecided ? stayDecided : stayEnded);
