@@ -175,10 +175,13 @@ func TestACardThatFailsToLoadIsTriedAgain(t *testing.T) {
 
 func TestApproveFailsIfTheCallDoesNotStart(t *testing.T) {
 	t.Parallel()
-	p, fake, client := withFake(t, "[policy.tools]\n'app__crash' = 'allow'")
+	p, fake, client := withFake(t, "")
+	p.RunWith(testkit.Passphrase+"\n", "passphrase")
 	call := client.BeginCall("app__write", nil)
 	id := p.AwaitApproval().Get("id").Str
-	testkit.Await(t, "the source to be paused", func() bool { return strings.Contains(client.Call("app__crash", nil).Text(), "paused") })
+	for range 5 { // broken answers, after which the source is paused
+		client.Fails("outcome_unknown", "app__reply", map[string]string{"line": `{"jsonrpc":"2.0","id":ID,"result":{"content":[}`})
+	}
 	wantText(t, p.Try(testkit.Passphrase, "approve", id).Stderr, "You approved this call, but it did not run", "paused")
 	wantEqual(t, "the agent's answer", call.Wait().Token(), "source_unavailable")
 	wantEqual(t, "writes", len(fake.Calls("write")), 0)
