@@ -38,7 +38,7 @@ type studio struct {
 }
 
 func (r *run) newStudio(headless bool) studio {
-	product := testkit.NewStudio(r)
+	product := testkit.NewBlenderProduct(r)
 	if !headless {
 		product.Run("stop")
 		product.Env = append(product.Env, "DISPLAY="+testkit.Display(r))

@@ -48,7 +48,7 @@ type world struct {
 }
 
 func (r *run) newWorld(size int) *world {
-	p := testkit.NewStudio(r)
+	p := testkit.NewBlenderProduct(r)
 	w := &world{run: r, size: size, product: p, text: newProse(), choice: rand.New(rand.NewPCG(*seed, 3)), stored: map[*door]string{}}
 	w.document = w.text.document(1_000_000 * size)
 	for i := range 1000 * size {

@@ -47,7 +47,7 @@ func TestAFailedSourceSaysWhatToDo(t *testing.T) {
 }
 
 func TestTheOwnerChoosesAmongOpenHosts(t *testing.T) {
-	p := testkit.NewStudio(t)
+	p := testkit.NewBlenderProduct(t)
 	tab := signedIn(p)
 	tab.Click("nav a", "Sources")
 	tab.AwaitText("No 3D application is open")

@@ -26,7 +26,7 @@ await call_tool("files__write_file", {
 
 // TestEveryPageFitsItsWindow visits each page with a real scene, server and memory behind it, wide and narrow.
 func TestEveryPageFitsItsWindow(t *testing.T) {
-	p := testkit.NewStudio(t)
+	p := testkit.NewBlenderProduct(t)
 	project := filepath.Join(p.User, "kitchen")
 	check := func(err error) {
 		if err != nil {

@@ -49,7 +49,7 @@ type soak struct {
 }
 
 func TestSoak(t *testing.T) {
-	p := testkit.NewStudio(t)
+	p := testkit.NewBlenderProduct(t)
 	s := &soak{Product: p, t: t, fake: p.Fake("app"), hub: socket.Client{Home: home.Dir(p.Home)}, outcomes: map[string]int{}}
 	p.Configure("[policy.tools]\n'app__write' = 'allow'\n'scene__*' = 'allow'\n[limits]\nwait = '3s'\napproval_ttl = '2s'\n[scene]\nprogram = %q\n%s", testkit.Blender(t), s.fake.Table)
 	p.RunWith(testkit.Passphrase, "passphrase")

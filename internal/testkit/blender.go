@@ -41,8 +41,8 @@ func Display(t T) string {
 	return ":" + strings.TrimSpace(number)
 }
 
-// NewStudio is a product that may run any code in the test's Blender. Its hosts are killed when the test ends.
-func NewStudio(t T) *Product {
+// NewBlenderProduct is a product that may run any code in the test's Blender. Its hosts are killed when the test ends.
+func NewBlenderProduct(t T) *Product {
 	t.Helper()
 	p := NewProduct(t)
 	p.Env = append(p.Env, "TMPDIR="+p.User)

@@ -19,7 +19,7 @@ import (
 const cube = "bpy.data.objects['Cube']"
 
 func TestEval(t *testing.T) {
-	s := headlessStudio(t)
+	s := withHeadlessBlender(t)
 	s.run("values", evalValues)
 	s.run("errors", evalErrors)
 	s.run("wrong names", wrongNames)
@@ -33,7 +33,7 @@ func TestEval(t *testing.T) {
 	s.run("logic", logic)
 }
 
-func evalValues(s *studio) {
+func evalValues(s *fixture) {
 	for code, want := range map[string]string{
 		"x = 2\nx * 3":                      "6",
 		"":                                  "null",
@@ -67,7 +67,7 @@ func evalValues(s *studio) {
 	}
 }
 
-func evalErrors(s *studio) {
+func evalErrors(s *fixture) {
 	failed := s.evalFails("print('before')\ndef f():\n    return 1 / 0\nf()")
 	s.want(failed, "[message,evidence.line,evidence.code,evidence.stdout]", `["ZeroDivisionError: division by zero",3,"return 1 / 0","before\n"]`)
 	s.want(s.evalFails("if 0: return 1\n1 / 0"), "evidence.[line,called_from_lines]", "[2]")
@@ -83,7 +83,7 @@ func evalErrors(s *studio) {
 	s.is("1", "1")
 }
 
-func wrongNames(s *studio) {
+func wrongNames(s *fixture) {
 	for _, c := range []struct{ code, near, reference string }{
 		{cube + ".locaton", "location", "types/Object"},
 		{cube + ".locaton = 1", "location", "types/Object"},
@@ -114,7 +114,7 @@ func wrongNames(s *studio) {
 	s.want(s.evalFails("mat"), "next", "Names do not persist between evals: define or import mat in this code.")
 }
 
-func sceneChanged(s *studio) {
+func sceneChanged(s *fixture) {
 	for _, code := range []string{
 		"[o.name for o in mcpSceneObj.objects if o.type == 'MESH']",
 		"import bpy, json\nfrom mathutils import Vector\nprint(json.dumps(len(bpy.data.objects)), Vector((1, 2)).length)",
@@ -166,7 +166,7 @@ sorted({f.identifier for k in kinds if hasattr(k, 'bl_rna') and k is not bpy.typ
 	}
 }
 
-func rollback(s *studio) {
+func rollback(s *fixture) {
 	s.reset()
 	s.eval(cube + ".location.x = 1")
 	const unchanged = "[" + cube + ".location.x, len(bpy.data.objects), len(" + cube + ".data.vertices), bpy.context.mode]"
@@ -208,7 +208,7 @@ func rollback(s *studio) {
 	s.want(s.evalFails("bpy.ops.wm.read_factory_settings(use_empty=True)\n1 / 0"), "evidence.rolled_back", "false")
 }
 
-func undo(s *studio) {
+func undo(s *fixture) {
 	s.reset()
 	s.fails(failure.Conflict, "vantage_undo", nil)
 	for x := range 3 {
@@ -224,7 +224,7 @@ func undo(s *studio) {
 	s.fails(failure.Conflict, "vantage_undo", nil)
 }
 
-func runaway(s *studio) {
+func runaway(s *fixture) {
 	s.reset()
 	for _, loop := range []string{
 		"while True: pass",
@@ -241,7 +241,7 @@ func runaway(s *studio) {
 	s.is(cube+".location.x", "0.0")
 }
 
-func cancelAndPing(s *studio) {
+func cancelAndPing(s *fixture) {
 	ctx, cancel := context.WithCancel(s.Context())
 	ended := make(chan error)
 	go func() {
@@ -257,7 +257,7 @@ func cancelAndPing(s *studio) {
 	s.is(cube+".location.x", "0.0")
 }
 
-func largeValues(s *studio) {
+func largeValues(s *fixture) {
 	result := s.result("vantage_eval", args{"code": `print('é' * 2_000_000)` + "\n" + `'a"😀\n' * 1_000_000`})
 	defer result.Release()
 	want := strings.Repeat("a\"😀\n", 1_000_000)
@@ -274,7 +274,7 @@ func largeValues(s *studio) {
 	}
 }
 
-func concurrentCalls(s *studio) {
+func concurrentCalls(s *fixture) {
 	var all sync.WaitGroup
 	for i := range 400 {
 		all.Go(func() {
@@ -287,7 +287,7 @@ func concurrentCalls(s *studio) {
 	all.Wait()
 }
 
-func logic(s *studio) {
+func logic(s *fixture) {
 	s.reset()
 	s.write("spin.py", "\ufeff"+strings.ReplaceAll(`class MyLogic:
     def __init__(self, sceneObj):

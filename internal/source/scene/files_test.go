@@ -11,7 +11,7 @@ import (
 )
 
 func TestFilesAndDiscovery(t *testing.T) {
-	s := headlessStudio(t)
+	s := withHeadlessBlender(t)
 	s.run("nothing is lost", nothingLost)
 	s.run("interchange formats", interchange)
 	s.run("textures are kept", texturesKept)
@@ -22,7 +22,7 @@ func TestFilesAndDiscovery(t *testing.T) {
 	s.run("reference", reference)
 	s.run("snapshot", snapshot)
 	s.run("changes without a keyframe", unkeyed)
-	s.run("quit", func(s *studio) {
+	s.run("quit", func(s *fixture) {
 		s.eval(cube + "['x'] = 1")
 		s.fails(failure.Conflict, "vantage_quit", nil)
 		s.want(s.do("vantage_quit", args{"discard": true}), "quit", "true")
@@ -33,7 +33,7 @@ func TestFilesAndDiscovery(t *testing.T) {
 	})
 }
 
-func nothingLost(s *studio) {
+func nothingLost(s *fixture) {
 	const name = `it's "a" \n; scène $x.blend`
 	unsaved := func(want string) { s.Helper(); s.want(s.status(), "hosts.0.unsaved", want) }
 	unsaved("false")
@@ -69,7 +69,7 @@ func nothingLost(s *studio) {
 }
 
 // unkeyed sets animated properties without a keyframe, as an artist does while posing.
-func unkeyed(s *studio) {
+func unkeyed(s *fixture) {
 	s.reset()
 	const places = "o, light = " + cube + ", bpy.data.lights[0]\n" +
 		"socket = bpy.data.materials['Material'].node_tree.nodes['Principled BSDF'].inputs['Roughness']\n"
@@ -91,7 +91,7 @@ for owner, path in (o, 'location'), (o, 'hide_render'), (o, r'["a \"b\".c"]'), (
 	}
 }
 
-func interchange(s *studio) {
+func interchange(s *fixture) {
 	s.reset()
 	s.do("vantage_save_scene_as", args{"path": "base.blend"})
 	index := s.do("vantage_reference", nil).Get("text").Str
@@ -121,7 +121,7 @@ func interchange(s *studio) {
 	}
 }
 
-func texturesKept(s *studio) {
+func texturesKept(s *fixture) {
 	s.reset()
 	s.eval(`tree = bpy.data.materials['Material'].node_tree
 node = tree.nodes.new('ShaderNodeTexImage')
@@ -139,11 +139,11 @@ tree.links.new(node.outputs['Color'], tree.nodes['Principled BSDF'].inputs['Base
 	}
 }
 
-func earlyEdit(s *studio) {
+func earlyEdit(s *fixture) {
 	s.reset()
 	s.do("vantage_save_scene_as", args{"path": "first.blend"})
 	s.as("bo").eval(cube + "['early'] = 1")
-	host, _, err := s.source.driver.(*bridged).hosts.pick(s.Context(), s.caller.Agent, 0)
+	host, _, err := s.source.driver.(*bridgeDriver).hosts.pick(s.Context(), s.caller.Agent, 0)
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -153,7 +153,7 @@ func earlyEdit(s *studio) {
 	s.is(cube+"['early']", "1")
 }
 
-func noAutoRun(s *studio) {
+func noAutoRun(s *fixture) {
 	s.reset()
 	s.eval(`text = bpy.data.texts.new('run.py')
 text.write("import bpy; bpy.data.objects['Cube'].name = 'Ran'")
@@ -166,7 +166,7 @@ text.use_module = bpy.context.preferences.filepaths.use_scripts_auto_execute = T
 	s.is("'Ran' in bpy.data.objects", "false")
 }
 
-func checkpoints(s *studio) {
+func checkpoints(s *fixture) {
 	s.reset()
 	s.do("vantage_save_scene_as", args{"path": "shot.blend"})
 	original := s.read("shot.blend")
@@ -200,7 +200,7 @@ func checkpoints(s *studio) {
 	s.do("vantage_checkpoint", args{"action": "restore", "name": s.eval(cube + ".location.x = 4").Get("checkpoint").Str})
 }
 
-func discovery(s *studio) {
+func discovery(s *fixture) {
 	s.reset()
 	const odd = `a'b"c\d [1]`
 	s.eval(`for name in [r"""` + odd + `""", *(f"Tree.{i}" for i in range(30))]:
@@ -235,7 +235,7 @@ func discovery(s *studio) {
 	s.want(s.fails(failure.InvalidArguments, "vantage_object_probe", args{"name": "Camra"}), "evidence.near.0", "Camera")
 }
 
-func reference(s *studio) {
+func reference(s *fixture) {
 	read := func(uri string) string {
 		s.Helper()
 		_, text, err := s.source.ReadResource(s.Context(), s.caller, uri)
@@ -280,7 +280,7 @@ const settings = `str([[(p.identifier, str(getattr(each, p.identifier))) for p i
     for each in (mcpSceneObj, mcpSceneObj.render, mcpSceneObj.render.image_settings, mcpSceneObj.cycles)]
     + [mcpSceneObj.camera, bpy.data.scenes.keys(), bpy.data.objects.keys(), bpy.data.cameras.keys(), bpy.data.images.keys(), bpy.data.worlds.keys()])`
 
-func snapshot(s *studio) {
+func snapshot(s *fixture) {
 	s.reset()
 	before := s.eval(settings).Get("result").Str
 	s.do("vantage_save_scene_as", args{"path": "lit.blend"})

@@ -11,24 +11,24 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
 )
 
-// maxAgents bounds the memory of who uses which host. An agent that is forgotten is asked to choose again.
+// maxAgents limits how many agents' hosts are remembered. An agent that is forgotten is asked to choose again.
 const maxAgents = 10_000
 
 // hosts knows which hosts are open, and which one each agent works in.
 type hosts struct {
 	folder   string
-	patience bridge.Patience
-	presence *presence
+	timeouts bridge.Timeouts
+	counter  *hostCounter
 
 	scanning sync.Mutex
 	attached map[string]*bridge.Host // by the announcement's path; guarded by scanning
 
-	mu     sync.Mutex
-	chosen map[string]choice // by agent
+	mu       sync.Mutex
+	bindings map[string]binding // by agent
 }
 
-// A choice is the host that an agent works in. It may have closed.
-type choice struct {
+// A binding is the host that an agent works in. It may have closed.
+type binding struct {
 	host *bridge.Host
 	// replaced is set until the agent has been told that this host took the place of its own.
 	replaced bool
@@ -37,9 +37,10 @@ type choice struct {
 // open returns the hosts that are open now, oldest first. If there is none, the error says why.
 func (h *hosts) open(ctx context.Context) ([]*bridge.Host, error) {
 	found := 0
-	defer func() { // once the lock is free
+	// The counter's callback may call back into this source, so it runs once the lock is free.
+	defer func() {
 		for range found {
-			h.presence.note(&h.presence.opened)
+			h.counter.noteOpened()
 		}
 	}()
 	h.scanning.Lock()
@@ -51,8 +52,8 @@ func (h *hosts) open(ctx context.Context) ([]*bridge.Host, error) {
 		if h.attached[announcement.Path] != nil {
 			continue
 		}
-		// Not the caller's context: its end must not hide a host, and leave another looking like the only one.
-		host, err := bridge.Attach(context.WithoutCancel(ctx), announcement, h.patience, func() { h.presence.note(&h.presence.closed) })
+		// The caller's cancellation is ignored here. Otherwise it could hide one host, and another would look like the only one.
+		host, err := bridge.Attach(context.WithoutCancel(ctx), announcement, h.timeouts, h.counter.noteClosed)
 		if err == nil {
 			h.attached[announcement.Path] = host
 			found++
@@ -67,12 +68,12 @@ func (h *hosts) open(ctx context.Context) ([]*bridge.Host, error) {
 }
 
 // pick returns the host that an agent's call goes to: the one it names, else the one it used before, else
-// the only one. It also reports whether that has replaced a host that ended, unknown to the agent.
+// the only one. It also reports whether the agent has yet to be told that this host replaces one that ended.
 func (h *hosts) pick(ctx context.Context, agent string, pid int) (host *bridge.Host, replaced bool, err error) {
-	chosen := h.current(agent)
-	previous := chosen.host
-	if previous != nil && !previous.IsClosed() && (pid == 0 || pid == previous.PID && !chosen.replaced) {
-		return previous, chosen.replaced, nil
+	bound := h.current(agent)
+	previous := bound.host
+	if previous != nil && !previous.IsClosed() && (pid == 0 || pid == previous.PID && !bound.replaced) {
+		return previous, bound.replaced, nil
 	}
 	open, err := h.open(ctx)
 	if err != nil {
@@ -82,10 +83,11 @@ func (h *hosts) pick(ctx context.Context, agent string, pid int) (host *bridge.H
 		return nil, false, err
 	}
 	replaced = previous != nil && pid == 0
-	h.bind(agent, choice{host, replaced})
+	h.bind(agent, binding{host, replaced})
 	return host, replaced, nil
 }
 
+// choose picks among the open hosts, and fails where the pick would be a guess.
 func choose(open []*bridge.Host, previous *bridge.Host, pid int) (*bridge.Host, error) {
 	var unclear *failure.Error
 	switch named := slices.IndexFunc(open, func(host *bridge.Host) bool { return host.PID == pid }); {
@@ -94,7 +96,7 @@ func choose(open []*bridge.Host, previous *bridge.Host, pid int) (*bridge.Host, 
 	case pid != 0:
 		unclear = bridge.Unavailable(bridge.ProcessLink, "host %d is not open", pid)
 	case previous != nil && slices.ContainsFunc(open, func(host *bridge.Host) bool { return host.Outlived(previous) }):
-		// That one is no restart of the agent's host: it holds somebody else's scene.
+		// A host that was open beside the agent's own is not a restart of it, and holds somebody else's scene.
 		unclear = bridge.Unavailable(bridge.ProcessLink, "%s, which you worked in, has ended", previous)
 	case len(open) > 1:
 		unclear = failure.New(failure.Conflict, "%d hosts are open, and the call names none", len(open))
@@ -114,23 +116,23 @@ func choose(open []*bridge.Host, previous *bridge.Host, pid int) (*bridge.Host, 
 		WithNext("vantage_status shows each host's file. Pass host=PID once, and later calls stay with it; or call vantage_start.")
 }
 
-func (h *hosts) current(agent string) choice {
+func (h *hosts) current(agent string) binding {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.chosen[agent]
+	return h.bindings[agent]
 }
 
-func (h *hosts) bind(agent string, chosen choice) {
+func (h *hosts) bind(agent string, bound binding) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if len(h.chosen) >= maxAgents {
-		clear(h.chosen)
+	if len(h.bindings) >= maxAgents {
+		clear(h.bindings)
 	}
-	h.chosen[agent] = chosen
+	h.bindings[agent] = bound
 }
 
-// sweep removes the announcements of hosts that crashed.
-func (h *hosts) sweep() {
+// removeDeadAnnouncements removes the announcements of hosts that crashed.
+func (h *hosts) removeDeadAnnouncements() {
 	h.scanning.Lock()
 	defer h.scanning.Unlock()
 	for _, announcement := range bridge.Announcements(h.folder) {

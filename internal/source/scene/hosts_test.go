@@ -24,10 +24,10 @@ var _ interface {
 } = (*Source)(nil)
 
 func TestWithoutAHost(t *testing.T) {
-	s := newStudio(t, Options{Settings: config.Scene{Program: "no-such-blender"}})
+	s := newFixture(t, Options{Settings: config.Scene{Program: "no-such-blender"}})
 	listing := s.source.Listing()
 	if len(listing.HubInstructions) > 800 || len(listing.SearchHint) > 200 || listing.State != catalog.Idle {
-		t.Errorf("the briefing has %d bytes, the pitch %d, and the state is %s", len(listing.HubInstructions), len(listing.SearchHint), listing.State)
+		t.Errorf("the instructions has %d bytes, the searchHint %d, and the state is %s", len(listing.HubInstructions), len(listing.SearchHint), listing.State)
 	}
 	s.want(s.status(), "[ready,hosts]", "[false,[]]")
 	s.holds(s.fails(failure.BridgeUnavailable, "vantage_eval", args{"code": "1"}), "next", "vantage_start")
@@ -46,7 +46,7 @@ func TestWithoutAHost(t *testing.T) {
 }
 
 func TestCategories(t *testing.T) {
-	s := newStudio(t, Options{})
+	s := newFixture(t, Options{})
 	for _, c := range []struct {
 		tool      string
 		arguments args
@@ -69,7 +69,7 @@ func TestCategories(t *testing.T) {
 }
 
 func TestAProgramThatEndsAtOnce(t *testing.T) {
-	s := newStudio(t, Options{Settings: config.Scene{Program: testkit.Need(t, "ls")}})
+	s := newFixture(t, Options{Settings: config.Scene{Program: testkit.Need(t, "ls")}})
 	failed := s.fails(failure.BridgeUnavailable, "vantage_start", nil)
 	s.want(failed, "evidence.link", "process")
 	s.holds(failed, "evidence.output", "--background")
@@ -84,7 +84,7 @@ func TestAWindowThatIsSlowToAnswerStaysOpen(t *testing.T) {
 	if err := os.WriteFile(program, []byte(script), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	s := newStudio(t, Options{Settings: config.Scene{Program: program}})
+	s := newFixture(t, Options{Settings: config.Scene{Program: program}})
 	t.Setenv("DISPLAY", "none")
 	exists := func(suffix string) func() bool {
 		return func() bool { _, err := os.Stat(program + suffix); return err == nil }
@@ -99,7 +99,7 @@ func TestAWindowThatIsSlowToAnswerStaysOpen(t *testing.T) {
 }
 
 func TestAHostThatNoHubCanFindKeepsItsWork(t *testing.T) {
-	s := headlessStudio(t)
+	s := withHeadlessBlender(t)
 	s.eval("mcpSceneObj.name = 'kept'")
 	announcement := bridge.Announcements(s.home.Path("hosts"))[0]
 	announcement.Remove()
@@ -110,7 +110,7 @@ func TestAHostThatNoHubCanFindKeepsItsWork(t *testing.T) {
 }
 
 func TestSeveralHosts(t *testing.T) {
-	ada := headlessStudio(t)
+	ada := withHeadlessBlender(t)
 	bob, eve := ada.as("bob"), ada.as("eve")
 	ada.eval("mcpSceneObj.name = 'first'")
 	ada.do("vantage_save_scene_as", args{"path": "first.blend"})
@@ -118,7 +118,7 @@ func TestSeveralHosts(t *testing.T) {
 	bob.want(bob.do("vantage_start", nil), "started", "false")
 	second := bob.do("vantage_start", args{"new": true}).Get("host").Int()
 	// As if the clock had been set back by a day since that host started.
-	ada.source.driver.(*bridged).hosts.current("bob").host.Started += 24 * 3600
+	ada.source.driver.(*bridgeDriver).hosts.current("bob").host.Started += 24 * 3600
 
 	ada.is("mcpSceneObj.name", `"first"`)
 	bob.is("mcpSceneObj.name", `"Scene"`)

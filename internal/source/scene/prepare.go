@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -17,12 +16,11 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
-const maxScriptBytes = 8 << 20
+// A prepareStep checks or completes a call before policy sees it, so that the owner is not asked about a call that cannot run.
+type prepareStep func(*catalog.Call) error
 
-// A step looks at a call before policy does, so that the owner is not asked about one that cannot run.
-type step func(*catalog.Call) error
-
-func prepared(tool *catalog.Tool, steps ...step) *catalog.Tool {
+// prepared makes the steps the tool's Prepare function.
+func prepared(tool *catalog.Tool, steps ...prepareStep) *catalog.Tool {
 	tool.Prepare = func(_ context.Context, call *catalog.Call) error {
 		for _, step := range steps {
 			if err := step(call); err != nil {
@@ -34,7 +32,8 @@ func prepared(tool *catalog.Tool, steps ...step) *catalog.Tool {
 	return tool
 }
 
-func destructiveIf(flag string) step {
+// destructiveIf makes a call destructive when its boolean argument is true.
+func destructiveIf(flag string) prepareStep {
 	return func(call *catalog.Call) error {
 		if gjson.GetBytes(call.Arguments, flag).Bool() {
 			call.Category = catalog.Destructive
@@ -43,14 +42,7 @@ func destructiveIf(flag string) step {
 	}
 }
 
-func listingReads(call *catalog.Call) error {
-	if gjson.GetBytes(call.Arguments, "action").Str == "list" {
-		call.Category = catalog.Reads
-	}
-	return nil
-}
-
-func inRange(argument string, low, high float64) step {
+func inRange(argument string, low, high float64) prepareStep {
 	return func(call *catalog.Call) error {
 		if value := gjson.GetBytes(call.Arguments, argument); value.Exists() && (value.Num < low || value.Num > high) {
 			return failure.New(failure.InvalidArguments, "%s must be from %.0f to %.0f, not %s", argument, low, high, value.Raw)
@@ -59,9 +51,9 @@ func inRange(argument string, low, high float64) step {
 	}
 }
 
-// absolute gives a path the meaning that it has for the agent, since the host has another working folder.
+// absolute resolves a path against the agent's folder, since the host has another working folder.
 // The gate and the owner then judge the path that will be used.
-func absolute(argument string) step {
+func absolute(argument string) prepareStep {
 	return func(call *catalog.Call) error {
 		given := gjson.GetBytes(call.Arguments, argument).Str
 		if given == "" {
@@ -80,35 +72,6 @@ func absolute(argument string) step {
 	}
 }
 
-// vacantPath spares the owner a question. The host checks again, for each file that it writes.
-func vacantPath(call *catalog.Call) error {
-	path := gjson.GetBytes(call.Arguments, "path").Str
-	if _, err := regularFile(path); err == nil && !gjson.GetBytes(call.Arguments, "overwrite").Bool() {
-		return failure.New(failure.Conflict, "%s exists already", path).WithNext("Choose another path, or pass overwrite=true.")
-	}
-	return nil
-}
-
-// attachScript reads a script now, so that what the owner approves is what runs.
-func attachScript(call *catalog.Call) error {
-	path := gjson.GetBytes(call.Arguments, "path").Str
-	size, err := regularFile(path)
-	if err != nil {
-		return err
-	}
-	if size > maxScriptBytes {
-		return failure.New(failure.TooLarge, "%s has %d bytes, and a script may have %d MiB", path, size, maxScriptBytes>>20)
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return failure.New(failure.InvalidArguments, "%v", err)
-	}
-	if call.Attachment = string(text); !utf8.Valid(text) || strings.ContainsRune(call.Attachment, 0) {
-		return failure.New(failure.InvalidArguments, "%s is not UTF-8 text", path).WithNext("Save it as UTF-8.")
-	}
-	return nil
-}
-
 // regularFile returns the size of a file that an argument names.
 func regularFile(path string) (int64, error) {
 	info, err := os.Stat(path)
@@ -121,4 +84,13 @@ func regularFile(path string) (int64, error) {
 		return 0, failure.New(failure.InvalidArguments, "%s is not a file", path)
 	}
 	return info.Size(), nil
+}
+
+// optionalFile checks an argument that is either empty or names a file.
+func optionalFile(path string) error {
+	if path == "" {
+		return nil
+	}
+	_, err := regularFile(path)
+	return err
 }

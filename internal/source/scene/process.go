@@ -12,6 +12,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/child"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
 const (
@@ -34,7 +35,7 @@ func spawn(prepare func() *exec.Cmd, options Options) (*process, error) {
 		return nil, bridge.Unavailable(bridge.ProcessLink, "cannot create the host's log: %v", err)
 	}
 	defer log.Close()
-	// Not the hub's working folder: that is its home, where code that writes "out.png" should not land.
+	// The hub's working folder is its home. A script that writes "out.png" must not put it there.
 	folder, _ := os.UserHomeDir()
 	if _, err := os.Stat(folder); err != nil {
 		folder = os.TempDir()
@@ -49,10 +50,10 @@ func spawn(prepare func() *exec.Cmd, options Options) (*process, error) {
 	}
 	slog.Info("started a scene host", "program", command.Path, "pid", command.Process.Pid, "log", log.Name())
 	p := &process{Process: command.Process, name: filepath.Base(command.Path), log: log.Name(), ended: make(chan struct{})}
-	go func() {
+	panics.Go(func() {
+		defer close(p.ended)
 		p.exit = command.Wait()
-		close(p.ended)
-	}()
+	}, nil)
 	return p, nil
 }
 
@@ -69,7 +70,7 @@ func newLog(folder, host string) (*os.File, error) {
 	return os.CreateTemp(folder, "host-"+host+"-*.log")
 }
 
-// await waits until a link of the chain holds.
+// await waits until holds returns true. If the process ends or time runs out first, the error names the link.
 func (p *process) await(ctx context.Context, link bridge.Link, holds func() bool) error {
 	waiting, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
@@ -109,4 +110,16 @@ func (p *process) lastOutput() string {
 	_, _ = log.Seek(-logTail, io.SeekEnd) // fails harmlessly on a shorter file
 	tail, _ := io.ReadAll(io.LimitReader(log, logTail))
 	return strings.TrimSpace(string(tail))
+}
+
+// poll reports whether the condition came true before the context ended.
+func poll(ctx context.Context, condition func() bool) bool {
+	for !condition() {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	return true
 }

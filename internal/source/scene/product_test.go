@@ -61,7 +61,7 @@ func TestProductWithoutAHost(t *testing.T) {
 }
 
 func TestPathsIntoTheHome(t *testing.T) {
-	p := testkit.NewStudio(t)
+	p := testkit.NewBlenderProduct(t)
 	client := p.Connect()
 	paths := []string{filepath.Join(p.Home, "a.png"), ".vantage-mcp/a.png", "~/.vantage-mcp/a.png", "none/../.vantage-mcp/a.png"}
 	if os.Symlink(p.Home, filepath.Join(p.User, "link")) == nil {
@@ -84,7 +84,7 @@ func TestPathsIntoTheHome(t *testing.T) {
 }
 
 func TestProductThroughMCP(t *testing.T) {
-	p := testkit.NewStudio(t)
+	p := testkit.NewBlenderProduct(t)
 	client := p.Connect()
 	host := client.Must("call_tool", args{"name": "vantage_start"}).Get("host").Int()
 	p.Run("--ping")
@@ -134,7 +134,7 @@ func TestProductThroughMCP(t *testing.T) {
 }
 
 func TestExample(t *testing.T) {
-	p := testkit.NewStudio(t)
+	p := testkit.NewBlenderProduct(t)
 	answer := gjson.Parse(p.Run("run", "--json", filepath.Join(testkit.Root(), "examples", "still_life.py")))
 	for _, member := range []string{"picture", "scene"} {
 		if info, err := os.Stat(answer.Get("result." + member).Str); err != nil || info.Size() < 10_000 {
@@ -147,7 +147,7 @@ func TestExample(t *testing.T) {
 }
 
 func TestInstalledAddOn(t *testing.T) {
-	p := testkit.NewStudio(t)
+	p := testkit.NewBlenderProduct(t)
 	blender, display := testkit.Blender(t), testkit.Display(t)
 	preferences := func(code string) string {
 		return testkit.Finish(p.Command(blender, "-b", "--python-expr", "import bpy; p = bpy.context.preferences; "+code), "").Stdout

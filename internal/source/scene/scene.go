@@ -1,7 +1,7 @@
 // Package scene is the built-in source that lets agents drive a live 3D application.
 //
-// The work is done by a driver: [bridged] for hosts that speak the bridge protocol, such as Blender with
-// our add-on, or [stock] for Chaos Vantage's own HTTP server. Nothing runs while no host is open.
+// The work is done by a driver: [bridgeDriver] for hosts that speak the bridge protocol, such as Blender with
+// our add-on, or [chaosDriver] for Chaos Vantage's own HTTP server. Nothing runs while no host is open.
 package scene
 
 import (
@@ -30,7 +30,7 @@ type Options struct {
 	Settings    config.Scene
 	// Changed is called when a host has been found or has ended.
 	Changed  func()
-	Patience bridge.Patience
+	Timeouts bridge.Timeouts
 }
 
 // A driver is what differs between kinds of host.
@@ -46,32 +46,35 @@ type driver interface {
 
 // A Source offers the scene tools.
 type Source struct {
-	driver   driver
-	presence *presence
-	listing  func() catalog.Listing
+	driver  driver
+	counter *hostCounter
+	listing func() catalog.Listing
 }
 
-// presence counts hosts as a driver sees them come and go.
-type presence struct {
+// A hostCounter counts the hosts that a driver has seen open and close.
+type hostCounter struct {
 	opened, closed atomic.Int64
-	changed        func()
+	changed        func() // may be nil
 }
 
-func (p *presence) note(counter *atomic.Int64) {
-	counter.Add(1)
-	if p.changed != nil {
-		p.changed()
+func (c *hostCounter) noteOpened() { c.add(&c.opened) }
+func (c *hostCounter) noteClosed() { c.add(&c.closed) }
+
+func (c *hostCounter) add(count *atomic.Int64) {
+	count.Add(1)
+	if c.changed != nil {
+		c.changed()
 	}
 }
 
 // New returns the source. It touches neither the disk nor a host.
 func New(options Options) *Source {
 	options.Settings.Host = cmp.Or(options.Settings.Host, config.Blender)
-	s := &Source{presence: &presence{changed: options.Changed}}
+	s := &Source{counter: &hostCounter{changed: options.Changed}}
 	if options.Settings.Host == config.Chaos {
-		s.driver = newStock(options, s.presence)
+		s.driver = newChaosDriver(options, s.counter)
 	} else {
-		s.driver = newBridged(options, s.presence)
+		s.driver = newBridgeDriver(options, s.counter)
 	}
 	s.listing = sync.OnceValue(func() catalog.Listing {
 		listing := catalog.Listing{Name: Name, Builtin: true, ReachesFiles: true, Identity: fmt.Sprint(options.Settings)}
@@ -84,8 +87,8 @@ func New(options Options) *Source {
 // Listing offers the same tools whether or not a host is open, so that vantage_start can be found.
 func (s *Source) Listing() catalog.Listing {
 	listing := s.listing()
-	listing.SessionsEnded = int(s.presence.closed.Load())
-	if listing.State = catalog.Idle; int(s.presence.opened.Load()) > listing.SessionsEnded {
+	listing.SessionsEnded = int(s.counter.closed.Load())
+	if listing.State = catalog.Idle; int(s.counter.opened.Load()) > listing.SessionsEnded {
 		listing.State = catalog.Running
 	}
 	return listing
@@ -94,7 +97,7 @@ func (s *Source) Listing() catalog.Listing {
 // Ping returns nil if some host's bridge answers, with what it said.
 func (s *Source) Ping(ctx context.Context) (any, error) { return s.driver.ping(ctx) }
 
-// Ready proves the whole chain for some host: process, ready signal, ping and script runtime.
+// Ready returns nil if some host runs, has announced itself, answers a ping and can run scripts.
 func (s *Source) Ready(ctx context.Context) error { return s.driver.ready(ctx) }
 
 // Report is the scene's part of vantage_status.
@@ -102,10 +105,10 @@ func (s *Source) Report(ctx context.Context, caller *catalog.Caller) any {
 	return s.driver.report(ctx, caller)
 }
 
-// Diagnose returns the raw state of each link for each host. It changes nothing.
+// Diagnose returns the outcome of each of Ready's checks for each host. It changes nothing.
 func (s *Source) Diagnose(ctx context.Context) any { return s.driver.diagnose(ctx) }
 
-// Close lets go of the hosts. They go on running, since they may hold unsaved work.
+// Close disconnects from the hosts. They go on running, since they may hold unsaved work.
 func (s *Source) Close() error {
 	s.driver.close()
 	return nil

@@ -10,8 +10,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
 )
 
-// hireArtist has a timer run the Python in a file, and delete it: edits that do not come through the bridge.
-func (s *studio) hireArtist() {
+// simulateArtist has a timer run the Python in a file, and delete it: edits that do not come through the bridge.
+func (s *fixture) simulateArtist() {
 	s.eval(fmt.Sprintf(`import os
 def artist(path=%q):
     if os.path.exists(path):
@@ -23,17 +23,17 @@ def artist(path=%q):
 bpy.app.timers.register(artist, persistent=True)`, s.path("artist.py")))
 }
 
-func (s *studio) artist(code string) {
+func (s *fixture) artist(code string) {
 	_ = os.Rename(s.write("draft.py", code), s.path("artist.py"))
 	s.until("the artist has edited", func() bool { return s.read("artist.py") == "" })
 }
 
 func TestWindow(t *testing.T) {
-	s := windowStudio(t)
+	s := withBlenderWindow(t)
 	s.until("the new scene counts as saved", func() bool { return s.status().Get("hosts.0.unsaved").Raw == "false" })
-	s.hireArtist()
+	s.simulateArtist()
 
-	s.run("the window knows of unsaved work", func(s *studio) {
+	s.run("the window knows of unsaved work", func(s *fixture) {
 		s.do("vantage_checkpoint", args{"action": "save"})
 		s.artist("pass")
 		s.until("Blender would prompt", func() bool { return s.eval("bpy.data.is_dirty").Get("result").Bool() })
@@ -43,7 +43,7 @@ func TestWindow(t *testing.T) {
 		s.artist(cube + "['by'] = 'artist'")
 		s.fails(failure.Conflict, "vantage_open_scene", args{"path": "a.blend"})
 	})
-	s.run("each eval is one step for the artist", func(s *studio) {
+	s.run("each eval is one step for the artist", func(s *fixture) {
 		for x := range 3 {
 			s.eval(fmt.Sprintf("%s.location.x = %d", cube, x+1))
 			s.eval(cube + ".location.x")
@@ -53,7 +53,7 @@ func TestWindow(t *testing.T) {
 		s.is(cube+".location.x", "1.0")
 		s.fails(failure.Conflict, "vantage_undo", nil)
 	})
-	s.run("the artist's edits survive", func(s *studio) {
+	s.run("the artist's edits survive", func(s *fixture) {
 		for i, c := range []struct{ edit, read string }{
 			{cube + ".location.y = %d.0; bpy.ops.ed.undo_push(message='Move')", cube + ".location.y"},
 			{cube + ".location.z = %d.0", cube + ".location.z"},
@@ -77,11 +77,11 @@ func TestWindow(t *testing.T) {
 		s.is("[len("+cube+".data.vertices), bpy.context.mode]", `[26,"EDIT_MESH"]`)
 		s.eval("bpy.ops.object.mode_set(mode='OBJECT')")
 	})
-	s.run("edits wait for a drag, and reads do not", func(s *studio) {
+	s.run("edits wait for a drag, and reads do not", func(s *fixture) {
 		s.eval("import sys\nsys.modules['vantage_bridge_launched.host'].current.artist.is_at_work = lambda: bpy.context.scene.get('dragging')")
 		s.artist("bpy.context.scene['dragging'] = True")
 		s.is("mcpSceneObj['dragging'] == 1", "true")
-		host := s.source.driver.(*bridged).hosts.current(s.caller.Agent).host
+		host := s.source.driver.(*bridgeDriver).hosts.current(s.caller.Agent).host
 		edit := bridge.Request{Method: "eval", Params: []byte(`{"code":"mcpSceneObj.name = 'edited'"}`), Wait: 200 * time.Millisecond}
 		if _, err := host.Call(s.Context(), edit); !failure.Is(err, failure.BridgePipeBusy) {
 			s.Errorf("an edit during a drag: %v", err)
@@ -92,19 +92,19 @@ func TestWindow(t *testing.T) {
 	s.run("runaway", runaway)
 	s.run("changes without a keyframe", unkeyed)
 	s.run("snapshot", snapshot)
-	s.run("viewport", func(s *studio) {
+	s.run("viewport", func(s *fixture) {
 		if _, contrast := brightness(s.snapshot(args{"size": 128, "mode": "viewport"})); contrast < 50 {
 			s.Errorf("the contrast is %.0f", contrast)
 		}
 	})
-	s.run("import and restore", func(s *studio) {
+	s.run("import and restore", func(s *fixture) {
 		s.do("vantage_save_scene_as", args{"path": "a.glb"})
 		s.do("vantage_checkpoint", args{"action": "save", "name": "before import"})
 		s.do("vantage_open_scene", args{"path": "a.glb", "discard": true})
 		s.do("vantage_checkpoint", args{"action": "restore", "name": "before import"})
 		s.is("bpy.path.basename(bpy.data.filepath)", `"lit.restored-1.blend"`)
 	})
-	s.run("quit", func(s *studio) {
+	s.run("quit", func(s *fixture) {
 		s.eval("bpy.context.preferences.view.use_save_prompt = False")
 		s.fails(failure.InvalidArguments, "vantage_quit", args{"discard": true})
 		s.fails(failure.Conflict, "vantage_quit", nil)
@@ -113,7 +113,7 @@ func TestWindow(t *testing.T) {
 		s.artist("pass")
 		s.do("vantage_save_scene_as", args{"path": "last.blend"})
 		// An edit that is next in line must not be told that it worked, and then be lost.
-		host := s.source.driver.(*bridged).hosts.current(s.caller.Agent).host
+		host := s.source.driver.(*bridgeDriver).hosts.current(s.caller.Agent).host
 		if result, err := host.Call(s.Context(), bridge.Request{Method: "quit"}); err != nil || string(result.Object) != `{"quit":true}` {
 			s.Fatalf("quit: %v, %v", result, err)
 		}
@@ -126,7 +126,7 @@ func TestWindow(t *testing.T) {
 }
 
 func TestAWindowStartsWithAScene(t *testing.T) {
-	s := windowStudio(t)
+	s := withBlenderWindow(t)
 	s.do("vantage_save_scene_as", args{"path": "a.blend"})
 	s.do("vantage_start", args{"scene": "a.blend", "new": true})
 	s.is("bpy.path.basename(bpy.data.filepath)", `"a.blend"`)

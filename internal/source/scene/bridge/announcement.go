@@ -33,7 +33,7 @@ type Announcement struct {
 	Path string `json:"-"`
 }
 
-// Announcements reads those in a folder. Their hosts may have died since.
+// Announcements reads the announcements in a folder. Their hosts may have died since.
 func Announcements(folder string) []Announcement {
 	entries, _ := os.ReadDir(folder) // missing until a host has been open
 	var all []Announcement
@@ -57,7 +57,8 @@ func (a Announcement) Remove() {
 	os.Remove(strings.TrimSuffix(a.Path, ".json") + ".sock")
 }
 
-// A Link is one of the things that must hold, in this order, for a host to be ready.
+// A Link is one check in the chain that must pass, in this order, for a host to be ready.
+// A failure names it as evidence.link.
 type Link string
 
 const (

@@ -17,10 +17,10 @@ const (
 // A Store starts a file for a large member of an answer.
 type Store func(spool.Kind) (*spool.Writer, error)
 
-// A refusal is our own reason to stop reading an answer, such as a full disk. The host did no wrong.
-type refusal struct{ error }
+// A storeError means that the hub could not keep an answer, for example on a full disk. The host is not at fault.
+type storeError struct{ error }
 
-func (r refusal) Unwrap() error { return r.error }
+func (r storeError) Unwrap() error { return r.error }
 
 // An answer collects the frames that a host sends for one request.
 type answer struct {
@@ -84,7 +84,7 @@ func (a *answer) beginPart(m *message) (err error) {
 		return fmt.Errorf("it sent an unexpected part of kind %q", m.Kind)
 	default:
 		if opened.file, err = a.store(kind); err != nil {
-			return refusal{err}
+			return storeError{err}
 		}
 	}
 	a.open = opened
@@ -109,7 +109,7 @@ func (a *answer) endPart(m *message) error {
 	}
 	file, err := ended.file.Finish()
 	if err != nil {
-		return refusal{err}
+		return storeError{err}
 	}
 	if a.result.Files == nil {
 		a.result.Files = map[string]*spool.File{}
@@ -134,7 +134,7 @@ func (e *hostError) failure() *failure.Error {
 	switch e.Token {
 	case failure.InvalidArguments, failure.UnknownTool, failure.ScriptError, failure.ScriptLimit, failure.Conflict,
 		failure.TooLarge, failure.BridgePipeBusy, failure.BridgeUnavailable:
-	default: // a host does not get to speak for the gate
+	default: // Other tokens, such as the gate's, would let a host pose as the hub.
 		failed.Token = failure.ToolFailed
 	}
 	return failed

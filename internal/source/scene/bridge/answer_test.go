@@ -63,7 +63,7 @@ func faultyHost(t *testing.T, greeting string, replies chan string) *Host {
 			go serve(conn)
 		}
 	}()
-	host, err := Attach(t.Context(), Announcement{PID: os.Getpid(), Host: "faulty", Address: address}, Patience{Silence: time.Minute}, nil)
+	host, err := Attach(t.Context(), Announcement{PID: os.Getpid(), Host: "faulty", Address: address}, Timeouts{Silence: time.Minute}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -149,9 +149,9 @@ func readAnswer(data string, piece int, store Store) (*answer, error) {
 func TestAHostThatStallsAnywhereIsGivenUp(t *testing.T) {
 	whole := jsonOf(`"started":true`) + jsonOf(`"part":"a","kind":"png"`) + chunkOf(0, "xy") + jsonOf(`"end":"a","bytes":2`) + jsonOf(`"result":{}`)
 	synctest.Test(t, func(t *testing.T) {
-		host := &Host{Announcement: Announcement{Address: filepath.Join(t.TempDir(), "gone.sock")}, patience: Patience{Silence: time.Minute}}
+		host := &Host{Announcement: Announcement{Address: filepath.Join(t.TempDir(), "gone.sock")}, timeouts: Timeouts{Silence: time.Minute}}
 		for cut := range len(whole) {
-			err := host.await(t.Context(), feed(whole[:cut], 64, false), &answer{id: sameID}, Request{Method: "eval", Budget: time.Hour})
+			err := host.await(t.Context(), feed(whole[:cut], 64, false), &answer{id: sameID}, Request{Method: "eval", MayBlockFor: time.Hour})
 			if err == nil || !strings.Contains(err.Error(), "stalled") && !strings.Contains(err.Error(), "stopped answering") {
 				t.Errorf("after %q: %v", whole[:cut], err)
 			}

@@ -58,7 +58,7 @@ func newSpool(t testing.TB) (*spool.Dir, string) {
 }
 
 // startCore runs the add-on's own core, without Blender.
-func startCore(t *testing.T, patience Patience) *Host {
+func startCore(t *testing.T, timeouts Timeouts) *Host {
 	python := os.Getenv(pythonVariable)
 	if python == "" {
 		python = testkit.Need(t, "python3")
@@ -81,7 +81,7 @@ func startCore(t *testing.T, patience Patience) *Host {
 		announced = Announcements(filepath.Join(home, "hosts"))
 		return len(announced) == 1
 	})
-	host, err := Attach(t.Context(), announced[0], patience, nil)
+	host, err := Attach(t.Context(), announced[0], timeouts, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,7 +91,7 @@ func startCore(t *testing.T, patience Patience) *Host {
 
 func evalRequest(code string, timeout float64) Request {
 	params, _ := rawjson.Marshal(map[string]any{"code": code, "timeout": timeout})
-	return Request{Method: "eval", Params: params, Budget: time.Duration(timeout * float64(time.Second)), Stoppable: true}
+	return Request{Method: "eval", Params: params, MayBlockFor: time.Duration(timeout * float64(time.Second)), Stoppable: true}
 }
 
 func mustEval(t *testing.T, host *Host, code string) gjson.Result {
@@ -111,8 +111,8 @@ func occupy(t *testing.T, host *Host) (release func()) {
 	request.Wait = time.Minute
 	call.Go(func() { _, _ = host.Call(ctx, request) })
 	until(t, "the code runs", func() bool {
-		pong, _ := host.Ping(t.Context())
-		return gjson.GetBytes(pong, "running.method").Str == "eval"
+		pingAnswer, _ := host.Ping(t.Context())
+		return gjson.GetBytes(pingAnswer, "running.method").Str == "eval"
 	})
 	return func() {
 		cancel()
@@ -121,7 +121,7 @@ func occupy(t *testing.T, host *Host) (release func()) {
 }
 
 func TestCore(t *testing.T) {
-	host := startCore(t, Patience{Silence: 20 * time.Second})
+	host := startCore(t, Timeouts{Silence: 20 * time.Second})
 
 	t.Run("only the owner may connect", func(t *testing.T) {
 		requireOwnerOnly(t, host.Address)
@@ -170,7 +170,7 @@ func TestCore(t *testing.T) {
 		release := occupy(t, host)
 		request := evalRequest("server.ran = True", 60)
 		request.Wait = 50 * time.Millisecond
-		if _, err := host.Ask(t.Context(), request); !failure.Is(err, failure.BridgePipeBusy) {
+		if _, err := host.CallUnqueued(t.Context(), request); !failure.Is(err, failure.BridgePipeBusy) {
 			t.Error(err)
 		}
 		release()
@@ -221,7 +221,7 @@ func TestTheAddOnReadsAnyStream(t *testing.T) {
 }
 
 func TestCoreQueueIsBounded(t *testing.T) {
-	host := startCore(t, Patience{Silence: 20 * time.Second, Busy: time.Second})
+	host := startCore(t, Timeouts{Silence: 20 * time.Second, Busy: time.Second})
 	defer occupy(t, host)()
 	if _, err := host.Call(t.Context(), evalRequest("1", 1)); !failure.Is(err, failure.BridgePipeBusy) {
 		t.Error(err)

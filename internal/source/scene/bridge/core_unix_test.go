@@ -31,9 +31,9 @@ func TestAPipeIsNoAnnouncement(t *testing.T) {
 }
 
 func TestAStalledHostRunsNothingLate(t *testing.T) {
-	host := startCore(t, Patience{Silence: time.Minute})
+	host := startCore(t, Timeouts{Silence: time.Minute})
 	mustEval(t, host, "1")
-	host.patience.Silence, host.work.patience = 200*time.Millisecond, 200*time.Millisecond
+	host.timeouts.Silence, host.callStream.timeout = 200*time.Millisecond, 200*time.Millisecond
 	_ = syscall.Kill(host.PID, syscall.SIGSTOP)
 	until(t, "the host has stopped", func() bool {
 		_, err := host.Ping(t.Context())
@@ -41,7 +41,7 @@ func TestAStalledHostRunsNothingLate(t *testing.T) {
 	})
 	_, err := host.Call(t.Context(), evalRequest("server.ran = True", 60))
 	_ = syscall.Kill(host.PID, syscall.SIGCONT)
-	host.patience.Silence = time.Minute
+	host.timeouts.Silence = time.Minute
 	if err == nil {
 		t.Fatal("a stopped host answered")
 	}

@@ -28,7 +28,7 @@ const (
 	bufferBytes = 4096 // large reads go past the buffer
 )
 
-// errSilent means that no frame began in time. The stream is still in step.
+// errSilent means that no frame began in time. The stream can still be read.
 var errSilent = errors.New("the host is silent")
 
 // A message is any JSON frame that a host sends.
@@ -54,17 +54,17 @@ type hostError struct {
 	Reference string         `json:"reference"`
 }
 
-// A stream reads and writes frames. Each read and write fails once the host has been silent for patience.
+// A stream reads and writes frames. Each read and write fails once the host has been silent for timeout.
 type stream struct {
-	conn     net.Conn
-	in       *bufio.Reader
-	patience time.Duration
+	conn    net.Conn
+	in      *bufio.Reader
+	timeout time.Duration
 }
 
-func newStream(conn net.Conn, patience time.Duration) *stream {
-	s := &stream{conn: conn, patience: patience}
+func newStream(conn net.Conn, timeout time.Duration) *stream {
+	s := &stream{conn: conn, timeout: timeout}
 	s.in = bufio.NewReaderSize(readerFunc(func(data []byte) (int, error) {
-		_ = conn.SetReadDeadline(time.Now().Add(s.patience))
+		_ = conn.SetReadDeadline(time.Now().Add(s.timeout))
 		return conn.Read(data)
 	}), bufferBytes)
 	return s
@@ -81,7 +81,7 @@ func frame(body []byte) []byte {
 
 func (s *stream) write(frame []byte) error {
 	for piece := range slices.Chunk(frame, writeBytes) {
-		_ = s.conn.SetWriteDeadline(time.Now().Add(s.patience))
+		_ = s.conn.SetWriteDeadline(time.Now().Add(s.timeout))
 		if _, err := s.conn.Write(piece); err != nil {
 			return err
 		}
@@ -152,8 +152,8 @@ func isTimeout(err error) bool {
 
 // hasFrame reports whether something has arrived, with next to no waiting.
 func (s *stream) hasFrame() bool {
-	defer func(patience time.Duration) { s.patience = patience }(s.patience)
-	s.patience = 10 * time.Millisecond
+	defer func(timeout time.Duration) { s.timeout = timeout }(s.timeout)
+	s.timeout = 10 * time.Millisecond
 	_, err := s.in.Peek(1)
 	return err == nil
 }

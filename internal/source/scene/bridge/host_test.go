@@ -18,7 +18,7 @@ import (
 
 func TestACallWaitsForAsLongAsTheLineMoves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		host := &Host{patience: Patience{Busy: 30 * time.Second}, turn: make(chan struct{}, 1)}
+		host := &Host{timeouts: Timeouts{Busy: 30 * time.Second}, turn: make(chan struct{}, 1)}
 		began, outcomes := time.Now(), make(chan error, 4)
 		for range cap(outcomes) {
 			go func() { outcomes <- host.awaitTurn(t.Context()) }()

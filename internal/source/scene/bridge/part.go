@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
@@ -24,7 +25,7 @@ type part struct {
 	storing      chan error // set while spare is being stored
 }
 
-// fill takes in size bytes.
+// fill reads size bytes of the part.
 func (p *part) fill(from io.Reader, size int) error {
 	for size > 0 {
 		wanted := min(size, blockBytes-len(p.block))
@@ -35,7 +36,7 @@ func (p *part) fill(from io.Reader, size int) error {
 		}
 		p.block, p.bytes, size = p.block[:len(p.block)+len(room)], p.bytes+int64(len(room)), size-len(room)
 		if len(p.block) == blockBytes {
-			if err := p.handOver(); err != nil {
+			if err := p.storeInBackground(); err != nil {
 				return err
 			}
 		}
@@ -43,13 +44,14 @@ func (p *part) fill(from io.Reader, size int) error {
 	return nil
 }
 
-func (p *part) handOver() error {
+// storeInBackground starts to store the full block, and makes the spare one current.
+func (p *part) storeInBackground() error {
 	if err := p.wait(); err != nil {
 		return err
 	}
 	full, stored := p.block, make(chan error, 1)
 	p.block, p.spare, p.storing = p.spare[:0], full, stored
-	go func() { stored <- p.store(full) }()
+	panics.Go(func() { stored <- p.store(full) }, func(err error) { stored <- err })
 	return nil
 }
 
@@ -71,7 +73,7 @@ func (p *part) wait() error {
 		return nil
 	}
 	if err := <-stored; err != nil {
-		return refusal{err}
+		return storeError{err}
 	}
 	return nil
 }
@@ -82,7 +84,7 @@ func (p *part) flush() error {
 		return err
 	}
 	if err := p.store(p.block); err != nil {
-		return refusal{err}
+		return storeError{err}
 	}
 	return nil
 }

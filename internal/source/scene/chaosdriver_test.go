@@ -26,8 +26,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
-// standIn plays Chaos Vantage's HTTP server, as far as other programs describe it.
-type standIn struct {
+// fakeVantage plays Chaos Vantage's HTTP server, as far as other programs describe it.
+type fakeVantage struct {
 	sync.Mutex
 	starting     bool
 	loadingPolls int
@@ -36,7 +36,7 @@ type standIn struct {
 	pictureReply string // a format for the base64
 }
 
-func (v *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (v *fakeVantage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	v.Lock()
 	defer v.Unlock()
 	body, _ := io.ReadAll(r.Body)
@@ -66,13 +66,13 @@ func (v *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (v *standIn) set(change func()) {
+func (v *fakeVantage) set(change func()) {
 	v.Lock()
 	defer v.Unlock()
 	change()
 }
 
-func (v *standIn) listen(t *testing.T, address *net.TCPAddr) *httptest.Server {
+func (v *fakeVantage) listen(t *testing.T, address *net.TCPAddr) *httptest.Server {
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		t.Fatal(err)
@@ -104,10 +104,10 @@ func holdPort(t *testing.T) *net.TCPAddr {
 }
 
 func TestChaosVantageStandIn(t *testing.T) {
-	vantage := &standIn{starting: true}
+	vantage := &fakeVantage{starting: true}
 	address := holdPort(t)
 	server := vantage.listen(t, address)
-	s := newStudio(t, Options{Settings: config.Scene{Host: config.Chaos, Port: uint16(address.Port), Program: "no-such-vantage"}})
+	s := newFixture(t, Options{Settings: config.Scene{Host: config.Chaos, Port: uint16(address.Port), Program: "no-such-vantage"}})
 	s.fails(failure.UnknownTool, "vantage_eval", nil)
 	s.want(s.fails(failure.BridgeUnavailable, "vantage_ping", nil), "evidence.link", "ready_signal")
 	vantage.set(func() { vantage.starting = false })
@@ -159,7 +159,7 @@ func TestStartingChaosVantage(t *testing.T) {
 	if err := os.WriteFile(program, []byte(script), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	s := newStudio(t, Options{Settings: config.Scene{Host: config.Chaos, Port: uint16(address.Port), Program: program}})
+	s := newFixture(t, Options{Settings: config.Scene{Host: config.Chaos, Port: uint16(address.Port), Program: program}})
 	ended := make(chan error)
 	go func() {
 		_, err := s.try(t.Context(), "vantage_start", args{"scene": s.write("a.vrscene", "")})
@@ -169,7 +169,7 @@ func TestStartingChaosVantage(t *testing.T) {
 		arguments, _ := os.ReadFile(filepath.Join(os.Getenv("HOME"), "started"))
 		return string(arguments) == "-skipHome\n"
 	})
-	new(standIn).listen(t, address)
+	new(fakeVantage).listen(t, address)
 	if err := <-ended; err != nil {
 		t.Error(err)
 	}

@@ -25,15 +25,15 @@ import (
 
 type args = map[string]any
 
-// A studio is the source in a scratch home, as one agent sees it.
-type studio struct {
+// A fixture is the source in a scratch home, as one agent sees it.
+type fixture struct {
 	*testing.T
 	source *Source
 	home   home.Dir
 	caller *catalog.Caller
 }
 
-func newStudio(t *testing.T, options Options) *studio {
+func newFixture(t *testing.T, options Options) *fixture {
 	user := t.TempDir()
 	for _, name := range []string{"HOME", "TMPDIR"} {
 		t.Setenv(name, user)
@@ -48,7 +48,7 @@ func newStudio(t *testing.T, options Options) *studio {
 	if options.Spool, err = spool.Open(options.Home.Path("results")); err != nil {
 		t.Fatal(err)
 	}
-	s := &studio{t, New(options), options.Home, &catalog.Caller{Agent: "ada", Folder: t.TempDir()}}
+	s := &fixture{t, New(options), options.Home, &catalog.Caller{Agent: "ada", Folder: t.TempDir()}}
 	t.Cleanup(func() {
 		s.source.Close()
 		for _, announcement := range bridge.Announcements(s.home.Path("hosts")) {
@@ -58,36 +58,36 @@ func newStudio(t *testing.T, options Options) *studio {
 	return s
 }
 
-func headlessStudio(t *testing.T) *studio {
-	s := newStudio(t, Options{Settings: config.Scene{Program: testkit.Blender(t)}})
+func withHeadlessBlender(t *testing.T) *fixture {
+	s := newFixture(t, Options{Settings: config.Scene{Program: testkit.Blender(t)}})
 	s.want(s.do("vantage_start", nil), "headless", "true")
 	return s
 }
 
-func windowStudio(t *testing.T) *studio {
+func withBlenderWindow(t *testing.T) *fixture {
 	program, display := testkit.Blender(t), testkit.Display(t)
 	// Drawing without a graphics card keeps a loaded machine silent for long.
-	s := newStudio(t, Options{Settings: config.Scene{Program: program}, Patience: bridge.Patience{Silence: 20 * time.Second}})
+	s := newFixture(t, Options{Settings: config.Scene{Program: program}, Timeouts: bridge.Timeouts{Silence: 20 * time.Second}})
 	t.Setenv("DISPLAY", display)
 	s.want(s.do("vantage_start", nil), "headless", "false")
 	return s
 }
 
-func (s *studio) kill(pid int) {
+func (s *fixture) kill(pid int) {
 	if process, err := os.FindProcess(pid); err == nil {
 		_ = process.Kill()
 	}
 	s.until("the host has ended", func() bool { return !bridge.ProcessExists(pid) })
 }
 
-// as returns the same studio for another agent.
-func (s *studio) as(agent string) *studio {
+// as returns the same fixture for another agent.
+func (s *fixture) as(agent string) *fixture {
 	other := *s
 	other.caller = &catalog.Caller{Agent: agent, Folder: s.caller.Folder}
 	return &other
 }
 
-func (s *studio) run(name string, test func(*studio)) {
+func (s *fixture) run(name string, test func(*fixture)) {
 	s.Run(name, func(t *testing.T) {
 		sub := *s
 		sub.T = t
@@ -95,7 +95,7 @@ func (s *studio) run(name string, test func(*studio)) {
 	})
 }
 
-func (s *studio) prepare(name string, arguments args) (*catalog.Tool, *catalog.Call, error) {
+func (s *fixture) prepare(name string, arguments args) (*catalog.Tool, *catalog.Call, error) {
 	for _, tool := range s.source.Listing().Tools {
 		if tool.Name == name {
 			encoded, err := rawjson.Marshal(arguments)
@@ -109,7 +109,7 @@ func (s *studio) prepare(name string, arguments args) (*catalog.Tool, *catalog.C
 	return nil, nil, failure.New(failure.UnknownTool, "%s", name)
 }
 
-func (s *studio) try(ctx context.Context, name string, arguments args) (*catalog.Result, error) {
+func (s *fixture) try(ctx context.Context, name string, arguments args) (*catalog.Result, error) {
 	tool, call, err := s.prepare(name, arguments)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (s *studio) try(ctx context.Context, name string, arguments args) (*catalog
 	return tool.Run(ctx, call)
 }
 
-func (s *studio) result(name string, arguments args) *catalog.Result {
+func (s *fixture) result(name string, arguments args) *catalog.Result {
 	s.Helper()
 	result, err := s.try(s.Context(), name, arguments)
 	if err != nil {
@@ -126,12 +126,12 @@ func (s *studio) result(name string, arguments args) *catalog.Result {
 	return result
 }
 
-func (s *studio) do(name string, arguments args) gjson.Result {
+func (s *fixture) do(name string, arguments args) gjson.Result {
 	s.Helper()
 	return gjson.ParseBytes(s.result(name, arguments).Object)
 }
 
-func (s *studio) fails(token failure.Token, name string, arguments args) gjson.Result {
+func (s *fixture) fails(token failure.Token, name string, arguments args) gjson.Result {
 	s.Helper()
 	result, err := s.try(s.Context(), name, arguments)
 	if err == nil {
@@ -144,18 +144,18 @@ func (s *studio) fails(token failure.Token, name string, arguments args) gjson.R
 	return gjson.GetBytes(envelope, "error")
 }
 
-func (s *studio) eval(code string) gjson.Result {
+func (s *fixture) eval(code string) gjson.Result {
 	s.Helper()
 	return s.do("vantage_eval", args{"code": code})
 }
 
-func (s *studio) evalFails(code string) gjson.Result {
+func (s *fixture) evalFails(code string) gjson.Result {
 	s.Helper()
 	return s.fails(failure.ScriptError, "vantage_eval", args{"code": code})
 }
 
 // is checks the JSON of an expression's value.
-func (s *studio) is(code, want string) {
+func (s *fixture) is(code, want string) {
 	s.Helper()
 	if got := s.eval(code).Get("result").Raw; got != want {
 		s.Errorf("%s is %s, want %s", code, got, want)
@@ -163,21 +163,21 @@ func (s *studio) is(code, want string) {
 }
 
 // want checks the text or JSON at a path.
-func (s *studio) want(answer gjson.Result, path, want string) {
+func (s *fixture) want(answer gjson.Result, path, want string) {
 	s.Helper()
 	if got := answer.Get(path).String(); got != want {
 		s.Errorf("%s is %q, want %q, in %.1500s", path, got, want, answer.Raw)
 	}
 }
 
-func (s *studio) holds(answer gjson.Result, path, want string) {
+func (s *fixture) holds(answer gjson.Result, path, want string) {
 	s.Helper()
 	if got := answer.Get(path).String(); !strings.Contains(got, want) {
 		s.Errorf("%s is %.1500q, want %q in it", path, got, want)
 	}
 }
 
-func (s *studio) status() gjson.Result {
+func (s *fixture) status() gjson.Result {
 	encoded, err := rawjson.Marshal(s.source.Report(s.Context(), s.caller))
 	if err != nil {
 		s.Fatal(err)
@@ -185,7 +185,7 @@ func (s *studio) status() gjson.Result {
 	return gjson.ParseBytes(encoded)
 }
 
-func (s *studio) until(what string, condition func() bool) {
+func (s *fixture) until(what string, condition func() bool) {
 	s.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
@@ -194,27 +194,27 @@ func (s *studio) until(what string, condition func() bool) {
 	}
 }
 
-func (s *studio) path(name string) string { return filepath.Join(s.caller.Folder, name) }
+func (s *fixture) path(name string) string { return filepath.Join(s.caller.Folder, name) }
 
-func (s *studio) write(name, text string) string {
+func (s *fixture) write(name, text string) string {
 	if err := os.WriteFile(s.path(name), []byte(text), 0o600); err != nil {
 		s.Fatal(err)
 	}
 	return s.path(name)
 }
 
-func (s *studio) read(name string) string {
+func (s *fixture) read(name string) string {
 	data, _ := os.ReadFile(s.path(name))
 	return string(data)
 }
 
 // reset opens Blender's default scene: Camera, Cube and Light.
-func (s *studio) reset() {
+func (s *fixture) reset() {
 	s.Helper()
 	s.eval("bpy.ops.wm.read_homefile(load_ui=False)")
 }
 
-func (s *studio) snapshot(arguments args) image.Image {
+func (s *fixture) snapshot(arguments args) image.Image {
 	s.Helper()
 	result := s.result("vantage_snapshot", arguments)
 	if len(result.Images) != 1 {

@@ -22,13 +22,29 @@ import (
 // almostBlack is the mean brightness below which a picture shows next to nothing.
 const almostBlack = 0.02
 
-// pictureFile is the argument with which a snapshot is also kept.
-type pictureFile struct {
+type snapshotArguments struct {
+	Mode    string `json:"mode,omitzero" enum:"render,viewport" jsonschema:"render (default) shows the lighting; viewport what the artist sees"`
+	Camera  string `json:"camera,omitzero" jsonschema:"A camera's name; default the active one"`
+	Size    int    `json:"size,omitzero" jsonschema:"Pixels along the longer side; default 512"`
+	Samples int    `json:"samples,omitzero" jsonschema:"More gives less noise; default 16"`
+	pathArgument
+	hostArgument
+}
+
+func (d *bridgeDriver) snapshotTool() *catalog.Tool {
+	return withSnapshotHandling(catalog.NewTool("vantage_snapshot", catalog.Reads,
+		"Take a picture (render, screenshot) of the 3D scene: by default a quick preview that shows the lighting. Changes no setting.",
+		forward[snapshotArguments](d, "snapshot", longWork)))
+}
+
+// pathArgument is the argument that asks for a snapshot to be written to a file too.
+type pathArgument struct {
 	Path string `json:"path,omitzero" jsonschema:"Also write the picture to this new .png file"`
 }
 
-// snapshotTool adds what is the same for every host: the limits, the file, and a figure that scripts can compare.
-func snapshotTool(tool *catalog.Tool) *catalog.Tool {
+// withSnapshotHandling adds what is the same for every kind of host: it checks the limits, measures
+// the picture's brightness and writes the file.
+func withSnapshotHandling(tool *catalog.Tool) *catalog.Tool {
 	take := tool.Run
 	tool.Run = func(ctx context.Context, call *catalog.Call) (*catalog.Result, error) {
 		result, err := take(ctx, call)
@@ -50,10 +66,10 @@ func snapshotTool(tool *catalog.Tool) *catalog.Tool {
 		}
 		return result, nil
 	}
-	return prepared(tool, inRange("size", 16, 4096), inRange("samples", 1, 4096), absolute("path"), keepingWrites)
+	return prepared(tool, inRange("size", 16, 4096), inRange("samples", 1, 4096), absolute("path"), writesIfPathIsGiven)
 }
 
-func keepingWrites(call *catalog.Call) error {
+func writesIfPathIsGiven(call *catalog.Call) error {
 	path := gjson.GetBytes(call.Arguments, "path").Str
 	if path == "" {
 		return nil
