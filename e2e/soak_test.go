@@ -171,7 +171,7 @@ func (c *soakClient) call(kind, mark, tool string, arguments any, acknowledged *
 
 func (s *soak) decide(random *rand.Rand) {
 	var waiting owner.Waiting
-	if s.hub.Ask(s.t.Context(), socket.DoorApprovals, nil, &waiting) != nil || len(waiting.Pending) == 0 {
+	if s.hub.Ask(s.t.Context(), socket.MethodApprovals, nil, &waiting) != nil || len(waiting.Pending) == 0 {
 		return
 	}
 	call := waiting.Pending[random.IntN(len(waiting.Pending))]
@@ -179,7 +179,7 @@ func (s *soak) decide(random *rand.Rand) {
 	if decision.Approve {
 		s.approved.Store(gjson.GetBytes(call.Arguments, "text").Str, true)
 	}
-	s.hub.Ask(s.t.Context(), socket.DoorDecide, decision, nil) //nolint:errcheck // the call, or the hub, may be gone
+	s.hub.Ask(s.t.Context(), socket.MethodDecide, decision, nil) //nolint:errcheck // the call, or the hub, may be gone
 }
 
 // own keeps the processes that are still this test's, by the scratch folder in their environment.
@@ -271,7 +271,7 @@ type vitals struct {
 func (s *soak) settled(was vitals) (now vitals) {
 	for deadline := time.Now().Add(testkit.Patience); ; {
 		time.Sleep(2 * time.Second) // first, or idle goroutines that are about to end would raise the baseline
-		if err := s.hub.Ask(s.t.Context(), socket.DoorVitals, nil, &now.Vitals); err != nil {
+		if err := s.hub.Ask(s.t.Context(), socket.MethodVitals, nil, &now.Vitals); err != nil {
 			s.t.Fatal(err)
 		}
 		files, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", now.PID))

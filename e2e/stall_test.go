@@ -57,7 +57,7 @@ func (s *stallingSite) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if text != "" {
 			fmt.Fprint(w, "data: ", text)
 		}
-		http.NewResponseController(w).Flush() //nolint:errcheck // the hub has left
+		http.NewResponseController(w).Flush()
 		return stalls
 	}
 	w.Header().Set("Content-Type", "text/event-stream")

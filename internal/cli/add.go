@@ -168,7 +168,7 @@ func (a *app) add(ctx context.Context, added newSource) error {
 		say("Stored in %s, not in the config: %s.", a.placeOfSecret(inKeychain), strings.Join(names, ", "))
 	}
 	var tools int
-	if err := a.hub().Ask(ctx, socket.DoorProve, added.name, &tools); err != nil {
+	if err := a.hub().Ask(ctx, socket.MethodReady, added.name, &tools); err != nil {
 		if strings.Contains(err.Error(), oauth.ErrLoginNeeded.Error()) {
 			say("Added %s, which needs a login: run `vantage-mcp login %[1]s`. If it takes a key instead, add it with --header.", added.name)
 			return nil

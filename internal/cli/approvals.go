@@ -25,7 +25,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		var waiting owner.Waiting
-		if err := a.hub().Ask(command.Context(), socket.DoorApprovals, nil, &waiting); err != nil {
+		if err := a.hub().Ask(command.Context(), socket.MethodApprovals, nil, &waiting); err != nil {
 			return err
 		}
 		if *asJSON {

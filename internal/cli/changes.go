@@ -27,7 +27,7 @@ That takes your passphrase, and renews no grant.`,
 	command.MarkFlagsMutuallyExclusive("seen", "json")
 	command.RunE = func(command *cobra.Command, sources []string) error {
 		var all []owner.SourceChanges
-		if err := a.hub().Ask(command.Context(), socket.DoorChanges, sources, &all); err != nil {
+		if err := a.hub().Ask(command.Context(), socket.MethodChanges, sources, &all); err != nil {
 			return err
 		}
 		if *asJSON {
@@ -58,7 +58,7 @@ func (a *app) markSeen(ctx context.Context, shown []owner.SourceChanges) error {
 		return err
 	}
 	for _, changed := range shown {
-		if err := a.hub().Ask(ctx, socket.DoorSeen, owner.Acceptance{Passphrase: passphrase, Source: changed.Source, Digest: changed.Digest}, nil); err != nil {
+		if err := a.hub().Ask(ctx, socket.MethodSeen, owner.Acceptance{Passphrase: passphrase, Source: changed.Source, Digest: changed.Digest}, nil); err != nil {
 			return err
 		}
 		say("Marked the changes of %s as seen.", changed.Source)

@@ -27,7 +27,7 @@ So the last good settings hold until you run this. Like editing the file, it tak
 			if err != nil {
 				return err
 			}
-			if _, err := a.askIfRunning(command.Context(), socket.DoorSync, nil, nil); err != nil {
+			if _, err := a.askIfRunning(command.Context(), socket.MethodSync, nil, nil); err != nil {
 				return err
 			}
 			say("%s is in force as it is, with the preset %s.", config.FileName, settings.Policy.Preset)

@@ -20,7 +20,7 @@ func (a *app) consoleCommand() *cobra.Command {
 	noBrowser := command.Flags().Bool("no-browser", false, "only print the address")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		var url string
-		if err := a.hub().Ask(command.Context(), socket.DoorAddress, nil, &url); err != nil {
+		if err := a.hub().Ask(command.Context(), socket.MethodAddress, nil, &url); err != nil {
 			return err
 		}
 		if url == "" {

@@ -52,7 +52,7 @@ func (a *app) denyCommand() *cobra.Command {
 // decide shows the call before it asks for the passphrase, since the id often comes from the agent.
 func (a *app) decide(ctx context.Context, decision owner.Decision) error {
 	var waiting owner.Waiting
-	if _, err := a.askIfRunning(ctx, socket.DoorApprovals, nil, &waiting); err != nil {
+	if _, err := a.askIfRunning(ctx, socket.MethodApprovals, nil, &waiting); err != nil {
 		return err
 	}
 	asked, err := pickCall(waiting, decision)
@@ -65,7 +65,7 @@ func (a *app) decide(ctx context.Context, decision owner.Decision) error {
 	if decision.Passphrase, err = a.askPassphrase(); err != nil {
 		return err
 	}
-	if err := a.hub().Ask(ctx, socket.DoorDecide, decision, nil); err != nil {
+	if err := a.hub().Ask(ctx, socket.MethodDecide, decision, nil); err != nil {
 		return err
 	}
 	switch tool := display.Line(asked.Tool); {
@@ -104,7 +104,7 @@ func (a *app) revokeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.hub().Ask(command.Context(), socket.DoorRevoke, owner.Revocation{Passphrase: passphrase, ID: ids[0]}, nil); err != nil {
+			if err := a.hub().Ask(command.Context(), socket.MethodRevoke, owner.Revocation{Passphrase: passphrase, ID: ids[0]}, nil); err != nil {
 				return err
 			}
 			say("Revoked.")

@@ -43,7 +43,7 @@ func hubToDiagnose(dir home.Dir) diagnose.Hub {
 	status := func(ctx context.Context, sources []string) (status tools.Status, err error) {
 		var result catalog.Result
 		client := socket.Client{Home: dir, Caller: catalog.Caller{Agent: "diagnose", Only: sources}, Unversioned: true}
-		if err = client.Ask(ctx, socket.DoorTool, socket.ToolCall{Name: "vantage_status"}, &result.Wire); err == nil {
+		if err = client.Ask(ctx, socket.MethodTool, socket.ToolCall{Name: "vantage_status"}, &result.Wire); err == nil {
 			json.Unmarshal([]byte(result.Text()), &status, socket.Lenient()) //nolint:errcheck // another version may answer otherwise
 		}
 		return status, err

@@ -83,7 +83,7 @@ func (a *app) importServers(ctx context.Context, setup install.Setup, names []st
 	for _, move := range plan.Moves {
 		a.record(ctx, audit.Configured, "imported the source "+move.Source+" from "+strings.Join(move.Clients(), " and "))
 		// The hub is to know its tools before an agent searches.
-		if err := a.hub().Ask(ctx, socket.DoorProve, move.Source, nil); err != nil {
+		if err := a.hub().Ask(ctx, socket.MethodReady, move.Source, nil); err != nil {
 			note("%s: %v", move.Source, err)
 		}
 	}

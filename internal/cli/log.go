@@ -24,7 +24,7 @@ func (a *app) logCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	count := command.Flags().UintP("lines", "n", 50, "show this many records")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if _, err := a.askIfRunning(command.Context(), socket.DoorSync, nil, nil); err != nil {
+		if _, err := a.askIfRunning(command.Context(), socket.MethodSync, nil, nil); err != nil {
 			note("The latest records may be missing: %v", err)
 		}
 		var records []audit.Record
@@ -51,7 +51,7 @@ func (a *app) logCommand() *cobra.Command {
 // record adds a change that a command has made to the audit log. While a hub runs, only the hub may write that.
 func (a *app) record(ctx context.Context, event, what string) {
 	change := audit.Record{Event: event, Tool: what}
-	running, err := a.askIfRunning(ctx, socket.DoorRecord, change, nil)
+	running, err := a.askIfRunning(ctx, socket.MethodRecord, change, nil)
 	if !running {
 		log := audit.Open(a.home, secrets.New(a.home).Redact)
 		err = errors.Join(a.home.Create(), log.WriteCommand(change), log.Close())

@@ -70,7 +70,7 @@ func (a *app) login(ctx context.Context, name string, server config.Server, with
 	say("The login is stored in %s.", a.placeOfSecret(login.InKeychain()))
 	mcpserver.Forget(a.home, name) // another account may have other tools
 	var tools int
-	if err := a.hub().Ask(ctx, socket.DoorProve, name, &tools); err != nil {
+	if err := a.hub().Ask(ctx, socket.MethodReady, name, &tools); err != nil {
 		return fmt.Errorf("the login is stored, but %w", err)
 	}
 	say("Logged in to %s, which has %d tools.", name, tools)
@@ -86,7 +86,7 @@ func (a *app) forgetLogin(ctx context.Context, name string) error {
 	}
 	mcpserver.Forget(a.home, name)
 	say("Forgot the login of %s.", name)
-	_, err := a.askIfRunning(ctx, socket.DoorSync, nil, nil)
+	_, err := a.askIfRunning(ctx, socket.MethodSync, nil, nil)
 	return err
 }
 

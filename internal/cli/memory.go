@@ -47,7 +47,7 @@ func (a *app) memoryCommand() *cobra.Command {
 				return nil
 			})
 			if err == nil {
-				_, err = a.askIfRunning(command.Context(), socket.DoorSync, nil, nil)
+				_, err = a.askIfRunning(command.Context(), socket.MethodSync, nil, nil)
 				say("Memory has no remote now.")
 			}
 			return err
@@ -72,7 +72,7 @@ func (a *app) forgetNote(ctx context.Context, name string) error {
 		return err
 	}
 	var left brain.Forgotten
-	if err := a.hub().Ask(ctx, socket.DoorForget, socket.NoteToForget{Passphrase: passphrase, Name: name}, &left); err != nil {
+	if err := a.hub().Ask(ctx, socket.MethodForget, socket.NoteToForget{Passphrase: passphrase, Name: name}, &left); err != nil {
 		return err
 	}
 	list := func(items []string) string { return display.Line(strings.Join(items, ", ")) }

@@ -34,7 +34,7 @@ func (a *app) removeCommand() *cobra.Command {
 				return err
 			}
 			a.record(command.Context(), audit.Configured, "removed the source "+table[1])
-			_, err = a.askIfRunning(command.Context(), socket.DoorSync, nil, nil)
+			_, err = a.askIfRunning(command.Context(), socket.MethodSync, nil, nil)
 			mcpserver.Forget(a.home, table[1])
 			_, loginErr := a.account(table[1]).Forget(command.Context())
 			openapi.Forget(a.home, table[1])

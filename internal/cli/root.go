@@ -151,10 +151,10 @@ func (a *app) hub() socket.Client {
 }
 
 // askIfRunning asks the hub, and does nothing if none runs.
-func (a *app) askIfRunning(ctx context.Context, door socket.Door, body, answer any) (running bool, err error) {
+func (a *app) askIfRunning(ctx context.Context, method socket.Method, body, answer any) (running bool, err error) {
 	client := a.hub()
 	client.Start = false
-	if err = client.Ask(ctx, door, body, answer); errors.Is(err, socket.ErrNoHub) {
+	if err = client.Ask(ctx, method, body, answer); errors.Is(err, socket.ErrNoHub) {
 		return false, nil
 	}
 	return true, err

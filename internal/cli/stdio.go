@@ -3,13 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/stdio"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/rawio"
 )
 
 func (a *app) stdioMode(root *cobra.Command) mode {
@@ -28,10 +28,8 @@ func (a *app) stdioMode(root *cobra.Command) mode {
 		if hub.Bridge, err = socket.BridgeFromEnvironment(); err != nil {
 			return err
 		}
-		in, out, restore := rawio.Stdio()
-		defer restore()
-		return stdio.Run(ctx, in, out, session, func(ctx context.Context, session socket.Session) (*socket.Conn, error) {
-			conn, _, err := hub.Open(ctx, socket.DoorMCP, session)
+		return stdio.Run(ctx, os.Stdin, os.Stdout, session, func(ctx context.Context, session socket.Session) (*socket.Conn, error) {
+			conn, _, err := hub.Open(ctx, socket.MethodMCP, session)
 			return conn, err
 		})
 	}}

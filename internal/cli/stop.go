@@ -21,7 +21,7 @@ func (a *app) stopCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, cancel := context.WithTimeout(command.Context(), 30*time.Second)
 			defer cancel()
-			running, err := a.askIfRunning(ctx, socket.DoorStop, nil, nil)
+			running, err := a.askIfRunning(ctx, socket.MethodStop, nil, nil)
 			if err != nil {
 				return fmt.Errorf("the hub does not answer (%w); its process id is in %s", err, a.home.Path("logs", "hub.log"))
 			}
@@ -36,7 +36,7 @@ func (a *app) stopCommand() *cobra.Command {
 				if free, err := lock.TryLock(); free || err != nil {
 					break
 				}
-				if next, _ := a.askIfRunning(ctx, socket.DoorSync, nil, nil); next {
+				if next, _ := a.askIfRunning(ctx, socket.MethodSync, nil, nil); next {
 					break
 				}
 				time.Sleep(5 * time.Millisecond)

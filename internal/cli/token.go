@@ -21,7 +21,7 @@ func (a *app) tokenCommand() *cobra.Command {
 			return err
 		}
 		if *rotate {
-			_, err = a.askIfRunning(command.Context(), socket.DoorSync, nil, nil)
+			_, err = a.askIfRunning(command.Context(), socket.MethodSync, nil, nil)
 		}
 		say("%s", token)
 		return err

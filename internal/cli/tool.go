@@ -30,7 +30,7 @@ func (a *app) callTool(ctx context.Context, name string, arguments any) (*catalo
 	defer cancel()
 	go a.announceApprovals(ctx, name, encoded)
 	result := new(catalog.Result)
-	err = a.hub().Ask(ctx, socket.DoorTool, socket.ToolCall{Name: name, Arguments: encoded}, &result.Wire)
+	err = a.hub().Ask(ctx, socket.MethodTool, socket.ToolCall{Name: name, Arguments: encoded}, &result.Wire)
 	result.IsError = gjson.GetBytes(result.Wire, "isError").Bool()
 	return result, err
 }
@@ -42,7 +42,7 @@ func (a *app) announceApprovals(ctx context.Context, name string, arguments json
 	for ctx.Err() == nil {
 		time.Sleep(300 * time.Millisecond)
 		var waiting owner.Waiting
-		a.askIfRunning(ctx, socket.DoorApprovals, nil, &waiting) //nolint:errcheck // only a hint depends on it
+		a.askIfRunning(ctx, socket.MethodApprovals, nil, &waiting) //nolint:errcheck // only a hint depends on it
 		for _, approval := range waiting.Pending {
 			own := approval.Script == script && script != "" || strings.HasSuffix(approval.Tool, name) && bytes.Equal(approval.Arguments, arguments)
 			if approval.Agent == agentID && own && !announced[approval.Tool] {

@@ -36,7 +36,7 @@ The home, with your memory and settings, stays.
 			return target.Uninstall(command.Context(), setup)
 		})
 		if !setup.DryRun {
-			a.askIfRunning(command.Context(), socket.DoorSync, nil, nil) //nolint:errcheck // a hub also reloads by itself
+			a.askIfRunning(command.Context(), socket.MethodSync, nil, nil) //nolint:errcheck // a hub also reloads by itself
 		}
 		return failed
 	}

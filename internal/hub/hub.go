@@ -1,7 +1,7 @@
 // Package hub is the one long-running process of a home. It wires the sources, the gate and the doors together.
 //
-// Start at [Run]. sources.go turns the config into sources, doors.go serves the socket, and
-// lifetime.go decides when the hub may exit.
+// Start at [Run]. sources.go turns the config into sources, doors.go opens the doors, and
+// reload.go follows the config file.
 package hub
 
 import (
@@ -35,6 +35,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/lifetime"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/localsock"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
@@ -52,7 +53,7 @@ type Options struct {
 	Auto bool
 	// Log gets a copy of the log.
 	Log io.Writer
-	// Listening is called once visitors are served.
+	// Listening is called once clients are served.
 	Listening func()
 }
 
@@ -61,7 +62,7 @@ type hub struct {
 	// life ends every call and every source.
 	life     context.Context
 	work     sync.WaitGroup // what must end before the hub does
-	lifetime *lifetime
+	lifetime *lifetime.Lifetime
 
 	settings atomic.Pointer[config.Config]
 	secrets  *secrets.Store
@@ -70,9 +71,10 @@ type hub struct {
 	store    *results.Store
 	catalog  catalog.Catalog
 	gate     *gate.Gate
-	surface  *tools.Surface
+	tools    *tools.Service
 	owner    *owner.Service
-	door     *mcphttp.Door
+	socket   *socket.Server
+	http     *mcphttp.Door
 
 	reloader reloader
 	starting chan struct{}
@@ -91,7 +93,7 @@ func Run(ctx context.Context, options Options) error {
 	defer lock.Close()
 
 	life, end := context.WithCancelCause(context.Background())
-	h := &hub{Options: options, life: life, lifetime: newLifetime(), secrets: secrets.New(options.Home), starting: make(chan struct{}, mcpserver.MaxStarting)}
+	h := &hub{Options: options, life: life, lifetime: lifetime.New(), secrets: secrets.New(options.Home), starting: make(chan struct{}, mcpserver.MaxStarting)}
 	defer h.startLog().Close()
 	defer func() {
 		end(failure.New(failure.OutcomeUnknown, "the hub stopped during the call"))
@@ -114,8 +116,8 @@ func Run(ctx context.Context, options Options) error {
 	slog.Info("the hub is listening", "version", buildinfo.Version(), "pid", os.Getpid(), "home", h.Home)
 	options.Listening()
 
-	h.tend(ctx)
-	slog.Info("the hub is exiting", "reason", h.lifetime.reason)
+	h.runChores(ctx)
+	slog.Info("the hub is exiting", "reason", h.lifetime.Reason)
 	return nil
 }
 
@@ -171,40 +173,42 @@ func (h *hub) wire() error {
 	}
 	scripts := script.NewPool(script.CacheFolder(h.Home), dir)
 	context.AfterFunc(h.life, scripts.Close)
-	h.surface = tools.New(tools.Options{
+	h.tools = tools.New(tools.Options{
 		Gate: h.gate, Catalog: &h.catalog, Store: h.store, Scripts: scripts, Settings: h.settings.Load, Problem: h.configProblem,
-		Console: h.consoleURL, Usage: h.usage,
-		Calls: &results.Calls{Life: h.life, Dir: dir, Hold: h.lifetime.extend},
+		Console: func() string { return h.http.URL() }, Usage: h.usage,
+		Calls: &results.Calls{Life: h.life, Dir: dir, Hold: h.lifetime.Hold},
 	})
-	h.wireHTTP()
+	h.gate.Approvals.OnWait = h.askInClient
+	h.catalog.Observe(h.owner.Definitions.Record)
+	h.wireDoors()
 	return h.reload()
 }
 
-// tend does the chores until it is time to exit.
-func (h *hub) tend(ctx context.Context) {
+// runChores does what must be done regularly, until it is time to exit.
+func (h *hub) runChores(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	heap := newHeapKeeper()
+	var heap heapTrimmer
 	review := time.Tick(usage.ReviewEvery)
 	for {
 		select {
 		case <-review:
-			h.surface.ReviewHotSet()
+			h.tools.ReviewHotSet()
 		case <-ticker.C:
 		case <-ctx.Done():
-			h.lifetime.stop("it was told to")
-		case <-h.lifetime.over:
+			h.lifetime.Stop("it was told to")
+		case <-h.lifetime.Over:
 			return
 		}
 		if _, err := os.Stat(h.Home.Path(socket.SocketFile)); errors.Is(err, os.ErrNotExist) {
-			h.lifetime.stop("its socket or its home was deleted")
+			h.lifetime.Stop("its socket or its home was deleted")
 			return
 		}
 		h.reload() //nolint:errcheck // logged, and shown in status
 		h.store.Dir.Expire()
 		heap.tick()
 		if h.Auto {
-			h.lifetime.stopIfIdle(h.settings.Load().Limits.Idle.Duration)
+			h.lifetime.StopIfIdle(h.settings.Load().Limits.Idle.Duration)
 		}
 	}
 }

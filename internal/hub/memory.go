@@ -11,8 +11,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 )
 
-func (h *hub) memoryPlan(table config.Memory) plan {
-	return plan{memory.Name, table, func() catalog.Source {
+func (h *hub) memorySpec(table config.Memory) spec {
+	return spec{memory.Name, table, func() catalog.Source {
 		settings := memory.Settings(table)
 		// Without its secret the address stays as written, so that each sync fails and says so.
 		if remote, err := h.secrets.Expand(table.Remote); err == nil {

@@ -57,7 +57,7 @@ func (h *hub) reload() error {
 	case h.life.Err() != nil || !changed && !r.unfinished:
 		return nil
 	case changed:
-		h.door.RefreshToken() // even while the config is being edited
+		h.http.RefreshToken() // even while the config is being edited
 		if time.Sleep(settleTime); !now.equal(h.readFiles()) {
 			return nil
 		}
@@ -90,8 +90,8 @@ func (h *hub) apply(settings *config.Config) {
 	h.store.Dir.SetLimits(settings.Limits.StoredBytes, settings.Limits.StoredTTL.Duration)
 	h.applySources(settings)
 	h.gate.Approvals.LapseMoved()
-	h.surface.ReviewHotSet()
-	h.door.Listen(settings.Port)
+	h.tools.ReviewHotSet()
+	h.http.Listen(settings.Port)
 }
 
 func (h *hub) configProblem() string {

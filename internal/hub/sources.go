@@ -16,35 +16,35 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene"
 )
 
-// A plan is a source that the settings call for.
-type plan struct {
+// A spec describes a source that the settings call for.
+type spec struct {
 	name string
 	// settings is its table in the config. The source is made anew when that changes, or a secret that it names.
 	settings any
 	create   func() catalog.Source
 }
 
-// plans lists the sources in the order in which agents see them.
-func (h *hub) plans(settings *config.Config) (plans []plan) {
-	plans = append(plans, plan{scene.Name, settings.Scene, func() catalog.Source {
+// specs lists the sources in the order in which agents see them.
+func (h *hub) specs(settings *config.Config) (specs []spec) {
+	specs = append(specs, spec{scene.Name, settings.Scene, func() catalog.Source {
 		return scene.New(scene.Options{Home: h.Home, Spool: h.store.Dir, ResultBytes: h.store.Limit, Settings: settings.Scene, Changed: h.catalog.Changed})
 	}})
-	plans = append(plans, h.memoryPlan(settings.Memory))
+	specs = append(specs, h.memorySpec(settings.Memory))
 	shared := source.Options{Life: h.life, Home: h.Home, Secrets: h.secrets, Spool: h.store.Dir, ResultBytes: h.store.Limit, Catalog: &h.catalog}
 	servers := mcpserver.Options{Options: shared, Work: &h.work, Starting: h.starting}
 	for _, name := range slices.Sorted(maps.Keys(settings.Servers)) {
 		server := settings.Servers[name]
 		login := oauth.Account{Home: h.Home, Secrets: h.secrets, Name: name}.Revision()
-		plans = append(plans, plan{name, map[string]any{"table": server, "login": login}, func() catalog.Source { return mcpserver.New(name, server, servers) }})
+		specs = append(specs, spec{name, map[string]any{"table": server, "login": login}, func() catalog.Source { return mcpserver.New(name, server, servers) }})
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings.APIs)) {
 		api := settings.APIs[name]
-		plans = append(plans, plan{name, api, func() catalog.Source { return openapi.New(name, api, shared) }})
+		specs = append(specs, spec{name, api, func() catalog.Source { return openapi.New(name, api, shared) }})
 	}
-	return plans
+	return specs
 }
 
-// A configured source is one that was made from a plan.
+// A configured source is one that was made from a spec.
 type configured struct {
 	catalog.Source
 	madeFrom string
@@ -54,7 +54,7 @@ type configured struct {
 func (h *hub) applySources(settings *config.Config) {
 	previous, next := h.reloader.sources, map[string]*configured{}
 	var sources []catalog.Source
-	for _, wanted := range h.plans(settings) {
+	for _, wanted := range h.specs(settings) {
 		table, _ := toml.Marshal(wanted.settings)
 		madeFrom := string(table) + h.secrets.Revisions(string(table))
 		source := previous[wanted.name]

@@ -38,64 +38,63 @@ type Calls struct {
 }
 
 type call struct {
-	id, agent string
-	identity  string
-	done      chan struct{}
-	saved     chan struct{} // closed after done, once the call is parked
-	answer    jsontext.Value
-	withdrawn atomic.Bool // it never ran because its agent had gone, so a repeat is a new call
+	id, agent   string
+	fingerprint string
+	done        chan struct{}
+	saved       chan struct{} // closed after done, once the answer of a slow call is on disk
+	answer      jsontext.Value
+	withdrawn   atomic.Bool // it never ran because its agent had gone, so a repeat is a new call
 }
 
 // A Job is a call to run.
 type Job struct {
 	Agent string
-	// Identity returns what a repeat of the call would have in common with it. It is seldom needed.
-	Identity func() string
+	// Fingerprint returns what a repeat of the call would have in common with it. It is only needed for slow calls.
+	Fingerprint func() string
 	// Work gives the call's MCP result.
 	Work func(ctx context.Context, id string) jsontext.Value
 	// Withdraw takes back the call with that id if it has not begun, and reports whether it did.
 	Withdraw func(id string) bool
-	// Deliver is called once: with the answer or, for "not yet", with nil and the id to collect it by.
-	Deliver func(answer jsontext.Value, id string)
 }
 
-// Run does the job, and delivers "not yet" if that takes longer than wait. If ctx ends before then,
+// An Outcome is how far a job has come when its agent is answered.
+type Outcome struct {
+	// Answer is nil if the call goes on. The agent then collects it by the ID.
+	Answer jsontext.Value
+	ID     string
+	// Done, if set, is closed when the call that goes on has ended.
+	Done <-chan struct{}
+}
+
+// Run does the job, and returns without an answer if that takes longer than wait. If ctx ends before then,
 // the job is cancelled. A repeat of an uncollected call joins it.
-func (c *Calls) Run(ctx context.Context, job Job, wait time.Duration) {
+func (c *Calls) Run(ctx context.Context, job Job, wait time.Duration) Outcome {
 	if joined := c.repeated(job); joined != nil {
 		answer := c.collect(ctx, joined, wait)
 		if ctx.Err() != nil && job.Withdraw(joined.id) {
-			c.forgetter(joined.agent, joined.id)()
+			c.forget(joined)
 		}
-		job.Deliver(answer, joined.id)
-		return
+		return Outcome{Answer: answer, ID: joined.id}
 	}
 	running := &call{id: catalog.NewID(), agent: job.Agent, done: make(chan struct{})}
-	leave := func() {}
 	if !c.presence.has(job.Agent) { // no door speaks for this agent, so the request itself counts
-		leave = c.presence.attend(running.id)
+		defer c.presence.attend(running.id)()
 	}
 	work, cancel := context.WithCancel(c.Life)
-	defer cancel()
 	detach := context.AfterFunc(ctx, cancel)
-	var delivered atomic.Bool
-	patience := time.AfterFunc(wait, panics.Guard(func() {
-		identity := job.Identity() // first, so that after a panic here the answer is still delivered
-		if detach() && delivered.CompareAndSwap(false, true) {
-			running.identity = identity
-			c.park(running)
-			leave()
-			job.Deliver(nil, running.id)
-		}
-	}, nil))
-	running.answer = c.work(work, job, running)
-	close(running.done)
-	patience.Stop()
-	if delivered.CompareAndSwap(false, true) {
-		detach()
-		leave()
-		job.Deliver(running.answer, running.id)
+	go func() {
+		defer close(running.done)
+		defer cancel()
+		running.answer = c.work(work, job, running)
+	}()
+	finished := await(ctx, running.done, wait)
+	if cancelled := !detach(); finished || cancelled {
+		<-running.done
+		return Outcome{Answer: running.answer}
 	}
+	running.fingerprint = job.Fingerprint()
+	c.keep(running)
+	return Outcome{ID: running.id, Done: running.done}
 }
 
 // work gives the job's answer. Once its agent has gone, a job that has not begun is withdrawn. One that
@@ -141,67 +140,65 @@ func (c *Calls) repeated(job Job) *call {
 	if none {
 		return nil
 	}
-	identity := job.Identity()
+	fingerprint := job.Fingerprint()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, parked := range c.uncollected[job.Agent] {
-		if parked.identity == identity && !parked.withdrawn.Load() {
-			return parked
+	for _, slow := range c.uncollected[job.Agent] {
+		if slow.fingerprint == fingerprint && !slow.withdrawn.Load() {
+			return slow
 		}
 	}
 	return nil
 }
 
-// park saves the answer when it comes, so that it outlives the hub and can be read again.
-func (c *Calls) park(parked *call) {
+// keep holds a slow call for its agent to collect. It saves the answer when it comes, so that it outlives the hub and can be read again.
+func (c *Calls) keep(slow *call) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.uncollected == nil {
 		c.uncollected = map[string]map[string]*call{}
 	}
-	if c.uncollected[parked.agent] == nil {
-		c.uncollected[parked.agent] = map[string]*call{}
+	if c.uncollected[slow.agent] == nil {
+		c.uncollected[slow.agent] = map[string]*call{}
 	}
-	c.uncollected[parked.agent][parked.id] = parked
+	c.uncollected[slow.agent][slow.id] = slow
 	release := c.Hold()
-	parked.saved = make(chan struct{})
+	slow.saved = make(chan struct{})
 	panics.Go(func() {
 		defer release()
-		defer close(parked.saved)
-		<-parked.done
-		file, err := c.Dir.Save(spool.JSON, parked.answer)
+		defer close(slow.saved)
+		<-slow.done
+		file, err := c.Dir.Save(spool.JSON, slow.answer)
 		if err == nil {
-			err = c.Dir.Keep(answerKey(parked.agent, parked.id), file)
+			err = c.Dir.Keep(answerKey(slow.agent, slow.id), file)
 		}
 		if err != nil {
 			slog.Warn("a slow call's answer is kept in memory only", "error", err)
-		} else if len(parked.answer) > maxHeldAnswer {
-			parked.answer = nil
+		} else if len(slow.answer) > maxHeldAnswer {
+			slow.answer = nil
 		}
-		time.AfterFunc(joinWindow, c.forgetter(parked.agent, parked.id))
+		time.AfterFunc(joinWindow, func() { c.forget(slow) })
 	}, nil)
 }
 
-func (c *Calls) forgetter(agent, id string) func() {
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if delete(c.uncollected[agent], id); len(c.uncollected[agent]) == 0 {
-			delete(c.uncollected, agent)
-		}
+func (c *Calls) forget(slow *call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if delete(c.uncollected[slow.agent], slow.id); len(c.uncollected[slow.agent]) == 0 {
+		delete(c.uncollected, slow.agent)
 	}
 }
 
-func (c *Calls) collect(ctx context.Context, parked *call, wait time.Duration) jsontext.Value {
-	defer c.presence.attend(parked.id)()
-	if !await(ctx, parked.saved, wait) {
+func (c *Calls) collect(ctx context.Context, slow *call, wait time.Duration) jsontext.Value {
+	defer c.presence.attend(slow.id)()
+	if !await(ctx, slow.saved, wait) {
 		return nil
 	}
-	c.forgetter(parked.agent, parked.id)()
-	if parked.answer != nil {
-		return parked.answer
+	c.forget(slow)
+	if slow.answer != nil {
+		return slow.answer
 	}
-	if answer := c.savedAnswer(parked.agent, parked.id); answer != nil {
+	if answer := c.savedAnswer(slow.agent, slow.id); answer != nil {
 		return answer
 	}
 	return failed(failure.New(failure.OutcomeUnknown, "the call has ended, but its result made way for newer ones"))
@@ -217,10 +214,10 @@ func (c *Calls) savedAnswer(agent, id string) (answer jsontext.Value) {
 // Collect waits for the agent's call with that id. The answer is nil if it takes longer than wait.
 func (c *Calls) Collect(ctx context.Context, agent, id string, wait time.Duration) (answer jsontext.Value, known bool) {
 	c.mu.Lock()
-	parked := c.uncollected[agent][id]
+	slow := c.uncollected[agent][id]
 	c.mu.Unlock()
-	if parked != nil {
-		return c.collect(ctx, parked, wait), true
+	if slow != nil {
+		return c.collect(ctx, slow, wait), true
 	}
 	answer = c.savedAnswer(agent, id)
 	return answer, answer != nil
@@ -231,9 +228,9 @@ func (c *Calls) Uncollected(agent string) map[string]bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	finished := map[string]bool{}
-	for id, parked := range c.uncollected[agent] {
+	for id, slow := range c.uncollected[agent] {
 		select {
-		case <-parked.done:
+		case <-slow.done:
 			finished[id] = true
 		default:
 			finished[id] = false

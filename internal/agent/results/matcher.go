@@ -2,6 +2,7 @@ package results
 
 import (
 	"bytes"
+	"iter"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -11,8 +12,8 @@ import (
 )
 
 // A matcher finds a regular expression in a block of text. Package regexp is fast only for a pattern
-// that starts with a literal, and reads some 50 MB a second for (?i)word or one|other. So where it can,
-// the matcher tries only the lines that hold a word without which there is no match.
+// that starts with a literal, and reads some 50 MB a second for (?i)word or one|other. An agent would wait
+// 20 s for a gigabyte, so the matcher skips the lines that lack a word which every match must hold.
 type matcher struct {
 	expression *regexp.Regexp
 	words      [][]byte // in lower case; nil if any line may match
@@ -44,26 +45,28 @@ func (m *matcher) load(block []byte) {
 
 // find returns where the first match in block[from:] starts and ends in the block.
 func (m *matcher) find(from int) (start, end int, found bool) {
-	if len(m.lowered) == 0 {
-		return m.findBetween(from, len(m.block))
-	}
-	for line := range bytes.Lines(m.lowered[from:]) {
-		if slices.ContainsFunc(m.words, func(word []byte) bool { return bytes.Contains(line, word) }) {
-			if start, end, found = m.findBetween(from, from+len(line)); found {
-				break
-			}
+	for from, to := range m.candidates(from) {
+		if match := m.expression.FindIndex(m.block[from:to]); match != nil {
+			return from + match[0], from + match[1], true
 		}
-		from += len(line)
 	}
-	return start, end, found
+	return 0, 0, false
 }
 
-func (m *matcher) findBetween(from, to int) (start, end int, found bool) {
-	match := m.expression.FindIndex(m.block[from:to])
-	if match == nil {
-		return 0, 0, false
+// candidates yields the spans of block[from:] in which a match could be: the lines that hold one of the words, or else all of it.
+func (m *matcher) candidates(from int) iter.Seq2[int, int] {
+	return func(yield func(from, to int) bool) {
+		if len(m.lowered) == 0 {
+			yield(from, len(m.block))
+			return
+		}
+		for line := range bytes.Lines(m.lowered[from:]) {
+			if slices.ContainsFunc(m.words, func(word []byte) bool { return bytes.Contains(line, word) }) && !yield(from, from+len(line)) {
+				return
+			}
+			from += len(line)
+		}
 	}
-	return from + match[0], from + match[1], true
 }
 
 // staysInLine reports whether a pattern matches the same in a line by itself as in the whole text.

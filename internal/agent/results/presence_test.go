@@ -26,14 +26,11 @@ func inScene(t *testing.T, play func(*scene)) {
 
 // start returns the job's id, once it has answered "not yet".
 func (s *scene) start(work func(context.Context) string, withdraw func() bool) string {
-	delivered := make(chan string)
-	go s.Calls.Run(s.Context(), Job{
-		Agent: "ada", Identity: func() string { return "same" },
+	return s.Calls.Run(s.Context(), Job{
+		Agent: "ada", Fingerprint: func() string { return "same" },
 		Work:     func(ctx context.Context, _ string) jsontext.Value { return jsontext.Value(`"` + work(ctx) + `"`) },
 		Withdraw: func(string) bool { return withdraw != nil && withdraw() },
-		Deliver:  func(_ jsontext.Value, id string) { delivered <- id },
-	}, time.Second)
-	return <-delivered
+	}, time.Second).ID
 }
 
 func script(ctx context.Context) string {

@@ -30,12 +30,12 @@ type Store struct {
 
 // stored describes one stored value to the agent.
 type stored struct {
-	ID     string `json:"id"`
-	Bytes  int64  `json:"bytes"`
-	SHA256 string `json:"sha256"`
-	Shape  string `json:"shape"`
-	Head   string `json:"head"`
-	Part   string `json:"part,omitzero"` // which member of the answer it is, unless it is all of it
+	ID      string `json:"id"`
+	Bytes   int64  `json:"bytes"`
+	SHA256  string `json:"sha256"`
+	Outline string `json:"shape"`
+	Head    string `json:"head"`
+	Part    string `json:"part,omitzero"` // which member of the answer it is, unless it is all of it
 }
 
 // Present returns the MCP result that an agent gets for what a tool gave, and releases that.
@@ -106,7 +106,7 @@ func (s *Store) presentObject(agent string, result *catalog.Result) (answer json
 		answer = jsontext.Value("{}")
 	}
 	if len(result.Files) > 0 {
-		if answer, err = s.announce(agent, answer, result.Files); err != nil {
+		if answer, err = s.addNotice(agent, answer, result.Files); err != nil {
 			return nil, err
 		}
 	}
@@ -142,7 +142,7 @@ func (s *Store) presentWire(agent string, result *catalog.Result) (jsontext.Valu
 		}
 		result.Wire, result.Files = spooled.Wire, spooled.Files
 	}
-	blocks, media, other := weigh(result.Wire)
+	blocks, media, other := splitBlocks(result.Wire)
 	rest := result.Wire
 	if other > limit { // thousands of links, say
 		if err := s.addFile(result, "", rest); err != nil {
@@ -158,7 +158,7 @@ func (s *Store) presentWire(agent string, result *catalog.Result) (jsontext.Valu
 	if structured := gjson.GetBytes(rest, catalog.StructuredPart); structured.Exists() {
 		notice = rawjson.SetMember(notice, catalog.StructuredPart, jsontext.Value(structured.Raw))
 	}
-	notice, err := s.announce(agent, notice, result.Files)
+	notice, err := s.addNotice(agent, notice, result.Files)
 	if err != nil {
 		return nil, err
 	}
@@ -166,8 +166,8 @@ func (s *Store) presentWire(agent string, result *catalog.Result) (jsontext.Valu
 	return rawjson.SetMember(rawjson.SetMember(rest, catalog.StructuredPart, nil), "content", content), nil
 }
 
-// weigh returns a result's blocks, those that carry media, and the bytes that are neither media, text nor structuredContent.
-func weigh(result jsontext.Value) (blocks, media [][]byte, other int) {
+// splitBlocks returns a result's blocks, those that carry media, and the bytes that are neither media, text nor structuredContent.
+func splitBlocks(result jsontext.Value) (blocks, media [][]byte, other int) {
 	other = len(result) - len(gjson.GetBytes(result, catalog.StructuredPart).Raw)
 	for _, block := range gjson.GetBytes(result, "content").Array() {
 		blocks = append(blocks, []byte(block.Raw))
@@ -180,8 +180,8 @@ func weigh(result jsontext.Value) (blocks, media [][]byte, other int) {
 	return blocks, media, other
 }
 
-// announce keeps the files for the agent, and adds their description to the object.
-func (s *Store) announce(agent string, object jsontext.Value, files map[string]*spool.File) (jsontext.Value, error) {
+// addNotice keeps the files for the agent, and adds their description to the object.
+func (s *Store) addNotice(agent string, object jsontext.Value, files map[string]*spool.File) (jsontext.Value, error) {
 	var notice struct {
 		Stored stored   `json:"stored"`
 		Also   []stored `json:"also_stored,omitempty"`
@@ -196,11 +196,11 @@ func (s *Store) announce(agent string, object jsontext.Value, files map[string]*
 	})
 	for i, name := range names {
 		file := files[name]
-		sample, err := readAt(file, 0, shapeSample)
+		sample, err := readAt(file, 0, outlineSample)
 		if err != nil {
 			return nil, err
 		}
-		description := stored{ID: catalog.NewID(), Bytes: file.Bytes, SHA256: file.SHA256, Shape: shapeOf(file.Kind, sample), Part: name}
+		description := stored{ID: catalog.NewID(), Bytes: file.Bytes, SHA256: file.SHA256, Outline: outlineOf(file.Kind, sample), Part: name}
 		if err := s.Dir.Keep(valueKey(agent, description.ID), file); err != nil {
 			return nil, err
 		}

@@ -29,7 +29,7 @@ func callTool() *catalog.Tool {
 }
 
 // unwrap turns a call of call_tool into the call that it stands for.
-func (s *Surface) unwrap(request gate.Request) (_ gate.Request, err error) {
+func (s *Service) unwrap(request gate.Request) (_ gate.Request, err error) {
 	for wraps := 0; request.Name == "call_tool"; wraps++ {
 		if wraps == maxWraps {
 			return request, failure.New(failure.InvalidArguments, "call_tool is wrapped in itself %d times", wraps).WithNext("Give it the name of the tool to run.")

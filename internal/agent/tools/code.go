@@ -12,7 +12,7 @@ import (
 )
 
 // codeTools show the catalog under the names that Code Mode agents know.
-func (s *Surface) codeTools() []*catalog.Tool {
+func (s *Service) codeTools() []*catalog.Tool {
 	return []*catalog.Tool{
 		catalog.NewTool("tags", catalog.Reads, "List the tags (sources and categories) that search can filter by, with their numbers of tools.", s.tags),
 		catalog.NewTool("search", catalog.Reads,
@@ -33,12 +33,12 @@ func sceneTools(view gate.View) []*catalog.Entry {
 
 type tag struct {
 	Name  string `json:"name"`
-	Kind  string `json:"kind"`
+	Kind  string `json:"surface"`
 	Tools int    `json:"tools"`
 }
 
-func (s *Surface) tags(ctx context.Context, call *catalog.Call, _ struct{}) (any, error) {
-	s.Gate.AwaitLoading(ctx, call.Caller, loadingPatience)
+func (s *Service) tags(ctx context.Context, call *catalog.Call, _ struct{}) (any, error) {
+	s.Gate.AwaitLoading(ctx, call.Caller, LoadingPatience)
 	view := s.Gate.View(call.Caller)
 	var tags []tag
 	for _, src := range view.Sources() {
@@ -63,7 +63,7 @@ type taggedSearchArguments struct {
 	Limit int      `json:"limit,omitzero"`
 }
 
-func (s *Surface) searchByTags(ctx context.Context, call *catalog.Call, in taggedSearchArguments) (any, error) {
+func (s *Service) searchByTags(ctx context.Context, call *catalog.Call, in taggedSearchArguments) (any, error) {
 	all := s.Gate.View(call.Caller).Sources()
 	sources, categories := map[string]bool{}, map[catalog.Category]bool{}
 	for _, name := range in.Tags {
@@ -87,7 +87,7 @@ type schemaArguments struct {
 	Names []string `json:"names,omitzero" jsonschema:"the same as tools"`
 }
 
-func (s *Surface) getSchema(ctx context.Context, call *catalog.Call, in schemaArguments) (any, error) {
+func (s *Service) getSchema(ctx context.Context, call *catalog.Call, in schemaArguments) (any, error) {
 	names := slices.Concat(in.Tools, in.Names)
 	if len(names) == 0 {
 		return nil, failure.New(failure.InvalidArguments, "tools: name at least one")

@@ -35,15 +35,15 @@ type Description struct {
 	Warning     string           `json:"warning,omitzero"`
 }
 
-func (s *Surface) describeTool() *catalog.Tool {
+func (s *Service) describeTool() *catalog.Tool {
 	return catalog.NewTool("describe_tools", catalog.Reads, "Full descriptions and JSON Schemas of up to 20 tools, and whether each needs approval.", s.describe)
 }
 
-func (s *Surface) describe(ctx context.Context, call *catalog.Call, in describeArguments) (any, error) {
+func (s *Service) describe(ctx context.Context, call *catalog.Call, in describeArguments) (any, error) {
 	if len(in.Names) > maxDescribed {
 		return nil, failure.New(failure.InvalidArguments, "names: at most %d at a time, not %d", maxDescribed, len(in.Names))
 	}
-	s.Gate.AwaitLoading(ctx, call.Caller, loadingPatience)
+	s.Gate.AwaitLoading(ctx, call.Caller, LoadingPatience)
 	view := s.Gate.View(call.Caller)
 	described := Described{Near: map[string][]string{}}
 	for _, name := range in.Names {

@@ -25,11 +25,11 @@ type executeArguments struct {
 }
 
 // executeTool has no category: each of a script's calls has its own.
-func (s *Surface) executeTool() *catalog.Tool {
+func (s *Service) executeTool() *catalog.Tool {
 	return catalog.NewTool("execute", "", executeDescription, s.execute)
 }
 
-func (s *Surface) execute(ctx context.Context, call *catalog.Call, in executeArguments) (any, error) {
+func (s *Service) execute(ctx context.Context, call *catalog.Call, in executeArguments) (any, error) {
 	if call.Caller.Script != nil {
 		// It would escape the limits of one script, and could wait for ever for a turn.
 		return nil, failure.New(failure.InvalidArguments, "a script cannot call execute").WithNext("Put the code in a function of this script.")
@@ -47,7 +47,7 @@ func (s *Surface) execute(ctx context.Context, call *catalog.Call, in executeArg
 	var read, pictures atomic.Int64
 	result, err := s.Scripts.Run(ctx, in.Code, limits, func(ctx context.Context, name string, arguments jsontext.Value) (*catalog.Result, error) {
 		result, err := s.Invoke(ctx, gate.Request{Caller: &caller, Name: name, Arguments: arguments})
-		if name != readResult { // a stored result has been counted
+		if name != ReadResult { // a stored result has been counted
 			read.Add(sizeOf(result))
 		}
 		if err == nil && (len(result.Images) > 0 || bytes.Contains(result.Wire, []byte(`"type":"image"`))) {
@@ -58,6 +58,6 @@ func (s *Surface) execute(ctx context.Context, call *catalog.Call, in executeArg
 	if err == nil && pictures.Load() > 0 { // or the agent would believe that it has looked
 		result.Object = rawjson.SetMember(result.Object, "note", wire.Quote("A script gets no pictures. To see one, call its tool outside a script."))
 	}
-	s.spare(read.Load(), sizeOf(result))
+	s.countSavings(read.Load(), sizeOf(result))
 	return result, err
 }

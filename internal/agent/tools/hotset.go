@@ -29,14 +29,14 @@ type hotSet struct {
 }
 
 // countUse leaves out the calls in scripts, which a shortcut would not help.
-func (s *Surface) countUse(name string) {
+func (s *Service) countUse(name string) {
 	if found := s.Catalog.Snapshot().Find(name); len(found) == 1 && s.own[name] == nil && s.Usage.Use(found[0].Qualified) {
 		s.ReviewHotSet()
 	}
 }
 
 // ReviewHotSet chooses the hot set anew. Clients are told only if their list is different for it.
-func (s *Surface) ReviewHotSet() {
+func (s *Service) ReviewHotSet() {
 	if !s.Settings().HotSet {
 		return
 	}
@@ -60,7 +60,7 @@ func (s *Surface) ReviewHotSet() {
 	}
 }
 
-func (s *Surface) mayBeHot(view gate.View, tool string) bool {
+func (s *Service) mayBeHot(view gate.View, tool string) bool {
 	snapshot := s.Catalog.Snapshot()
 	entry := snapshot.Named(tool)
 	if entry == nil { // it keeps its place while its source loads
@@ -75,7 +75,7 @@ func (s *Surface) mayBeHot(view gate.View, tool string) bool {
 }
 
 // shortcuts lists the pinned and the hot tools that the caller may see, except those that it has anyway.
-func (s *Surface) shortcuts(view gate.View, have []*catalog.Entry) (tools []listedTool) {
+func (s *Service) shortcuts(view gate.View, have []*catalog.Entry) (tools []listedTool) {
 	names := s.Settings().Pinned
 	if s.Settings().HotSet {
 		names = slices.Concat(names, s.Usage.HotSet())

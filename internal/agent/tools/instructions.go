@@ -12,24 +12,24 @@ import (
 
 const (
 	maxInstructions = 2000
-	maxBriefed      = 10_000
+	maxInstructed   = 10_000
 )
 
 // newInstructions returns the instructions of the sources that the agent meets for the first time.
-func (s *Surface) newInstructions(caller *catalog.Caller, hits []*catalog.Entry) map[string]string {
+func (s *Service) newInstructions(caller *catalog.Caller, hits []*catalog.Entry) map[string]string {
 	if caller.Script != nil {
 		return nil // the agent may never see them
 	}
 	instructions := map[string]string{}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.briefed) > maxBriefed {
-		clear(s.briefed)
+	if len(s.instructed) > maxInstructed {
+		clear(s.instructed)
 	}
 	for _, hit := range hits[:min(len(hits), 3)] { // a stray hit further down is not worth them
 		listing := &hit.Source.Info
-		if key := [2]string{caller.Agent, listing.Name}; listing.Instructions != "" && !s.briefed[key] {
-			s.briefed[key], instructions[listing.Name] = true, strings.TrimSpace(withoutHidden(s.Gate.View(caller), hit.Source, display.Shorten(listing.Instructions, maxInstructions)))
+		if key := [2]string{caller.Agent, listing.Name}; listing.Instructions != "" && !s.instructed[key] {
+			s.instructed[key], instructions[listing.Name] = true, strings.TrimSpace(withoutHidden(s.Gate.View(caller), hit.Source, display.Shorten(listing.Instructions, maxInstructions)))
 		}
 	}
 	return instructions
@@ -38,17 +38,17 @@ func (s *Surface) newInstructions(caller *catalog.Caller, hits []*catalog.Entry)
 // searchHint tells what is behind search_tools, in a size that does not depend on how much that is.
 func searchHint(view gate.View) string {
 	const room = 330
-	var pitch string
+	var hint string
 	var servers []*catalog.SourceTools
 	for _, src := range view.Sources() {
 		if !src.Info.Builtin {
 			servers = append(servers, src)
 		} else if text := src.Info.SearchHint; text != "" {
-			pitch += withoutHidden(view, src, text)
+			hint += withoutHidden(view, src, text)
 		}
 	}
 	if servers == nil {
-		return pitch
+		return hint
 	}
 	var list string
 	for _, topics := range []int{6, 3, 1, 0} {
@@ -65,7 +65,7 @@ func searchHint(view gate.View) string {
 			break
 		}
 	}
-	return pitch + "\nSources: " + display.Shorten(list, room)
+	return hint + "\nSources: " + display.Shorten(list, room)
 }
 
 // withoutHidden returns a source's text as further lines, without the sentences that name a tool which the caller may not see.
@@ -89,7 +89,8 @@ func withoutHidden(view gate.View, src *catalog.SourceTools, text string) string
 //go:embed instructions.md
 var baseInstructions string
 
-func instructions(view gate.View) string {
+// Instructions returns what a client is told of the hub when it connects.
+func Instructions(view gate.View) string {
 	text := strings.TrimSpace(baseInstructions)
 	for _, src := range view.Sources() {
 		text += withoutHidden(view, src, src.Info.HubInstructions)

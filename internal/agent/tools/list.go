@@ -18,13 +18,13 @@ import (
 // directPatience is long because some clients never list again, and within the 30 s that they allow.
 const directPatience = 20 * time.Second
 
-// ownTools names the surface's own tools that each surface lists.
-func ownTools(kind config.Surface) []string {
-	switch kind {
+// ownTools names the meta tools that each surface lists.
+func ownTools(surface config.Surface) []string {
+	switch surface {
 	case config.Direct:
-		return []string{"vantage_status", readResult}
+		return []string{"vantage_status", ReadResult}
 	case config.Code:
-		return []string{"execute", "tags", "search", "get_schema", readResult}
+		return []string{"execute", "tags", "search", "get_schema", ReadResult}
 	default:
 		return []string{"vantage_status", "search_tools", "describe_tools", "call_tool", "execute"}
 	}
@@ -49,15 +49,20 @@ func listed(entry *catalog.Entry) listedTool {
 	return listedTool{entry.ListedName, entry.Title, entry.Description, schema.Listable(entry.InputSchema), hints}
 }
 
+// ListsReadResult reports whether a surface lists read_result. On the others it is called through call_tool.
+func ListsReadResult(surface config.Surface) bool {
+	return slices.Contains(ownTools(surface), ReadResult)
+}
+
 // listCache holds the lists of one edition of the catalog, by surface and sources.
 type listCache struct {
 	edition any
 	lists   map[string]jsontext.Value
 }
 
-// toolList returns the result of tools/list. It has one page, as some clients read no more.
-func (s *Surface) toolList(caller *catalog.Caller, kind config.Surface) (jsontext.Value, error) {
-	view, key := s.Gate.View(caller), fmt.Sprint(kind, caller.Only)
+// List returns the result of tools/list. It has one page, as some clients read no more.
+func (s *Service) List(caller *catalog.Caller, surface config.Surface) (jsontext.Value, error) {
+	view, key := s.Gate.View(caller), fmt.Sprint(surface, caller.Only)
 	s.mu.Lock()
 	if edition := [...]any{view.Version(), s.hot.version.Load()}; s.lists.edition != edition {
 		s.lists = listCache{edition, map[string]jsontext.Value{}}
@@ -67,7 +72,7 @@ func (s *Surface) toolList(caller *catalog.Caller, kind config.Surface) (jsontex
 	if list != nil {
 		return list, nil
 	}
-	list, err := rawjson.Marshal(map[string]any{"tools": s.listedTools(view, kind)})
+	list, err := rawjson.Marshal(map[string]any{"tools": s.listedTools(view, surface)})
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +82,8 @@ func (s *Surface) toolList(caller *catalog.Caller, kind config.Surface) (jsontex
 	return list, nil
 }
 
-func (s *Surface) listedTools(view gate.View, kind config.Surface) (tools []listedTool) {
-	for _, name := range slices.DeleteFunc(ownTools(kind), s.isBlocked) {
+func (s *Service) listedTools(view gate.View, surface config.Surface) (tools []listedTool) {
+	for _, name := range slices.DeleteFunc(ownTools(surface), s.isBlocked) {
 		tool := listed(s.own[name])
 		// Every agent pays for these bytes, and the hub refuses unknown arguments anyway.
 		tool.InputSchema = rawjson.SetMember(tool.InputSchema, "additionalProperties", nil)
@@ -88,7 +93,7 @@ func (s *Surface) listedTools(view gate.View, kind config.Surface) (tools []list
 		tools = append(tools, tool)
 	}
 	var entries []*catalog.Entry
-	switch kind {
+	switch surface {
 	case config.Direct:
 		entries = view.Tools()
 	case config.Code:
@@ -100,8 +105,9 @@ func (s *Surface) listedTools(view gate.View, kind config.Surface) (tools []list
 	return append(tools, s.shortcuts(view, entries)...)
 }
 
-func (s *Surface) awaitList(ctx context.Context, caller *catalog.Caller, kind config.Surface) {
-	if kind == config.Direct {
+// AwaitList waits for the sources that are still loading, if the surface lists their tools.
+func (s *Service) AwaitList(ctx context.Context, caller *catalog.Caller, surface config.Surface) {
+	if surface == config.Direct {
 		s.Gate.AwaitLoading(ctx, caller, directPatience)
 	}
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
-const readResult = "read_result"
+// ReadResult names the tool that collects a slow call, or reads a stored result.
+const ReadResult = "read_result"
 
 type readArguments struct {
 	ID      string `json:"id"`
@@ -25,12 +26,12 @@ type readArguments struct {
 	Context int    `json:"context,omitzero" jsonschema:"lines to show around each match"`
 }
 
-func (s *Surface) readResultTool() *catalog.Tool {
-	return catalog.NewTool(readResult, catalog.Reads,
+func (s *Service) readResultTool() *catalog.Tool {
+	return catalog.NewTool(ReadResult, catalog.Reads,
 		"Wait for a call that answered awaiting_approval or still_running, or read part of a stored result.", s.readResult)
 }
 
-func (s *Surface) readResult(ctx context.Context, call *catalog.Call, in readArguments) (any, error) {
+func (s *Service) readResult(ctx context.Context, call *catalog.Call, in readArguments) (any, error) {
 	agent, inScript := call.Caller.Agent, call.Caller.Script != nil
 	if in.Length < 0 {
 		return nil, failure.New(failure.InvalidArguments, "length: must not be negative")

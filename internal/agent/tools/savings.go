@@ -10,30 +10,30 @@ import (
 )
 
 // present is Store.Present for a call that an agent made itself, which counts as use.
-func (s *Surface) present(request gate.Request, result *catalog.Result, err error) jsontext.Value {
+func (s *Service) present(request gate.Request, result *catalog.Result, err error) jsontext.Value {
 	whole := sizeOf(result)
 	answer := s.Store.Present(request.Caller.Agent, result, err)
 	if err == nil {
 		s.countUse(request.Name)
 	}
-	s.spare(whole, int64(len(answer)))
+	s.countSavings(whole, int64(len(answer)))
 	return answer
 }
 
-// spare notes that an agent was given fewer bytes than there were.
-func (s *Surface) spare(whole, given int64) {
+// countSavings notes that an agent was given fewer bytes than there were.
+func (s *Service) countSavings(whole, given int64) {
 	if whole > given {
-		s.Usage.Spare(whole - given)
+		s.Usage.AddSavings(whole - given)
 	}
 }
 
-// spareList counts what a client would have been sent, had every tool been listed.
-func (s *Surface) spareList(caller *catalog.Caller, list jsontext.Value) {
+// CountListSavings counts what a client would have been sent, had every tool been listed.
+func (s *Service) CountListSavings(caller *catalog.Caller, list jsontext.Value) {
 	whole := 0
 	for _, entry := range s.Gate.View(caller).Tools() {
 		whole += len(entry.ListedName) + len(entry.Description) + len(entry.InputSchema)
 	}
-	s.spare(int64(whole), int64(len(list)))
+	s.countSavings(int64(whole), int64(len(list)))
 }
 
 func sizeOf(result *catalog.Result) (size int64) {
@@ -56,7 +56,7 @@ type Picture struct {
 	Taken time.Time
 }
 
-func (s *Surface) keepPicture(result *catalog.Result) {
+func (s *Service) keepPicture(result *catalog.Result) {
 	if result != nil && len(result.Images) > 0 {
 		s.picture.Store(&Picture{result.Images[0], time.Now()})
 		s.Catalog.Changed() // for the console
@@ -64,4 +64,4 @@ func (s *Surface) keepPicture(result *catalog.Result) {
 }
 
 // LatestPicture is nil until the scene has been looked at.
-func (s *Surface) LatestPicture() *Picture { return s.picture.Load() }
+func (s *Service) LatestPicture() *Picture { return s.picture.Load() }

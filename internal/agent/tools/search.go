@@ -17,7 +17,7 @@ const (
 	defaultHits     = 8
 	maxHits         = 100
 	maxQuery        = 4 << 10
-	loadingPatience = 5 * time.Second
+	LoadingPatience = 5 * time.Second
 )
 
 type searchArguments struct {
@@ -46,16 +46,16 @@ type Hit struct {
 }
 
 // searchTool's description is completed for each caller: see searchHint.
-func (s *Surface) searchTool() *catalog.Tool {
+func (s *Service) searchTool() *catalog.Tool {
 	return catalog.NewTool("search_tools", catalog.Reads,
 		"Find a tool, then run it with call_tool; a hit's signature is usually enough. Search here before you say that you cannot do something.", s.search)
 }
 
-func (s *Surface) search(ctx context.Context, call *catalog.Call, in searchArguments) (any, error) {
+func (s *Service) search(ctx context.Context, call *catalog.Call, in searchArguments) (any, error) {
 	return s.searchAmong(ctx, call, in, nil)
 }
 
-func (s *Surface) searchAmong(ctx context.Context, call *catalog.Call, in searchArguments, keep func(*catalog.Entry) bool) (any, error) {
+func (s *Service) searchAmong(ctx context.Context, call *catalog.Call, in searchArguments, keep func(*catalog.Entry) bool) (any, error) {
 	category := catalog.Category(strings.ToLower(in.Category))
 	switch {
 	case len(in.Query) > maxQuery:
@@ -65,7 +65,7 @@ func (s *Surface) searchAmong(ctx context.Context, call *catalog.Call, in search
 	case category != "" && !slices.Contains(catalog.Categories, category):
 		return nil, failure.New(failure.InvalidArguments, "category: %q is not one of %v", display.Shorten(in.Category, 80), catalog.Categories)
 	}
-	s.Gate.AwaitLoading(ctx, call.Caller, loadingPatience)
+	s.Gate.AwaitLoading(ctx, call.Caller, LoadingPatience)
 	view := s.Gate.View(call.Caller)
 	found := Found{LeftOut: map[string]string{}}
 	var only *catalog.SourceTools

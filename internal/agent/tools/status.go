@@ -49,12 +49,12 @@ type PendingCall struct {
 	Tool  string `json:"tool,omitzero"`
 }
 
-func (s *Surface) statusTool() *catalog.Tool {
+func (s *Service) statusTool() *catalog.Tool {
 	return catalog.NewTool("vantage_status", catalog.Reads,
 		"What is connected: each source's state and tool count, the policy preset, and your calls that are pending.", s.status)
 }
 
-func (s *Surface) status(ctx context.Context, call *catalog.Call, _ struct{}) (any, error) {
+func (s *Service) status(ctx context.Context, call *catalog.Call, _ struct{}) (any, error) {
 	s.Gate.AwaitLoading(ctx, call.Caller, 2*time.Second)
 	view := s.Gate.View(call.Caller)
 	status := Status{
@@ -80,7 +80,7 @@ func (s *Surface) status(ctx context.Context, call *catalog.Call, _ struct{}) (a
 	return status, nil
 }
 
-func (s *Surface) pending(agent string) (calls []PendingCall) {
+func (s *Service) pending(agent string) (calls []PendingCall) {
 	uncollected := s.Calls.Uncollected(agent)
 	for _, approval := range s.Gate.Approvals.Pending() {
 		if approval.Agent == agent {

@@ -1,5 +1,7 @@
-// Package tools is what MCP clients see: the few tools that stand in front of the catalog, the
-// tool lists, and the server that speaks for them. Every call of a source's tool goes to the gate.
+// Package tools is what an agent can call: the few meta tools that stand in front of the catalog, such as
+// search_tools and execute, and the tool list of each surface. Every call of a source's tool goes on to the gate.
+//
+// Start at [Service.Answer], which every door calls for an agent.
 package tools
 
 import (
@@ -12,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/script"
@@ -24,7 +27,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 )
 
-// Options is what a surface stands on.
+// Options is what a Service needs.
 type Options struct {
 	Gate     *gate.Gate
 	Catalog  *catalog.Catalog
@@ -39,24 +42,21 @@ type Options struct {
 	Console func() string
 }
 
-// A Surface serves all clients of a hub.
-type Surface struct {
+// A Service serves all clients of a hub.
+type Service struct {
 	Options
-	own     map[string]*catalog.Entry
-	crew    crew
+	own     map[string]*catalog.Entry // the meta tools
 	hot     hotSet
 	picture atomic.Pointer[Picture]
 
-	pauses, slowConversations sync.Map // by conversationKey
-
-	mu      sync.Mutex
-	briefed map[[2]string]bool // by agent and source
-	lists   listCache
+	mu         sync.Mutex
+	instructed map[[2]string]bool // by agent and source
+	lists      listCache
 }
 
-// New returns the surface of a hub.
-func New(options Options) *Surface {
-	s := &Surface{Options: options, crew: crew{idle: make(chan func())}, own: map[string]*catalog.Entry{}, briefed: map[[2]string]bool{}}
+// New returns the one Service of a hub.
+func New(options Options) *Service {
+	s := &Service{Options: options, own: map[string]*catalog.Entry{}, instructed: map[[2]string]bool{}}
 	for _, tool := range append(s.codeTools(), s.statusTool(), s.searchTool(), s.describeTool(), callTool(), s.executeTool(), s.readResultTool()) {
 		s.own[tool.Name] = catalog.Standalone(tool)
 	}
@@ -64,7 +64,7 @@ func New(options Options) *Surface {
 }
 
 // Invoke runs any tool for a program: it waits for as long as that takes, and gives the whole result.
-func (s *Surface) Invoke(ctx context.Context, request gate.Request) (*catalog.Result, error) {
+func (s *Service) Invoke(ctx context.Context, request gate.Request) (*catalog.Result, error) {
 	request, err := s.unwrap(request)
 	if err != nil {
 		return nil, err
@@ -85,71 +85,80 @@ func (s *Surface) Invoke(ctx context.Context, request gate.Request) (*catalog.Re
 	return entry.Call(ctx, &catalog.Call{Caller: request.Caller, Arguments: arguments, Progress: request.Progress})
 }
 
-// isBlocked lets the owner switch off one of the surface's own tools, such as execute, by its exact name.
-func (s *Surface) isBlocked(name string) bool {
+// IsOwnTool reports whether a name is that of a meta tool, which belongs to no source.
+func (s *Service) IsOwnTool(name string) bool { return s.own[name] != nil }
+
+// isBlocked lets the owner switch off one of the meta tools, such as execute, by its exact name.
+func (s *Service) isBlocked(name string) bool {
 	return slices.ContainsFunc(s.Settings().Policy.Blocked, func(blocked string) bool { return strings.EqualFold(blocked, name) })
 }
 
-// Answer runs any tool for an agent, and gives an MCP result: a large one is stored, and a slow call answers "not yet".
-func (s *Surface) Answer(ctx context.Context, request gate.Request) jsontext.Value {
-	return awaitDelivery(&s.crew, func(deliver func(jsontext.Value)) { s.serve(ctx, request, deliver) })
+// An Answer is an MCP result for an agent.
+type Answer struct {
+	Result jsontext.Value
+	// PendingID is set if the result says that the call goes on, and is the id by which to collect it.
+	PendingID string
+	// Done, if set, is closed when the call that goes on has ended.
+	Done <-chan struct{}
 }
 
-func awaitDelivery[Answer any](workers *crew, serve func(deliver func(Answer))) Answer {
-	delivered := make(chan Answer, 1)
-	workers.run(func() { serve(func(answer Answer) { delivered <- answer }) })
-	return <-delivered
-}
-
-// serve is Answer in the caller's goroutine: it delivers one answer, and returns when the call has ended.
-func (s *Surface) serve(ctx context.Context, request gate.Request, deliver func(jsontext.Value)) {
+// Answer runs any tool for an agent: a large result is stored, and a slow call answers "not yet" and goes on.
+func (s *Service) Answer(ctx context.Context, request gate.Request) Answer {
 	agent := request.Caller.Agent
 	request, err := s.unwrap(request)
-	switch {
+	if err != nil {
+		return Answer{Result: s.Store.Present(agent, nil, err)}
+	}
+	if request.Name == ReadResult {
+		return s.answerRead(ctx, request)
+	}
+	outcome := s.Calls.Run(ctx, results.Job{
+		Agent:       agent,
+		Fingerprint: func() string { return s.Fingerprint(request) },
+		Work:        func(ctx context.Context, id string) jsontext.Value { return s.work(ctx, id, request) },
+		Withdraw:    s.Gate.Approvals.Withdraw,
+	}, s.Settings().Limits.Wait.Duration)
+	if outcome.Answer == nil {
+		return Answer{s.Store.Present(agent, nil, s.notYet(request.Caller, outcome.ID)), outcome.ID, outcome.Done}
+	}
+	return Answer{Result: outcome.Answer}
+}
+
+// answerRead is Answer for read_result, which does its own waiting, and whose answer is never too large.
+func (s *Service) answerRead(ctx context.Context, request gate.Request) Answer {
+	switch result, err := s.Invoke(ctx, request); {
 	case err != nil:
-		deliver(s.Store.Present(agent, nil, err))
-	case request.Name == readResult: // it does its own waiting, and its answer already fits
-		if result, err := s.Invoke(ctx, request); err != nil {
-			deliver(s.Store.Present(agent, nil, err))
-		} else if result.Object != nil {
-			s.Usage.Spare(-sizeOf(result))
-			deliver(results.Plain(result.Object))
-		} else {
-			deliver(result.Wire)
-		}
+		return Answer{Result: s.Store.Present(request.Caller.Agent, nil, err), PendingID: failure.From(err).ID}
+	case result.Object != nil:
+		s.Usage.AddSavings(-sizeOf(result))
+		return Answer{Result: results.Plain(result.Object)}
 	default:
-		s.Calls.Run(ctx, s.job(request, deliver), s.Settings().Limits.Wait.Duration)
+		return Answer{Result: result.Wire}
 	}
 }
 
-func (s *Surface) job(request gate.Request, deliver func(jsontext.Value)) results.Job {
-	agent := request.Caller.Agent
-	return results.Job{
-		Agent:    agent,
-		Identity: func() string { return s.identity(request) },
-		Work: func(ctx context.Context, id string) jsontext.Value {
-			request := request
-			request.ID = id
-			if permit := request.Caller.Connection.TokenValid; permit != nil {
-				var cancel context.CancelCauseFunc
-				ctx, cancel = context.WithCancelCause(ctx)
-				defer context.AfterFunc(permit, func() { cancel(context.Cause(permit)) })()
-			}
-			result, err := s.Invoke(approval.WithParent(ctx, id), request)
-			return s.present(request, result, err)
-		},
-		Withdraw: s.Gate.Approvals.Withdraw,
-		Deliver: func(answer jsontext.Value, id string) {
-			if answer == nil {
-				answer = s.Store.Present(agent, nil, s.notYet(request.Caller, id))
-			}
-			deliver(answer)
-		},
+// work runs a call to its end, which may come after its agent's request has been answered.
+func (s *Service) work(ctx context.Context, id string, request gate.Request) jsontext.Value {
+	request.ID = id
+	if tokenValid := request.Caller.Connection.TokenValid; tokenValid != nil {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer context.AfterFunc(tokenValid, func() { cancel(context.Cause(tokenValid)) })()
 	}
+	result, err := s.Invoke(approval.WithParent(ctx, id), request)
+	return s.present(request, result, err)
 }
 
-// identity is the same for the same call, whichever name it uses and in whatever order its arguments come.
-func (s *Surface) identity(request gate.Request) string {
+// CollectedID returns the id of the call that a request collects, or nothing unless it is a call of read_result.
+func (s *Service) CollectedID(request gate.Request) string {
+	if inner, err := s.unwrap(request); err == nil && inner.Name == ReadResult {
+		return gjson.GetBytes(inner.Arguments, "id").Str
+	}
+	return ""
+}
+
+// Fingerprint is the same for the same call, whichever name it uses and in whatever order its arguments come.
+func (s *Service) Fingerprint(request gate.Request) string {
 	name, arguments := request.Name, request.Arguments.Clone()
 	if found := s.Catalog.Snapshot().For(request.Caller).Find(name); len(found) == 1 && s.own[name] == nil {
 		name = found[0].Qualified
@@ -164,7 +173,7 @@ func (s *Surface) identity(request gate.Request) string {
 	return fmt.Sprintf("%x %q %q %q %s", sha256.Sum256(arguments), request.Caller.Brain, request.Caller.Only, request.Caller.Folder, name)
 }
 
-func (s *Surface) notYet(caller *catalog.Caller, id string) error {
+func (s *Service) notYet(caller *catalog.Caller, id string) error {
 	waiting := failure.New(failure.StillRunning, "the call is still running")
 	collect := fmt.Sprintf(`call_tool {"name":"read_result","arguments":{"id":%q}}`, id)
 	if caller.ListsReadResult {

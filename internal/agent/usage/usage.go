@@ -81,8 +81,8 @@ func (l *Ledger) Close() {
 	l.save()
 }
 
-// Spare counts bytes that an agent did not have to read or, if negative, has read after all.
-func (l *Ledger) Spare(bytes int64) {
+// AddSavings counts bytes that an agent did not have to read or, if negative, has read after all.
+func (l *Ledger) AddSavings(bytes int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.Saved[time.Now().Truncate(Period).Unix()] += bytes

@@ -49,7 +49,7 @@ func TestOldUseMakesWayAndIsForgotten(t *testing.T) {
 		if use(l, "new", 17); l.Review(anyTool) {
 			t.Error("a lead of one call changed the set")
 		}
-		l.Spare(100)
+		l.AddSavings(100)
 		l.Close()
 
 		time.Sleep(2 * halfLife)
@@ -79,7 +79,7 @@ func TestADamagedFileIsNoObstacle(t *testing.T) {
 		}
 		l := Open(dir)
 		l.Use("a")
-		if l.Spare(1); !l.Review(anyTool) {
+		if l.AddSavings(1); !l.Review(anyTool) {
 			t.Errorf("%q: the call was not counted", text)
 		}
 		l.Close()

@@ -3,19 +3,15 @@ package wire
 import (
 	"context"
 	"io"
-	"runtime"
 	"sync"
-	"time"
 )
 
 const (
 	maxQueued  = 4 << 20
 	keptBuffer = 256 << 10
-	burstGap   = 25 * time.Microsecond // less than any round trip
 )
 
-// A Writer sends messages from its own goroutine. So those that arrive together cost one system
-// call, and a peer that stops reading cannot hold a sender beyond its context.
+// A Writer sends messages from its own goroutine. So a peer that stops reading cannot hold a sender beyond its context.
 type Writer struct {
 	wake chan struct{}
 	done chan struct{}
@@ -93,11 +89,7 @@ func (w *Writer) stop(err error) {
 func (w *Writer) run(out io.Writer) {
 	defer close(w.done)
 	var batch []byte
-	var lastWrite time.Time
 	for range w.wake {
-		if time.Since(lastWrite) < burstGap {
-			runtime.Gosched() // more senders are probably about to run
-		}
 		w.mu.Lock()
 		batch, w.queue = w.queue, batch[:0]
 		closed := w.err != nil
@@ -112,7 +104,7 @@ func (w *Writer) run(out io.Writer) {
 				return
 			}
 		}
-		if lastWrite = time.Now(); closed {
+		if closed {
 			return
 		}
 		if cap(batch) > keptBuffer {

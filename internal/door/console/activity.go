@@ -140,5 +140,5 @@ func (c *Console) showActivity(r request) (any, error) {
 // showPlot gives every period. The page sums them into the hours and days of its own time zone.
 func (c *Console) showPlot(request) (any, error) {
 	c.Owner.Audit.Flush()
-	return map[string]any{"calls": c.tally.Counts(), "saved": c.Surface.Usage.Savings()}, nil
+	return map[string]any{"calls": c.tally.Counts(), "saved": c.Tools.Usage.Savings()}, nil
 }

@@ -35,12 +35,12 @@ func (c *Console) Announce() {
 	announcing.Go(func() { c.Owner.Approvals.Follow(c.Life, c.notify) })
 	var opened time.Time
 	c.Owner.Approvals.Follow(c.Life, func([]approval.Approval) {
-		if !c.Surface.Settings().Approvals.OpenConsole || c.watchers.Load() > 0 || c.Surface.Console() == "" {
+		if !c.Tools.Settings().Approvals.OpenConsole || c.watchers.Load() > 0 || c.Tools.Console() == "" {
 			return
 		}
 		if c.watched.Swap(false) || time.Since(opened) > betweenTabs {
 			opened = time.Now()
-			complain("cannot open the console", c.Owner.Passphrase.OpenConsole(c.Surface.Console()))
+			complain("cannot open the console", c.Owner.Passphrase.OpenConsole(c.Tools.Console()))
 		}
 	})
 }
@@ -53,7 +53,7 @@ func message(asked approval.Approval) string {
 }
 
 func (c *Console) notify(arrived []approval.Approval) {
-	if !c.Surface.Settings().Approvals.Notify {
+	if !c.Tools.Settings().Approvals.Notify {
 		return
 	}
 	text := message(arrived[0])
@@ -68,7 +68,7 @@ func (c *Console) notify(arrived []approval.Approval) {
 }
 
 func (c *Console) runNotifyCommand(arrived []approval.Approval) {
-	words := c.Surface.Settings().Approvals.NotifyCommand
+	words := c.Tools.Settings().Approvals.NotifyCommand
 	for _, asked := range arrived {
 		if len(words) > 0 && c.Owner.Approvals.BlockingApproval(asked.ID).ID != "" {
 			complain("approvals.notify_command failed", c.run(slices.Clone(words), asked))
@@ -87,7 +87,7 @@ func (c *Console) run(words []string, asked approval.Approval) (err error) {
 	command := exec.CommandContext(ctx, words[0], words[1:]...)
 	command.Dir, command.Stdin, command.WaitDelay = string(c.Home), strings.NewReader(message(asked)+"\n"), time.Second
 	command.Env = append(os.Environ(),
-		"VANTAGE_MESSAGE="+message(asked), "VANTAGE_APPROVAL="+asked.ID, "VANTAGE_CONSOLE="+c.Surface.Console(),
+		"VANTAGE_MESSAGE="+message(asked), "VANTAGE_APPROVAL="+asked.ID, "VANTAGE_CONSOLE="+c.Tools.Console(),
 		"VANTAGE_TOOL="+display.Line(asked.Tool), "VANTAGE_CATEGORY="+string(asked.Category), "VANTAGE_CLIENT="+display.Line(asked.Client))
 	if _, err = command.Output(); err != nil {
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok {

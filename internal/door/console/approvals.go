@@ -54,7 +54,7 @@ func (c *Console) showApproval(r request) (any, error) {
 	view := approvalView{Approval: asked, Left: time.Until(asked.Expires).Milliseconds()}
 	view.Who = audit.Record{Agent: asked.Agent, Client: asked.Client}.Who()
 	view.Fields, view.Arguments = appendFields(nil, "", gjson.ParseBytes(asked.Arguments), 0), nil
-	if entry := c.Surface.Catalog.Snapshot().Named(asked.Tool); entry != nil {
+	if entry := c.Tools.Catalog.Snapshot().Named(asked.Tool); entry != nil {
 		changes := c.Owner.Definitions.Changes(entry.Source)
 		if at := slices.IndexFunc(changes, func(change owner.Change) bool { return change.Tool == entry.Public }); at >= 0 {
 			view.Difference = changes[at].Difference()

@@ -15,7 +15,7 @@ import (
 // configure changes nothing while the page shows other settings than the file has. If the file has been moved away,
 // a new one with a single key would replace the whole policy.
 func (c *Console) configure(auth *owner.Authenticated, setting owner.Setting) (any, error) {
-	if problem := c.Surface.Problem(); problem != "" {
+	if problem := c.Tools.Problem(); problem != "" {
 		return nil, fmt.Errorf("nothing was changed; mend the config first: %s", problem)
 	}
 	return nil, auth.Configure(setting)
@@ -36,7 +36,7 @@ func (c *Console) preview(auth *owner.Authenticated, setting owner.Setting) (any
 	if err != nil {
 		return nil, err
 	}
-	before, after, snapshot := &c.Surface.Settings().Policy, &changed.Policy, c.Surface.Catalog.Snapshot()
+	before, after, snapshot := &c.Tools.Settings().Policy, &changed.Policy, c.Tools.Catalog.Snapshot()
 	found := loosening{Categories: map[catalog.Category]config.Decision{}, Tools: map[config.Decision][]string{}}
 	for _, category := range catalog.Categories {
 		if decision := policy.DecideCategory(after, category); isLooser(decision, policy.DecideCategory(before, category)) {

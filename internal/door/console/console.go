@@ -23,6 +23,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/lifetime"
 )
 
 //go:embed web
@@ -37,12 +38,11 @@ const (
 
 // Options is what a console stands on.
 type Options struct {
-	Life    context.Context
-	Home    home.Dir
-	Owner   *owner.Service
-	Surface *tools.Surface
-	// Visit keeps the hub from being idle until leave is called.
-	Visit func() (leave func())
+	Life     context.Context
+	Home     home.Dir
+	Owner    *owner.Service
+	Tools    *tools.Service
+	Lifetime *lifetime.Lifetime
 }
 
 // A Console serves the page and its routes.
@@ -148,7 +148,7 @@ func (c *Console) asOwner(serve route) http.HandlerFunc {
 			refuse(w, http.StatusUnauthorized, err)
 			return
 		}
-		defer c.Visit()()
+		defer c.Lifetime.Connect()()
 		answer, err := serve(request{r, w, auth})
 		if err != nil {
 			refuse(w, http.StatusBadRequest, err)

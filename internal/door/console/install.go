@@ -22,7 +22,7 @@ type targetView struct {
 
 func (c *Console) setup() install.Setup {
 	program, _ := os.Executable()
-	return install.Setup{Home: c.Home, Settings: c.Surface.Settings(), Program: program}
+	return install.Setup{Home: c.Home, Settings: c.Tools.Settings(), Program: program}
 }
 
 func (c *Console) showTargets(r request) (any, error) {

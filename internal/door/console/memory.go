@@ -23,7 +23,7 @@ const maxMatches = 50
 // Without a brain the answer is null.
 func (c *Console) withBrain(serve func(context.Context, *brain.Brain, request) (any, error)) route {
 	return func(r request) (answer any, err error) {
-		src := c.Surface.Catalog.Snapshot().Source(memory.Name)
+		src := c.Tools.Catalog.Snapshot().Source(memory.Name)
 		if src == nil {
 			return nil, errors.New("this hub has no memory")
 		}

@@ -31,7 +31,7 @@ type grantView struct {
 }
 
 func (c *Console) grants(snapshot *catalog.Snapshot) (views []grantView) {
-	rules := &c.Surface.Settings().Policy
+	rules := &c.Tools.Settings().Policy
 	for _, grant := range c.Owner.Approvals.Grants() {
 		src, changes := snapshot.Source(grant.Source), c.lapsed(grant, snapshot)
 		view := grantView{ID: grant.ID, Covers: grant.Covers, Span: grant.Span, Given: grant.Given, Lapsed: len(changes), Digest: owner.Digest(changes)}
@@ -79,7 +79,7 @@ func (c *Console) lapsed(grant approval.Grant, snapshot *catalog.Snapshot) (chan
 
 // showChanges gives the differences in a source's tools since the owner last looked, or since a grant.
 func (c *Console) showChanges(r request) (any, error) {
-	snapshot, grants := c.Surface.Catalog.Snapshot(), c.Owner.Approvals.Grants()
+	snapshot, grants := c.Tools.Catalog.Snapshot(), c.Owner.Approvals.Grants()
 	var changes []owner.Change
 	if src := snapshot.Source(r.FormValue("source")); src != nil {
 		changes = c.Owner.Definitions.Changes(src)

@@ -64,11 +64,11 @@ func isLooser(a, b config.Decision) bool {
 
 // policy is worked out once for each edition, as it takes a step for each rule and tool.
 func (c *Console) policy() *policyView {
-	view := c.Surface.Gate.View(caller())
+	view := c.Tools.Gate.View(caller())
 	if known := c.lastPolicy.Load(); known != nil && known.edition == view.Version() {
 		return known
 	}
-	settings, snapshot := c.Surface.Settings(), c.Surface.Catalog.Snapshot()
+	settings, snapshot := c.Tools.Settings(), c.Tools.Catalog.Snapshot()
 	rules := &settings.Policy
 	made := &policyView{
 		Preset: rules.Preset, Categories: viewCategories(rules, snapshot), Rules: viewRules(rules, snapshot), edition: view.Version(),
@@ -166,7 +166,7 @@ func (c *Console) viewBlock(pattern string, snapshot *catalog.Snapshot) ruleView
 	matches := func(entry *catalog.Entry) bool {
 		return isBlockedBy(entry, pattern) && (!isBlockedBy(entry) || strings.EqualFold(entry.Name, pattern))
 	}
-	if c.Surface.IsOwnTool(strings.ToLower(pattern)) {
+	if c.Tools.IsOwnTool(strings.ToLower(pattern)) {
 		block.Tools++
 	}
 	for _, entry := range snapshot.Entries {

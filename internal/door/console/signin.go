@@ -60,6 +60,6 @@ func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 
 func (c *Console) signOut(r request) (any, error) {
 	c.setCookie(r.response, "", -1)
-	defer c.Surface.Catalog.Changed() // ends the session's stream
+	defer c.Tools.Catalog.Changed() // ends the session's stream
 	return nil, r.auth.EndSession(c.sessionOf(r.Request))
 }

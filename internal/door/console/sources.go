@@ -55,7 +55,7 @@ func (c *Console) viewSource(src *catalog.SourceTools, settings *config.Config) 
 		}
 	}
 	// A source that is up takes no calls either while the gate has paused it.
-	if paused := c.Surface.Gate.Paused(src, nil); paused != "" && source.State != catalog.Failed && source.State != catalog.NeedsLogin {
+	if paused := c.Tools.Gate.Paused(src, nil); paused != "" && source.State != catalog.Failed && source.State != catalog.NeedsLogin {
 		source.State, source.Error = catalog.Failed, redact(paused)
 		source.Next = cmp.Or(source.Next, "Calls are let through again shortly. If you have mended the cause, try again now.")
 	}
@@ -71,7 +71,7 @@ func (c *Console) viewSource(src *catalog.SourceTools, settings *config.Config) 
 }
 
 func (c *Console) src(name string) (*catalog.SourceTools, error) {
-	if src := c.Surface.Catalog.Snapshot().Source(name); src != nil {
+	if src := c.Tools.Catalog.Snapshot().Source(name); src != nil {
 		return src, nil
 	}
 	return nil, fmt.Errorf("there is no longer a source named %q", name)
@@ -80,8 +80,8 @@ func (c *Console) src(name string) (*catalog.SourceTools, error) {
 func (c *Console) retrySource(_ *owner.Authenticated, name string) (any, error) {
 	src, err := c.src(name)
 	if err == nil {
-		c.Surface.Gate.Retry(src)
-		c.Surface.Catalog.Changed()
+		c.Tools.Gate.Retry(src)
+		c.Tools.Catalog.Changed()
 	}
 	return nil, err
 }
@@ -96,7 +96,7 @@ func (c *Console) showHosts(r request) (any, error) {
 }
 
 func (c *Console) showPicture(r request) (any, error) {
-	picture := c.Surface.LatestPicture()
+	picture := c.Tools.LatestPicture()
 	if picture == nil {
 		return nil, errors.New("no picture has been taken")
 	}
@@ -114,7 +114,7 @@ func (c *Console) takePicture(r request) (any, error) {
 		return nil, err
 	}
 	arguments, _ := json.Marshal(form)
-	result, err := c.Surface.Invoke(r.Context(), gate.Request{Caller: caller(), Name: "vantage_snapshot", Arguments: arguments})
+	result, err := c.Tools.Invoke(r.Context(), gate.Request{Caller: caller(), Name: "vantage_snapshot", Arguments: arguments})
 	result.Release()
 	if failure.Is(err, failure.DeniedByPolicy) {
 		return nil, errors.New("your policy denies vantage_snapshot, which takes the picture; allow it under Tools")

@@ -42,9 +42,9 @@ type state struct {
 }
 
 func (c *Console) state() state {
-	settings, snapshot, view := c.Surface.Settings(), c.Surface.Catalog.Snapshot(), c.Surface.Gate.View(caller())
+	settings, snapshot, view := c.Tools.Settings(), c.Tools.Catalog.Snapshot(), c.Tools.Gate.View(caller())
 	s := state{
-		Version: buildinfo.Version(), URL: c.Surface.Console(), Config: c.Home.Path(config.FileName), Problem: c.Surface.Problem(),
+		Version: buildinfo.Version(), URL: c.Tools.Console(), Config: c.Home.Path(config.FileName), Problem: c.Tools.Problem(),
 		Behind: map[string]int{}, Grants: c.grants(snapshot), Policy: c.policy(),
 		Surface: settings.Surface, HotSet: settings.HotSet,
 		Notify: settings.Approvals.Notify, OpenConsole: settings.Approvals.OpenConsole, Elicitation: settings.Approvals.Elicitation,
@@ -55,13 +55,13 @@ func (c *Console) state() state {
 			s.Behind[approval.ID] = approval.Behind
 		}
 	}
-	if picture := c.Surface.LatestPicture(); picture != nil {
+	if picture := c.Tools.LatestPicture(); picture != nil {
 		s.Picture = picture.Taken
 	}
 	for _, src := range snapshot.Sources {
 		s.Sources = append(s.Sources, c.viewSource(src, settings))
 	}
-	for _, name := range c.Surface.Usage.HotSet() {
+	for _, name := range c.Tools.Usage.HotSet() {
 		if entry, err := view.Resolve(name); err == nil && settings.HotSet {
 			s.Hot = append(s.Hot, entry.Public)
 		}
@@ -79,7 +79,7 @@ func (c *Console) streamState(r request) (any, error) {
 	r.response.Header().Set("Content-Type", "application/x-ndjson")
 	var last []byte
 	for {
-		approvals, tools := c.Owner.Approvals.NextChange(), c.Surface.Catalog.NextChange()
+		approvals, tools := c.Owner.Approvals.NextChange(), c.Tools.Catalog.NextChange()
 		if _, err := c.Owner.Resume(c.sessionOf(r.Request)); err != nil {
 			return answered{}, nil
 		}

@@ -31,7 +31,7 @@ func (c *Console) searchTools(r request) (any, error) {
 		Pins []string `json:"pins"`
 	}
 	source, category := r.FormValue("source"), catalog.Category(r.FormValue("category"))
-	snapshot, settings := c.Surface.Catalog.Snapshot(), c.Surface.Settings()
+	snapshot, settings := c.Tools.Catalog.Snapshot(), c.Tools.Settings()
 	found, total := snapshot.Search(display.Shorten(r.FormValue("query"), 1000), r.limit(), nil, func(entry *catalog.Entry) bool {
 		return (source == "" || entry.Source.Info.Name == source) && (category == "" || entry.Category == category)
 	})
@@ -44,7 +44,7 @@ func (c *Console) searchTools(r request) (any, error) {
 }
 
 func (c *Console) showTool(r request) (any, error) {
-	entry := c.Surface.Catalog.Snapshot().Named(r.FormValue("name"))
+	entry := c.Tools.Catalog.Snapshot().Named(r.FormValue("name"))
 	if entry == nil {
 		return nil, fmt.Errorf("there is no longer a tool named %q", r.FormValue("name"))
 	}

@@ -2,14 +2,12 @@ package mcphttp
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/session"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 )
 
@@ -19,8 +17,8 @@ const maxClients = 1000
 
 // A client is one session or, in the stateless revision, one agent.
 type client struct {
-	agent  string
-	server *tools.Server
+	agent   string
+	session *session.Session
 	// ctx ends the client's calls and sessions.
 	ctx context.Context
 	end context.CancelFunc
@@ -37,14 +35,13 @@ func (d *Door) newClient(parent, tokenValid context.Context, agent string, hasSe
 	if hasSession {
 		connection = catalog.Connection{ID: catalog.NewID(), TokenValid: tokenValid, Life: c.ctx}
 	}
-	c.server = d.Surface.NewServer(c.ctx, catalog.Caller{Agent: agent, Connection: connection}, "")
+	c.session = d.Sessions.Open(c.ctx, catalog.Caller{Agent: agent, Connection: connection}, "")
 	// Before the stateless revision a call outlives a dropped request, so it is counted and ended here.
-	c.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+	c.session.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-			if method == "tools/call" && d.BeginCall() {
-				defer d.EndCall()
+			if method == "tools/call" && d.Lifetime.BeginCall() {
+				defer d.Lifetime.EndCall()
 			}
-			restoreArguments(request)
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			defer context.AfterFunc(c.ctx, cancel)()
@@ -52,8 +49,8 @@ func (d *Door) newClient(parent, tokenValid context.Context, agent string, hasSe
 		}
 	})
 	context.AfterFunc(c.ctx, func() {
-		for session := range c.server.Sessions() {
-			session.Close()
+		for connected := range c.session.Sessions() {
+			connected.Close()
 		}
 	})
 	return c
@@ -67,9 +64,6 @@ const (
 	// sharedAgent is every stateless client that gives no id.
 	sharedAgent = chosenPrefix + "shared"
 )
-
-// BridgedAgent is the id of a forwarder that came by HTTP. It does not tell what the forwarder calls itself.
-func BridgedAgent(own string) string { return fmt.Sprintf("bridge:%.10x", sha256.Sum256([]byte(own))) }
 
 // A clientKey has one of its fields set.
 type clientKey struct{ session, agent string }

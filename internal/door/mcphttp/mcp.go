@@ -75,8 +75,8 @@ func (h *mcpHandler) serve(w http.ResponseWriter, r *http.Request, tokenValid co
 	switch {
 	case r.Method != http.MethodPost || message.Method == listen:
 		defer context.AfterFunc(h.Life, cancel)()
-	case h.BeginCall():
-		defer h.EndCall()
+	case h.Lifetime.BeginCall():
+		defer h.Lifetime.EndCall()
 	default:
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, "the hub is exiting, and did nothing", http.StatusServiceUnavailable)
@@ -85,25 +85,22 @@ func (h *mcpHandler) serve(w http.ResponseWriter, r *http.Request, tokenValid co
 	if message.Method == "initialize" || message.Method == "server/discover" {
 		h.Connected(&catalog.Caller{Agent: cmp.Or(agent, sharedAgent)})
 	}
-	if message.Method == "tools/call" {
-		w = &lastEventHolder{ResponseWriter: w}
-	}
 	h.dispatch(w, r.WithContext(ctx), tokenValid, agent, message.Method)
 }
 
 // dispatch finds or makes the client that a request belongs to, and passes the request to the SDK.
 func (h *mcpHandler) dispatch(w http.ResponseWriter, r *http.Request, tokenValid context.Context, agent, method string) {
 	pass := func(to http.Handler, c *client) {
-		defer h.Surface.Calls.Attend(c.agent)()
-		to.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), serverKey{}, c.server.Server)))
+		defer h.Sessions.Calls.Attend(c.agent)()
+		to.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), serverKey{}, c.session.Server)))
 	}
 	hasSessions := r.Header.Get(revisionHeader) < wire.StatelessRevision
 	switch session := r.Header.Get(sessionHeader); {
 	case method == "initialize" && hasSessions:
 		r.Header.Del(sessionHeader) // some clients start over with the id that they lost
 		c := h.newClient(tokenValid, tokenValid, cmp.Or(agent, sessionPrefix+catalog.NewID()), true)
-		c.server.AddReceivingMiddleware(h.keepSession(c))
-		if pass(h.withSessions, c); len(slices.Collect(c.server.Sessions())) == 0 {
+		c.session.AddReceivingMiddleware(h.keepSession(c))
+		if pass(h.withSessions, c); len(slices.Collect(c.session.Sessions())) == 0 {
 			c.end()
 		}
 	case session != "" && hasSessions:
@@ -122,7 +119,7 @@ func (h *mcpHandler) dispatch(w http.ResponseWriter, r *http.Request, tokenValid
 	case method == listen || method == "server/discover":
 		// These say how things stand from now on, whatever else the agent has seen.
 		c := h.newClient(r.Context(), tokenValid, cmp.Or(agent, sharedAgent), false)
-		c.server.WatchList()
+		c.session.WatchLists()
 		pass(h.stateless, c)
 	default:
 		agent = cmp.Or(agent, sharedAgent)
@@ -159,11 +156,7 @@ func readMessage(w http.ResponseWriter, r *http.Request) (wire.Message, error) {
 	if bytes.HasPrefix(body, []byte("[")) {
 		return wire.Message{}, checkBatch(body)
 	}
-	message, err := wire.ParseRequest(body, nil)
-	if err == nil && message.Method == "tools/call" {
-		r.Body = io.NopCloser(bytes.NewReader(setArgumentsAside(r.Header, body, message.Params)))
-	}
-	return message, err
+	return wire.ParseRequest(body, nil)
 }
 
 // checkBatch refuses the whole batch for one message that would be refused alone, since the SDK takes all or none.

@@ -20,10 +20,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/session"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/lifetime"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
@@ -33,20 +34,16 @@ const (
 	partingPatience = 2 * time.Second
 )
 
-// Options is what a door stands on.
+// Options is what the door needs.
 type Options struct {
-	Life    context.Context
-	Surface *tools.Surface
-	Owner   *owner.Service
-	Secrets *secrets.Store
+	Life     context.Context
+	Lifetime *lifetime.Lifetime
+	Sessions *session.Service
+	Owner    *owner.Service
+	Secrets  *secrets.Store
 	// Console serves every other path.
 	Console http.Handler
 
-	// Visit keeps the hub from being idle until leave is called.
-	Visit func() (leave func())
-	// BeginCall keeps the hub from being replaced until EndCall. It is false once the hub is exiting.
-	BeginCall func() bool
-	EndCall   func()
 	// Bridge serves a forwarder that came by HTTP, until it leaves.
 	Bridge func(tokenValid context.Context, conn net.Conn)
 	// Connected is told of each other client that arrives.

@@ -65,7 +65,7 @@ func (d *Door) withToken(serve func(http.ResponseWriter, *http.Request, context.
 		case subtle.ConstantTimeCompare([]byte(strings.TrimSpace(given)), []byte(token)) != 1:
 			refuseToken(w, "it is wrong, or has been rotated")
 		default:
-			defer d.Visit()()
+			defer d.Lifetime.Connect()()
 			serve(w, r, valid)
 		}
 	}

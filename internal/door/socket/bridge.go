@@ -21,7 +21,7 @@ const (
 	TokenVariable = "VANTAGE_BRIDGE_TOKEN"
 
 	MCPPath = "/mcp"
-	// BridgeProtocol is the Upgrade after which a connection to MCPPath is a visit through DoorMCP.
+	// BridgeProtocol is the Upgrade after which a connection to MCPPath carries a request for MethodMCP.
 	BridgeProtocol = "vantage-mcp"
 
 	bridgePatience = 10 * time.Second

@@ -16,13 +16,12 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/rawio"
 )
 
 const (
 	// MaxLine bounds what the hub sends in one line, which for pending approvals can be many large requests.
 	MaxLine = 1 << 30
-	// AutoFlag marks a hub that a visitor started. It prints an empty line once it listens, or else why it cannot.
+	// AutoFlag marks a hub that a client started. It prints an empty line once it listens, or else why it cannot.
 	AutoFlag      = "auto"
 	startPatience = 30 * time.Second
 )
@@ -33,7 +32,7 @@ var ErrNoHub = errors.New("no hub is running")
 // ErrLost means that the hub went away before it replied.
 var ErrLost = errors.New("the hub ended before it answered, so the outcome is unknown")
 
-// A Client visits the hub of a home.
+// A Client talks to the hub of a home.
 type Client struct {
 	Home   home.Dir
 	Caller catalog.Caller
@@ -45,20 +44,13 @@ type Client struct {
 	Bridge *Bridge
 }
 
-// A Conn is a visit that goes on after the reply. Read it through Lines.
+// A Conn is either end of a connection. Read it through Lines.
 type Conn struct {
 	net.Conn
 	Lines *wire.Reader
-	out   io.Writer
 }
 
-// NewConn returns either end of a visit.
-func NewConn(socket net.Conn, maxLine int) *Conn {
-	direct := rawio.Wrap(socket)
-	return &Conn{socket, wire.NewReader(direct, maxLine), direct}
-}
-
-func (c *Conn) Write(data []byte) (int, error) { return c.out.Write(data) }
+func newConn(conn net.Conn, maxLine int) *Conn { return &Conn{conn, wire.NewReader(conn, maxLine)} }
 
 // Lenient leaves it to the gate to judge the JSON of agents and servers that a line carries.
 func Lenient() json.Options {
@@ -74,9 +66,9 @@ func WriteLine(to io.Writer, value any) error {
 	return err
 }
 
-// Ask makes a visit that ends with the reply, and decodes that into answer unless it is nil.
-func (c Client) Ask(ctx context.Context, door Door, body, answer any) error {
-	conn, reply, err := c.Open(ctx, door, body)
+// Ask makes one request, and decodes the reply into answer unless it is nil.
+func (c Client) Ask(ctx context.Context, method Method, body, answer any) error {
+	conn, reply, err := c.Open(ctx, method, body)
 	if err != nil {
 		return err
 	}
@@ -87,13 +79,13 @@ func (c Client) Ask(ctx context.Context, door Door, body, answer any) error {
 	return json.Unmarshal(reply, answer, Lenient())
 }
 
-// Open begins a visit, and returns the body of the reply.
-func (c Client) Open(ctx context.Context, door Door, body any) (*Conn, jsontext.Value, error) {
-	hello := Hello{Door: door, Build: buildinfo.Current(), Caller: c.Caller}
+// Open makes a request, and returns the connection with the body of the reply.
+func (c Client) Open(ctx context.Context, method Method, body any) (*Conn, jsontext.Value, error) {
+	hello := Hello{Method: method, Build: buildinfo.Current(), Caller: c.Caller}
 	if c.Unversioned {
 		hello.Build = buildinfo.Build{}
 	}
-	if c.Bridge == nil && (door == DoorMCP || door == DoorTool || door == DoorProve) {
+	if c.Bridge == nil && (method == MethodMCP || method == MethodTool || method == MethodReady) {
 		hello.Environment = os.Environ()
 	}
 	var err error
@@ -105,7 +97,7 @@ func (c Client) Open(ctx context.Context, door Door, body any) (*Conn, jsontext.
 		if err != nil {
 			return nil, nil, err
 		}
-		conn := NewConn(socket, MaxLine)
+		conn := newConn(socket, MaxLine)
 		reply, err := conn.greet(ctx, hello, c.Bridge == nil)
 		if err == nil && !reply.Leaving && reply.Error == "" {
 			return conn, reply.Body, nil
@@ -118,7 +110,7 @@ func (c Client) Open(ctx context.Context, door Door, body any) (*Conn, jsontext.
 			return nil, nil, fmt.Errorf("the hub does not answer; end its process, whose id is in %s", c.Home.Path("logs", "hub.log"))
 		case reply.Error != "":
 			return nil, nil, errors.New(reply.Error)
-		case err != nil && (door == DoorTool || door == DoorDecide): // the others do no harm twice
+		case err != nil && (method == MethodTool || method == MethodDecide): // the others do no harm twice
 			return nil, nil, ErrLost
 		}
 	}

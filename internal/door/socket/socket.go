@@ -1,15 +1,14 @@
-// Package socket is how the program's other processes reach the hub, and start it if none runs.
+// Package socket is the door for the program's other processes: the stdio forwarder, the Vant server and the commands.
+// It has both ends: a [Client], which starts a hub if none runs, and the hub's [Server].
 //
-// A visitor connects to the socket in the home and sends one line, a [Hello] that names a door. The hub
-// sends an empty line at once, to show that it lives, and then a [Reply]. For most doors that is all; through DoorMCP, MCP follows.
+// A client connects to the socket in the home and sends one line, a [Hello] that names a method. The hub sends an empty
+// line at once, to show that it lives, and then a [Reply]. For most methods that is all; after MethodMCP, MCP follows.
 package socket
 
 import (
-	"crypto/sha256"
-
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/session"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
@@ -22,32 +21,32 @@ const (
 	LockFile = "hub.lock"
 )
 
-// A Door is something that a visitor can ask for.
-type Door string
+// A Method is something that a client can ask for. Each comment names its body, and then its reply.
+type Method string
 
 const (
-	DoorMCP       Door = "mcp"       // Session, then MCP
-	DoorTool      Door = "tool"      // ToolCall, for its MCP result
-	DoorApprovals Door = "approvals" // for owner.Waiting
-	DoorDecide    Door = "decide"    // owner.Decision, for the approval.Approval
-	DoorRevoke    Door = "revoke"    // owner.Revocation
-	DoorChanges   Door = "changes"   // the names of sources, or none for all; for a list of owner.SourceChanges
-	DoorSeen      Door = "seen"      // owner.Acceptance
-	DoorForget    Door = "forget"    // NoteToForget, for brain.Forgotten
-	DoorProve     Door = "prove"     // the name of a source, for its number of tools once it is ready
-	DoorSync      Door = "sync"      // returns once the config is reloaded and the audit log flushed
-	DoorRecord    Door = "record"    // an audit.Record of what a command changed
-	DoorAddress   Door = "address"   // for the URL of the HTTP door
-	DoorStop      Door = "stop"
+	MethodMCP       Method = "mcp"       // Session, then MCP
+	MethodTool      Method = "tool"      // ToolCall, for its MCP result
+	MethodApprovals Method = "approvals" // for owner.Waiting
+	MethodDecide    Method = "decide"    // owner.Decision, for the approval.Approval
+	MethodRevoke    Method = "revoke"    // owner.Revocation
+	MethodChanges   Method = "changes"   // the names of sources, or none for all; for a list of owner.SourceChanges
+	MethodSeen      Method = "seen"      // owner.Acceptance
+	MethodForget    Method = "forget"    // NoteToForget, for brain.Forgotten
+	MethodReady     Method = "prove"     // the name of a source, for its number of tools once it is ready
+	MethodSync      Method = "sync"      // returns once the config is reloaded and the audit log flushed
+	MethodRecord    Method = "record"    // an audit.Record of what a command changed
+	MethodAddress   Method = "address"   // for the URL of the HTTP door
+	MethodStop      Method = "stop"
 )
 
-// A Hello opens a visit.
+// A Hello is the first line of a connection.
 type Hello struct {
-	Door   Door            `json:"door"`
+	Method Method          `json:"door"`
 	Build  buildinfo.Build `json:"build"`
 	Caller catalog.Caller  `json:"caller,omitzero"`
 	Body   jsontext.Value  `json:"body,omitzero"`
-	// Environment is the visitor's, for servers with client_env. It goes only by the socket.
+	// Environment is the client's, for servers with client_env. It goes only by the socket.
 	Environment []string `json:"environment,omitzero"`
 }
 
@@ -59,44 +58,32 @@ type Reply struct {
 	Body    jsontext.Value `json:"body,omitzero"`
 }
 
-// A Session is the body for DoorMCP.
+// A Session is the body for MethodMCP.
 type Session struct {
 	Surface config.Surface `json:"surface,omitzero"`
 	Require []string       `json:"require,omitzero"`
 
 	// Resumed is set when the client has been served before, by this hub or another.
-	Resumed    bool           `json:"resumed,omitzero"`
-	Initialize jsontext.Value `json:"initialize,omitzero"` // its params, if the client sent one
-	Revision   string         `json:"revision,omitzero"`   // that was agreed then
-	ListDigest []byte         `json:"list_digest,omitzero"`
-
-	ListedExtras  bool     `json:"listed_extras,omitzero"` // it has listed prompts or resources
-	LogLevel      string   `json:"log_level,omitzero"`
-	Subscriptions []string `json:"subscriptions,omitzero"`
+	Resumed       bool            `json:"resumed,omitzero"`
+	session.State `json:",embed"` //nolint:staticcheck // it knows only an older version of this library
 }
 
-// ListDigest identifies the tools in a result of tools/list.
-func ListDigest(result jsontext.Value) []byte {
-	sum := sha256.Sum256([]byte(gjson.GetBytes(result, "tools").Raw))
-	return sum[:]
-}
-
-// A NoteToForget is the body for DoorForget.
+// A NoteToForget is the body for MethodForget.
 type NoteToForget struct {
 	Passphrase string `json:"passphrase"`
 	Name       string `json:"name"`
 }
 
-// A ToolCall is the body for DoorTool.
+// A ToolCall is the body for MethodTool.
 type ToolCall struct {
 	Name      string         `json:"name"`
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 }
 
-// MethodFarewell is the last notification of a hub that exits in good order. No client ever sees it.
-const MethodFarewell = "vantage/farewell"
+// FarewellNotification is the last notification of a hub that exits in good order. No client ever sees it.
+const FarewellNotification = "vantage/farewell"
 
-// A Farewell is the params of MethodFarewell.
+// A Farewell is the params of FarewellNotification.
 type Farewell struct {
 	// Successor is set if a newer binary takes over. No request that is still unanswered was begun then.
 	Successor *buildinfo.Build `json:"successor,omitzero"`

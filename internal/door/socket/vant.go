@@ -6,9 +6,9 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 )
 
-// DoorVant is for --server. The reply is the folder of the visitor's brain. After it, the visitor
+// MethodVant is for --server. The reply is the folder of the client's brain. After it, the client
 // sends one VantCall at a time, each on a line, and reads its VantAnswer. Leaving withdraws the call.
-const DoorVant Door = "vant"
+const MethodVant Method = "vant"
 
 // A VantCall asks for the list of the memory tools, or calls one.
 type VantCall struct {

@@ -1,7 +1,7 @@
 package socket
 
-// DoorVitals answers with Vitals.
-const DoorVitals Door = "vitals"
+// MethodVitals answers with Vitals.
+const MethodVitals Method = "vitals"
 
 // Vitals is what a hub holds at one moment. In a hub at rest, none of it should grow.
 type Vitals struct {

@@ -46,7 +46,7 @@ type forwarder struct {
 	relaying sync.Mutex
 
 	mu        sync.Mutex
-	session   socket.Session
+	setup     socket.Session
 	inFlight  map[wire.ID]*request
 	questions questions
 	bytes     int
@@ -66,10 +66,10 @@ type request struct {
 }
 
 // Run relays until the client's input ends. It fails only if the first hub refuses the session.
-func Run(ctx context.Context, in io.Reader, out io.Writer, session socket.Session, dial Dial) error {
+func Run(ctx context.Context, in io.Reader, out io.Writer, setup socket.Session, dial Dial) error {
 	f := &forwarder{
 		ctx: ctx, dial: dial, client: newClientWriter(out),
-		session: session, inFlight: map[wire.ID]*request{}, answered: make(chan struct{}, 1),
+		setup: setup, inFlight: map[wire.ID]*request{}, answered: make(chan struct{}, 1),
 	}
 	f.sending.Lock()
 	err := f.connect()

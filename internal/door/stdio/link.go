@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/session"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
@@ -25,10 +26,10 @@ const (
 // connect and flush need the sending lock.
 func (f *forwarder) connect() error {
 	f.mu.Lock()
-	session := f.session
-	f.session.Resumed = true
+	setup := f.setup
+	f.setup.Resumed = true
 	f.mu.Unlock()
-	link, err := f.dial(f.ctx, session)
+	link, err := f.dial(f.ctx, setup)
 	if err == nil {
 		f.link = link
 		go f.relay(link)
@@ -92,7 +93,7 @@ func (f *forwarder) relay(link *socket.Conn) {
 		message, err := wire.Parse(line, answerDepth)
 		switch {
 		case err != nil: // the hub died in the middle of it
-		case message.Method == socket.MethodFarewell:
+		case message.Method == socket.FarewellNotification:
 			farewell = new(socket.Farewell)
 			json.Unmarshal(message.Params, farewell) //nolint:errcheck // without a successor nothing is repeated
 		case message.Method == "":
@@ -134,18 +135,18 @@ func (f *forwarder) remember(r *request, answer wire.Message) {
 	defer f.mu.Unlock()
 	switch r.Method {
 	case "initialize":
-		f.session.Initialize, f.session.Revision = r.Params, gjson.GetBytes(answer.Result, "protocolVersion").Str
+		f.setup.Initialize, f.setup.Revision = r.Params, gjson.GetBytes(answer.Result, "protocolVersion").Str
 	case "tools/list":
-		f.session.ListDigest = socket.ListDigest(answer.Result)
+		f.setup.ListDigest = session.ListDigest(answer.Result)
 	case "prompts/list", "resources/list", "resources/templates/list":
-		f.session.ListedExtras = true
+		f.setup.ListedExtras = true
 	case "logging/setLevel":
-		f.session.LogLevel = gjson.GetBytes(r.Params, "level").Str
+		f.setup.LogLevel = gjson.GetBytes(r.Params, "level").Str
 	case "resources/subscribe", "resources/unsubscribe":
 		uri := gjson.GetBytes(r.Params, "uri").Str
-		f.session.Subscriptions = slices.DeleteFunc(slices.Clone(f.session.Subscriptions), func(other string) bool { return other == uri })
+		f.setup.Subscriptions = slices.DeleteFunc(slices.Clone(f.setup.Subscriptions), func(other string) bool { return other == uri })
 		if r.Method == "resources/subscribe" {
-			f.session.Subscriptions = append(f.session.Subscriptions, uri)
+			f.setup.Subscriptions = append(f.setup.Subscriptions, uri)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (l *link) take(ctx context.Context) (*socket.Conn, error) {
 		return conn, nil
 	}
 	l.mutex.Unlock()
-	conn, folder, err := l.client.Open(ctx, socket.DoorVant, nil)
+	conn, folder, err := l.client.Open(ctx, socket.MethodVant, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package tools
+package session
 
 import (
 	"context"
@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
@@ -25,20 +26,20 @@ import (
 // questionPatience is how long a client, and the person behind it, may take to answer a server.
 const questionPatience = 10 * time.Minute
 
-// A peer is the client behind one request. It implements catalog.Peer.
+// A peer is the client behind one request, as the servers that work on the request may address it. It implements catalog.Peer.
 type peer struct {
-	server   *Server
-	caller   catalog.Caller
-	revision string
-	talk     *conversation // set if the request can be answered with input_required
+	session      *Session
+	caller       catalog.Caller
+	revision     string
+	conversation *conversation // set if the request can be answered with input_required
 
-	first   opening
-	latest  atomic.Pointer[opening] // another for each round of a conversation
+	first   openRequest
+	latest  atomic.Pointer[openRequest] // another for each round of a conversation
 	refusal atomic.Pointer[jsonrpc.Error]
 }
 
-// An opening is the time from a request to its answer, during which notifications may go with it.
-type opening struct {
+// An openRequest is a request that has not been answered yet. Notifications can be sent with it until then.
+type openRequest struct {
 	ctx     context.Context
 	session *mcp.ServerSession
 	meta    mcp.Meta
@@ -46,8 +47,8 @@ type opening struct {
 	progressed *float64 // used by the outbox alone
 }
 
-func newPeer[P mcp.Params](ctx context.Context, s *Server, request *mcp.ServerRequest[P]) *peer {
-	p := &peer{server: s, caller: s.caller, revision: request.ProtocolVersion()}
+func newPeer[P mcp.Params](ctx context.Context, s *Session, request *mcp.ServerRequest[P]) *peer {
+	p := &peer{session: s, caller: s.caller, revision: request.ProtocolVersion()}
 	if client := request.ClientInfo(); client != nil {
 		p.caller.Client = display.Shorten(client.Name, 100)
 	}
@@ -55,13 +56,13 @@ func newPeer[P mcp.Params](ctx context.Context, s *Server, request *mcp.ServerRe
 		p.first.meta = request.Params.GetMeta()
 	}
 	p.caller.Peer = p
-	p.caller.ListsReadResult = slices.Contains(ownTools(s.currentKind()), readResult)
+	p.caller.ListsReadResult = tools.ListsReadResult(s.currentSurface())
 	p.latest.Store(&p.first)
 	return p
 }
 
-// briefPeer is newPeer for a request that no notification goes with.
-func briefPeer[P mcp.Params](ctx context.Context, s *Server, request *mcp.ServerRequest[P]) *peer {
+// quietPeer is newPeer for a request with which no notification is sent.
+func quietPeer[P mcp.Params](ctx context.Context, s *Session, request *mcp.ServerRequest[P]) *peer {
 	p := newPeer(ctx, s, request)
 	p.first.close()
 	return p
@@ -73,7 +74,7 @@ func (p *peer) Refuse(refusal *jsonrpc.Error) { p.refusal.Store(refusal) }
 func (p *peer) LogLevel() (level string) {
 	if p.Stateless() {
 		level, _ = p.latest.Load().meta[mcp.MetaKeyLogLevel].(string)
-	} else if set := p.server.logLevel.Load(); set != nil {
+	} else if set := p.session.logLevel.Load(); set != nil {
 		level = *set
 	}
 	if level != "" && catalog.Severity(level) < 0 {
@@ -113,9 +114,9 @@ func (p *peer) progress() func(done, total float64, message string) {
 	}
 }
 
-// hears reports whether policy still lets the source reach the client.
-func (p *peer) hears(source string) bool {
-	return slices.ContainsFunc(p.server.surface.Gate.View(&p.caller).Sources(), func(src *catalog.SourceTools) bool { return src.Info.Name == source })
+// mayHear reports whether policy still lets the source reach the client.
+func (p *peer) mayHear(source string) bool {
+	return slices.ContainsFunc(p.session.service.Gate.View(&p.caller).Sources(), func(src *catalog.SourceTools) bool { return src.Info.Name == source })
 }
 
 func (p *peer) Tell(source, method string, params jsontext.Value) {
@@ -127,26 +128,26 @@ func (p *peer) Tell(source, method string, params jsontext.Value) {
 	open := p.latest.Load()
 	send := func(ctx context.Context) func() {
 		return func() {
-			if p.hears(source) {
-				p.server.send(ctx, open.session, method, params) //nolint:errcheck // it is only a notification
+			if p.mayHear(source) {
+				p.session.send(ctx, open.session, method, params) //nolint:errcheck // it is only a notification
 			}
 		}
 	}
 	if !open.post(send(open.ctx)) && !p.Stateless() {
-		p.server.outbox.post(send(p.server.life))
+		p.session.outbox.post(send(p.session.life))
 	}
 }
 
 func (p *peer) Ask(ctx context.Context, source string, questions map[string]catalog.Question) (map[string]jsontext.Value, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, questionPatience, fmt.Errorf("the client did not answer within %v", questionPatience))
 	defer cancel()
-	defer context.AfterFunc(p.server.life, cancel)() // a slow call outlasts its client, and must not wait for it
+	defer context.AfterFunc(p.session.life, cancel)() // a slow call outlasts its client, and must not wait for it
 	switch {
-	case !p.hears(source):
+	case !p.mayHear(source):
 		return nil, errors.New("the owner's policy does not allow this server")
-	case p.talk != nil:
-		defer p.server.surface.Calls.Hold()()
-		return p.talk.ask(ctx, questions)
+	case p.conversation != nil:
+		defer p.session.service.Calls.Hold()()
+		return p.conversation.ask(ctx, questions)
 	case p.Stateless():
 		return nil, errors.New("the client can be asked only during a call")
 	}
@@ -162,7 +163,7 @@ func (p *peer) Ask(ctx context.Context, source string, questions map[string]cata
 	answers := map[string]jsontext.Value{}
 	for key, question := range questions {
 		group.Go(func() error {
-			result, err := p.server.send(asking, p.first.session, question.Method, question.Params)
+			result, err := p.session.send(asking, p.first.session, question.Method, question.Params)
 			if err == nil {
 				mu.Lock()
 				defer mu.Unlock()
@@ -178,7 +179,7 @@ func (p *peer) Ask(ctx context.Context, source string, questions map[string]cata
 }
 
 // send makes a request or notification of the client, with the params as they are.
-func (s *Server) send(ctx context.Context, session *mcp.ServerSession, method string, params jsontext.Value) (mcp.Result, error) {
+func (s *Session) send(ctx context.Context, session *mcp.ServerSession, method string, params jsontext.Value) (mcp.Result, error) {
 	return s.sender(ctx, method, &mcp.ServerRequest[*rawParams]{Session: session, Params: &rawParams{json: params}})
 }
 

@@ -1,6 +1,10 @@
-package tools
+package session
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
+)
 
 // An outbox sends notifications to a client in order. It drops them rather than wait, since the
 // source's other calls would wait too. The zero value is ready.
@@ -22,7 +26,7 @@ func (o *outbox) post(send func()) (open bool) {
 		o.queue = make(chan func(), 1024)
 		o.sending.Go(func() {
 			for send := range o.queue {
-				send()
+				panics.Guard(send, nil)()
 			}
 		})
 	}

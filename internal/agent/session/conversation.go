@@ -1,4 +1,4 @@
-package tools
+package session
 
 import (
 	"context"
@@ -13,12 +13,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
 // A conversation is a stateless client's request during which a server may ask it something.
@@ -46,21 +46,12 @@ type asked struct {
 	dropped  chan struct{} // the client came back without the answers
 }
 
-// A reply answers a client's request.
-type reply struct {
-	rawResult
-	err error
-}
-
-// A job does what a request asks. It delivers one reply, and returns when all has ended, which may be much later.
-type job func(ctx context.Context, deliver func(reply))
-
 // A round is what a request says of the conversation that it begins or continues.
 type round struct {
 	subject   func() string
 	state     string
 	responses mcp.InputResponseMap
-	collects  string // the id of the call, if this is read_result
+	collects  func() string // nil, or gives the id of the call that the request collects
 }
 
 // A pause is a conversation between two requests.
@@ -72,21 +63,9 @@ type pause struct {
 // conversationKey names a pause by its requestState, or a conversation that answered "not yet" by its call's id.
 type conversationKey struct{ agent, id string }
 
-func (p *peer) mayConverse(state string) bool {
-	return p.Stateless() && (state != "" || p.server.surface.Catalog.Snapshot().HasPerClient() || p.server.surface.Settings().Approvals.Elicitation)
-}
-
-func (p *peer) converseOnCall(call gate.Request, params *mcp.CallToolParamsRaw) reply {
-	r := round{subject: func() string { return p.server.surface.identity(call) }, state: params.RequestState, responses: params.InputResponses}
-	if inner, err := p.server.surface.unwrap(call); err == nil && inner.Name == readResult {
-		r.collects = gjson.GetBytes(inner.Arguments, "id").Str
-	}
-	return p.converse(r, func(ctx context.Context, deliver func(reply)) { p.call(ctx, call, deliver) })
-}
-
-// converse is how a request for which mayConverse holds is served.
-func (p *peer) converse(r round, work job) reply {
-	s, ctx := p.server.surface, p.first.ctx
+// converse serves a stateless client's request, which either begins a conversation or continues one.
+func (p *peer) converse(r round, work func(context.Context) reply) reply {
+	s, ctx := p.session.service, p.first.ctx
 	if r.state != "" {
 		key := conversationKey{p.caller.Agent, r.state}
 		stored, _ := s.pauses.Load(key)
@@ -108,20 +87,20 @@ func (p *peer) converse(r round, work job) reply {
 	}
 	working, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	ended, end := context.WithCancel(context.Background())
-	p.talk, c.cancel, c.ended = c, cancel, ended
-	s.crew.run(func() {
+	p.conversation, c.cancel, c.ended = c, cancel, ended
+	go func() {
 		defer end()
 		defer cancel()
-		defer context.AfterFunc(p.server.life, cancel)() // between rounds no request ends with the client
-		work(working, c.deliver)
-	})
+		defer context.AfterFunc(p.session.life, cancel)() // between rounds no request ends with the client
+		c.run(working, work)
+	}()
 	return c.attend(ctx)
 }
 
 // slowConversation returns the one whose call the request collects or, as a repeat, joins.
-func (s *Surface) slowConversation(agent string, r round) *conversation {
+func (s *Service) slowConversation(agent string, r round) *conversation {
 	for stored, value := range s.slowConversations.Range {
-		if key, slow := stored.(conversationKey), value.(*conversation); key.agent == agent && (key.id == r.collects || slow.subject() == r.subject()) {
+		if key, slow := stored.(conversationKey), value.(*conversation); key.agent == agent && (r.collects != nil && key.id == r.collects() || slow.subject() == r.subject()) {
 			return slow
 		}
 	}
@@ -129,7 +108,7 @@ func (s *Surface) slowConversation(agent string, r round) *conversation {
 }
 
 // askAgain takes back the questions of a conversation that wait for an answer. A client may drop them without a word.
-func (s *Surface) askAgain(slow *conversation) {
+func (s *Service) askAgain(slow *conversation) {
 	for key, stored := range s.pauses.Range {
 		if paused := stored.(*pause); paused.questions == slow.questions && s.pauses.CompareAndDelete(key, stored) {
 			paused.asked.dropped <- struct{}{}
@@ -137,29 +116,24 @@ func (s *Surface) askAgain(slow *conversation) {
 	}
 }
 
-func (c *conversation) deliver(r reply) {
-	if id := notYetID(r.json); id != "" {
-		slow, key := &c.peer.server.surface.slowConversations, conversationKey{c.peer.caller.Agent, id}
+// run does the work and passes on its reply. It returns when the call has ended, which for a slow one is much later.
+func (c *conversation) run(ctx context.Context, work func(context.Context) reply) {
+	var r reply
+	if panicked := panics.Catch(func() { r = work(ctx) }); panicked != nil {
+		r = reply{err: asRPCError(panicked)}
+	}
+	if r.pendingID != "" {
+		slow, key := &c.peer.session.service.slowConversations, conversationKey{c.peer.caller.Agent, r.pendingID}
 		if _, known := slow.LoadOrStore(key, c); !known {
 			context.AfterFunc(c.ended, func() { slow.Delete(key) })
 		}
 	}
-	c.replies <- r
+	if c.replies <- r; r.done != nil {
+		<-r.done
+	}
 }
 
-// notYetID returns the id by which to collect a call that goes on.
-func notYetID(result jsontext.Value) string {
-	if len(result) > 4<<10 || !gjson.GetBytes(result, "isError").Bool() {
-		return ""
-	}
-	problem := gjson.Get(gjson.GetBytes(result, "content.0.text").Str, "error")
-	if token := failure.Token(problem.Get("token").Str); token == failure.StillRunning || token == failure.AwaitingApproval {
-		return problem.Get("id").Str
-	}
-	return ""
-}
-
-// attend keeps a request open until there is a reply or a question.
+// attend keeps the client's request open until there is a reply or a question.
 func (c *conversation) attend(ctx context.Context) reply {
 	defer c.peer.latest.Load().close()
 	defer context.AfterFunc(ctx, c.cancel)()
@@ -171,14 +145,16 @@ func (c *conversation) attend(ctx context.Context) reply {
 	}
 }
 
+// pause answers input_required, and keeps the conversation for the client's next request.
 func (c *conversation) pause(questions *asked) reply {
-	pauses, key := &c.peer.server.surface.pauses, conversationKey{c.peer.caller.Agent, rand.Text()}
+	pauses, key := &c.peer.session.service.pauses, conversationKey{c.peer.caller.Agent, rand.Text()}
 	pauses.Store(key, &pause{c, questions})
 	time.AfterFunc(questionPatience, func() { pauses.Delete(key) })
 	result, err := rawjson.Marshal(map[string]any{"inputRequests": questions.open, "requestState": key.id})
-	return reply{rawResult{json: result, kind: "input_required"}, err}
+	return reply{rawResult: rawResult{json: result, resultType: "input_required"}, err: err}
 }
 
+// resume takes the answers that a repeated request brings, and waits for the next reply or question.
 func (c *pause) resume(next *peer, responses mcp.InputResponseMap) reply {
 	for key := range c.asked.open {
 		if response, ok := responses[key]; ok {
@@ -200,7 +176,7 @@ func (c *pause) resume(next *peer, responses mcp.InputResponseMap) reply {
 	if early == nil {
 		return c.attend(next.first.ctx)
 	}
-	id := notYetID(early.json)
+	id := early.pendingID
 	if id == "" { // the server gave up waiting
 		next.first.close()
 		return *early
@@ -208,14 +184,15 @@ func (c *pause) resume(next *peer, responses mcp.InputResponseMap) reply {
 	// The time that the person took does not count against limits.wait.
 	collecting, stop := context.WithCancel(context.WithoutCancel(next.first.ctx))
 	c.cancel = stop
-	collect := gate.Request{Caller: &c.peer.caller, Name: readResult, Arguments: fmt.Appendf(nil, `{"id":%q}`, id)}
+	collect := gate.Request{Caller: &c.peer.caller, Name: tools.ReadResult, Arguments: fmt.Appendf(nil, `{"id":%q}`, id)}
 	go func() {
 		defer stop()
-		c.peer.call(collecting, collect, c.deliver)
+		c.run(collecting, func(ctx context.Context) reply { return c.peer.call(ctx, collect) })
 	}()
 	return c.attend(next.first.ctx)
 }
 
+// ask waits until the client has come back with an answer to each question.
 func (c *conversation) ask(ctx context.Context, questions map[string]catalog.Question) (map[string]jsontext.Value, error) {
 	a := &asked{open: maps.Clone(questions), answers: map[string]jsontext.Value{}, answered: make(chan struct{}), dropped: make(chan struct{}, 1)}
 	for key, question := range questions {
@@ -232,7 +209,7 @@ func (c *conversation) ask(ctx context.Context, questions map[string]catalog.Que
 	for questions := c.questions; ; {
 		select {
 		case questions <- a:
-			defer c.peer.server.surface.Calls.Attend(c.peer.caller.Agent)() // the client has no request open while its user answers
+			defer c.peer.session.service.Calls.Attend(c.peer.caller.Agent)() // the client has no request open while its user answers
 			questions = nil
 		case <-a.dropped:
 			questions = c.questions

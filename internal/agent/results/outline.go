@@ -11,23 +11,23 @@ import (
 )
 
 const (
-	headBytes   = 1000
-	shapeSample = 64 << 10
-	maxShape    = 400
-	shapeDepth  = 4
-	shapeKeys   = 16
+	headBytes     = 1000
+	outlineSample = 64 << 10
+	maxOutline    = 400
+	outlineDepth  = 4
+	outlineKeys   = 16
 )
 
-// shapeOf sketches a value from its first bytes, as in {items: [{id: number}]}.
-func shapeOf(kind spool.Kind, sample []byte) string {
+// outlineOf sketches a value from its first bytes, as in {items: [{id: number}]}.
+func outlineOf(kind spool.Kind, sample []byte) string {
 	value := gjson.Parse(string(sample) + `"`) // in case it ends inside a string
 	if kind == spool.JSON {
-		return display.Shorten(sketch(value, shapeDepth), maxShape)
+		return display.Shorten(sketch(value, outlineDepth), maxOutline)
 	}
 	start := bytes.Join(bytes.Fields(sample[:min(len(sample), 64)]), nil)
 	for _, opening := range []string{`{"`, `[{"`, `["`, `[[`} {
 		if bytes.HasPrefix(start, []byte(opening)) {
-			return display.Shorten("text that starts as JSON: "+sketch(value, shapeDepth), maxShape)
+			return display.Shorten("text that starts as JSON: "+sketch(value, outlineDepth), maxOutline)
 		}
 	}
 	return "text"
@@ -49,12 +49,12 @@ func sketch(value gjson.Result, depth int) string {
 	}
 	var members []string
 	for name, member := range value.ForEach {
-		if len(members) == shapeKeys {
+		if len(members) == outlineKeys {
 			break
 		}
 		members = append(members, name.Str+": "+sketch(member, depth-1))
 	}
-	if len(members) == shapeKeys || !gjson.Valid(strings.TrimSuffix(value.Raw, `"`)) { // the sample ends inside it
+	if len(members) == outlineKeys || !gjson.Valid(strings.TrimSuffix(value.Raw, `"`)) { // the sample ends inside it
 		members = append(members, "…")
 	}
 	return "{" + strings.Join(members, ", ") + "}"

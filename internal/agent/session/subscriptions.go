@@ -1,4 +1,4 @@
-package tools
+package session
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
 const maxSubscriptions = 1000
@@ -71,7 +72,7 @@ func (all *subscriptions) remove(session *mcp.ServerSession, uri string) {
 	if held := all.byKey[key]; held != nil {
 		if held.holders--; held.holders == 0 {
 			delete(all.byKey, key)
-			go held.end()
+			panics.Go(held.end, nil)
 		}
 	}
 }
@@ -80,16 +81,16 @@ func (all *subscriptions) each(do func(*subscription)) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, held := range all.byKey {
-		go do(held)
+		panics.Go(func() { do(held) }, nil)
 	}
 }
 
-func (s *Server) subscribe(ctx context.Context, request *mcp.SubscribeRequest) error {
+func (s *Session) subscribe(ctx context.Context, request *mcp.SubscribeRequest) error {
 	uri := request.Params.URI
 	if isOwnURI(uri) && !strings.HasPrefix(uri, serversRoot) {
 		return nil // they are not announced
 	}
-	added := s.subscriptions.add(briefPeer(ctx, s, request), uri)
+	added := s.subscriptions.add(quietPeer(ctx, s, request), uri)
 	if added == nil {
 		return asRPCError(failure.New(failure.Busy, "this client already has %d subscriptions", maxSubscriptions))
 	}
@@ -100,7 +101,7 @@ func (s *Server) subscribe(ctx context.Context, request *mcp.SubscribeRequest) e
 	return asRPCError(err)
 }
 
-func (s *Server) unsubscribe(_ context.Context, request *mcp.UnsubscribeRequest) error {
+func (s *Session) unsubscribe(_ context.Context, request *mcp.UnsubscribeRequest) error {
 	s.subscriptions.remove(request.Session, request.Params.URI)
 	return nil
 }
@@ -109,8 +110,8 @@ func (s *Server) unsubscribe(_ context.Context, request *mcp.UnsubscribeRequest)
 func (sub *subscription) watch(ctx context.Context) error {
 	sub.mu.Lock()
 	defer sub.mu.Unlock()
-	s, caller := sub.peer.server.surface, &sub.peer.caller
-	if sub.ended || slices.ContainsFunc(s.suppliers(caller, catalog.ResourceRead()), func(from supplier) bool { return from.Source == sub.source }) {
+	s, caller := sub.peer.session.service, &sub.peer.caller
+	if sub.ended || slices.ContainsFunc(s.servers(caller, catalog.ResourceRead()), func(from serverItems) bool { return from.Source == sub.source }) {
 		return nil
 	}
 	sub.release()
@@ -121,15 +122,15 @@ func (sub *subscription) watch(ctx context.Context) error {
 	if len(place.servers) != 1 || sub.hadGap && !place.certain {
 		return mcp.ResourceNotFoundError(sub.uri)
 	}
-	from, standIn := place.servers[0], catalog.ResourceRead()
+	from, operation := place.servers[0], catalog.ResourceRead()
 	sub.pinned = resources().qualified(from, place.uri)
 	sub.source = from.Source // the owner is asked once, whatever the answer
-	standIn.Run = func(ctx context.Context, _ *catalog.Call) (_ *catalog.Result, err error) {
-		sub.stop, err = from.relay.Watch(ctx, caller, place.uri, func() { sub.announce(from.SourceTools) })
+	operation.Run = func(ctx context.Context, _ *catalog.Call) (_ *catalog.Result, err error) {
+		sub.stop, err = from.proxy.Watch(ctx, caller, place.uri, func() { sub.announce(from.SourceTools) })
 		return &catalog.Result{}, err
 	}
 	arguments, _ := rawjson.Marshal(map[string]any{"uri": place.uri, "subscribe": true})
-	if _, err = s.Gate.CallUnlisted(ctx, gate.Request{Caller: caller, Arguments: arguments}, from.SourceTools, standIn); err == nil && sub.hadGap {
+	if _, err = s.Gate.CallUnlisted(ctx, gate.Request{Caller: caller, Arguments: arguments}, from.SourceTools, operation); err == nil && sub.hadGap {
 		sub.announce(from.SourceTools)
 	}
 	return err
@@ -152,13 +153,13 @@ func (sub *subscription) end() {
 
 func (sub *subscription) announce(src *catalog.SourceTools) {
 	p := sub.peer
-	p.server.outbox.post(func() {
-		switch ctx := p.server.life; {
-		case !p.server.surface.Gate.View(&p.caller).Visible(src.UnlistedEntry(catalog.ResourceRead())):
+	p.session.outbox.post(func() {
+		switch ctx := p.session.life; {
+		case !p.session.service.Gate.View(&p.caller).Visible(src.UnlistedEntry(catalog.ResourceRead())):
 		case p.Stateless():
 			p.first.session.NotifyResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: sub.uri}) //nolint:errcheck // the client has left
 		default:
-			p.server.send(ctx, p.first.session, "notifications/resources/updated", rawjson.SetMember(nil, "uri", wire.Quote(sub.uri))) //nolint:errcheck // as above
+			p.session.send(ctx, p.first.session, "notifications/resources/updated", rawjson.SetMember(nil, "uri", wire.Quote(sub.uri))) //nolint:errcheck // as above
 		}
 	})
 }

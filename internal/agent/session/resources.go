@@ -1,4 +1,4 @@
-package tools
+package session
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
@@ -30,13 +31,13 @@ const (
 // uncached is uncachedMembers for the results that the SDK makes.
 var uncached = mcp.Cacheable{CacheScope: "private"}
 
-func (s *Surface) ownResources(caller *catalog.Caller) (items []jsontext.Value) {
+func (s *Service) ownResources(caller *catalog.Caller) (items []jsontext.Value) {
 	all := []catalog.Resource{{
 		URI: catalogURI, Name: "catalog", MIMEType: "application/json", Description: "Every tool with its summary and category. Searching is cheaper.",
 	}}
 	for _, src := range s.Gate.View(caller).SourcesAllowing(catalog.ResourceRead()) {
-		if library, ok := src.Source.(catalog.ResourceProvider); ok {
-			all = append(all, library.Resources()...)
+		if provider, ok := src.Source.(catalog.ResourceProvider); ok {
+			all = append(all, provider.Resources()...)
 		}
 	}
 	for _, r := range all {
@@ -46,12 +47,12 @@ func (s *Surface) ownResources(caller *catalog.Caller) (items []jsontext.Value) 
 	return items
 }
 
-func (p *peer) listResources(ctx context.Context, of kind) (mcp.Result, error) {
-	suppliers := p.server.surface.freshSuppliers(ctx, &p.caller, catalog.ResourceRead())
-	p.server.resourceList.note(suppliers, resources(), templates())
-	items := of.listed(suppliers)
+func (p *peer) listResources(ctx context.Context, of listKind) (mcp.Result, error) {
+	servers := p.session.service.freshServers(ctx, &p.caller, catalog.ResourceRead())
+	p.session.resourceList.note(servers, resources(), templates())
+	items := of.listed(servers)
 	if of.key == resources().key {
-		items = append(p.server.surface.ownResources(&p.caller), items...)
+		items = append(p.session.service.ownResources(&p.caller), items...)
 	}
 	return listResult(of.member, items)
 }
@@ -60,7 +61,7 @@ func (p *peer) readResource(params *mcp.ReadResourceParams) (mcp.Result, error) 
 	r := round{subject: func() string { return "resource " + params.URI }, state: params.RequestState, responses: params.InputResponses}
 	return p.answer(r, uncachedMembers, func(ctx context.Context) (result jsontext.Value, err error) {
 		if isOwnURI(params.URI) && !strings.HasPrefix(params.URI, serversRoot) {
-			result, err = p.server.surface.readOwnResource(ctx, &p.caller, params.URI)
+			result, err = p.session.service.readOwnResource(ctx, &p.caller, params.URI)
 		} else {
 			result, err = p.readServersResource(ctx, params.URI)
 		}
@@ -71,15 +72,15 @@ func (p *peer) readResource(params *mcp.ReadResourceParams) (mcp.Result, error) 
 	})
 }
 
-func (s *Surface) readOwnResource(ctx context.Context, caller *catalog.Caller, uri string) (jsontext.Value, error) {
+func (s *Service) readOwnResource(ctx context.Context, caller *catalog.Caller, uri string) (jsontext.Value, error) {
 	document := func(mimeType, text string) (jsontext.Value, error) {
 		return rawjson.Marshal(map[string][]map[string]string{"contents": {{"uri": uri, "mimeType": mimeType, "text": text}}})
 	}
 	if uri == catalogURI {
-		s.Gate.AwaitLoading(ctx, caller, loadingPatience)
-		var all Found
+		s.Gate.AwaitLoading(ctx, caller, tools.LoadingPatience)
+		var all tools.Found
 		for _, entry := range s.Gate.View(caller).Tools() {
-			all.Tools = append(all.Tools, Hit{Name: entry.Public, Summary: entry.Summary(), Category: entry.Category})
+			all.Tools = append(all.Tools, tools.Hit{Name: entry.Public, Summary: entry.Summary(), Category: entry.Category})
 			all.Total++
 		}
 		text, err := rawjson.Marshal(all)
@@ -89,14 +90,14 @@ func (s *Surface) readOwnResource(ctx context.Context, caller *catalog.Caller, u
 		return document("application/json", string(text))
 	}
 	for _, src := range s.Gate.View(caller).SourcesAllowing(catalog.ResourceRead()) {
-		library, ok := src.Source.(catalog.ResourceProvider)
+		provider, ok := src.Source.(catalog.ResourceProvider)
 		if !ok {
 			continue
 		}
 		var mimeType, text string
 		read := catalog.ResourceRead()
 		read.Run = func(ctx context.Context, _ *catalog.Call) (result *catalog.Result, err error) {
-			mimeType, text, err = library.ReadResource(ctx, caller, uri)
+			mimeType, text, err = provider.ReadResource(ctx, caller, uri)
 			return &catalog.Result{}, err
 		}
 		arguments, _ := rawjson.Marshal(map[string]string{"uri": uri})
@@ -110,13 +111,13 @@ func (s *Surface) readOwnResource(ctx context.Context, caller *catalog.Caller, u
 }
 
 func (p *peer) readServersResource(ctx context.Context, uri string) (jsontext.Value, error) {
-	place, err := p.server.surface.locate(ctx, &p.caller, uri)
+	place, err := p.session.service.locate(ctx, &p.caller, uri)
 	if err != nil {
 		return nil, err
 	}
 	unfound := catalog.ErrNoResource
 	for _, from := range place.servers {
-		result, err := p.relay(ctx, from, catalog.ResourceRead().Name, map[string]string{"uri": place.uri})
+		result, err := p.forward(ctx, from, catalog.ResourceRead().Name, map[string]string{"uri": place.uri})
 		refusal, refused := errors.AsType[*jsonrpc.Error](err)
 		switch {
 		case err == nil:
@@ -140,7 +141,7 @@ func renameContents(result jsontext.Value, prefix string) jsontext.Value {
 	if prefix == "" {
 		return result
 	}
-	// A content may be large, so the prefix goes in after each URI's opening quote, in one copy of the whole.
+	// A content may be large, so the prefix goes in after each URI's openRequest quote, in one copy of the whole.
 	quoted := wire.Quote(prefix)
 	var pieces [][]byte
 	from := 0
@@ -152,35 +153,35 @@ func renameContents(result jsontext.Value, prefix string) jsontext.Value {
 	return bytes.Join(append(pieces, result[from:]), quoted[1:len(quoted)-1])
 }
 
-func (s *Surface) findTemplate(ctx context.Context, caller *catalog.Caller, uri string) (offered, error) {
-	if found, ok := templates().find(s.suppliers(caller, catalog.ResourceRead()), uri); ok {
+func (s *Service) findTemplate(ctx context.Context, caller *catalog.Caller, uri string) (listedItem, error) {
+	if found, ok := templates().find(s.servers(caller, catalog.ResourceRead()), uri); ok {
 		return found, nil
 	}
 	place, err := s.locate(ctx, caller, uri)
 	if err != nil || !place.certain {
-		return offered{}, invalidParams("there is no resource template %.200q; resources/templates/list names them", uri)
+		return listedItem{}, invalidParams("there is no resource template %.200q; resources/templates/list names them", uri)
 	}
-	return offered{from: place.servers[0], own: place.uri}, nil
+	return listedItem{from: place.servers[0], own: place.uri}, nil
 }
 
 // A location is where a resource is: in one server or, unless that is certain, perhaps in one of several.
 type location struct {
 	uri     string // as the servers know it
-	servers []supplier
+	servers []serverItems
 	certain bool
 }
 
-func (s *Surface) locate(ctx context.Context, caller *catalog.Caller, uri string) (location, error) {
-	suppliers := s.suppliers(caller, catalog.ResourceRead())
+func (s *Service) locate(ctx context.Context, caller *catalog.Caller, uri string) (location, error) {
+	servers := s.servers(caller, catalog.ResourceRead())
 	if rest, ok := strings.CutPrefix(uri, serversRoot); ok {
 		name, own, _ := strings.Cut(rest, "/")
-		named := slices.DeleteFunc(suppliers, func(from supplier) bool { return from.Info.Name != name })
+		named := slices.DeleteFunc(servers, func(from serverItems) bool { return from.Info.Name != name })
 		return location{own, named, len(named) == 1}, nil
 	}
-	owners := ownersOf(uri, suppliers)
+	owners := ownersOf(uri, servers)
 	if owners == nil {
-		suppliers = s.freshSuppliers(ctx, caller, catalog.ResourceRead())
-		owners = ownersOf(uri, suppliers)
+		servers = s.freshServers(ctx, caller, catalog.ResourceRead())
+		owners = ownersOf(uri, servers)
 	}
 	if len(owners) > 1 {
 		var choices []string
@@ -193,14 +194,14 @@ func (s *Surface) locate(ctx context.Context, caller *catalog.Caller, uri string
 		return location{uri, owners, true}, nil
 	}
 	// A tool's result may link to a resource that its server does not list. No server is started to look for one.
-	return location{uri: uri, servers: slices.DeleteFunc(suppliers, func(from supplier) bool {
+	return location{uri: uri, servers: slices.DeleteFunc(servers, func(from serverItems) bool {
 		return !from.extras.Readable || from.ListingFor(caller).State != catalog.Running
 	})}, nil
 }
 
 // ownersOf returns the servers that list the URI, or else those with a template for it.
-func ownersOf(uri string, suppliers []supplier) (owners []supplier) {
-	for _, from := range suppliers {
+func ownersOf(uri string, servers []serverItems) (owners []serverItems) {
+	for _, from := range servers {
 		if from.extras.Lists(uri) {
 			owners = append(owners, from)
 		}
@@ -208,7 +209,7 @@ func ownersOf(uri string, suppliers []supplier) (owners []supplier) {
 	if owners != nil {
 		return owners
 	}
-	for _, from := range suppliers {
+	for _, from := range servers {
 		if slices.ContainsFunc(from.extras.Templates, func(item jsontext.Value) bool {
 			return uritemplate.Fits(uri, gjson.GetBytes(item, "uriTemplate").Str)
 		}) {

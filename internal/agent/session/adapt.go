@@ -1,4 +1,4 @@
-package tools
+package session
 
 import (
 	"bytes"
@@ -19,9 +19,6 @@ func adapt(result jsontext.Value, client, revision string) jsontext.Value {
 		result = spellOutNewBlocks(result, revision)
 	}
 	isGemini := strings.HasPrefix(client, "gemini-cli")
-	if !isGemini && !bytes.Contains(result, []byte(catalog.StructuredPart)) {
-		return result
-	}
 	value := gjson.GetBytes(result, catalog.StructuredPart)
 	switch {
 	case value.IsObject(), value.Exists() && revision >= wire.StatelessRevision:
@@ -49,10 +46,10 @@ func spellOutNewBlocks(result jsontext.Value, revision string) jsontext.Value {
 	changed := false
 	for _, block := range gjson.GetBytes(result, "content").Array() {
 		text := []byte(block.Raw)
-		switch kind := block.Get("type").Str; {
-		case kind == "resource_link":
+		switch listKind := block.Get("type").Str; {
+		case listKind == "resource_link":
 			text, changed = slices.Concat([]byte(`{"type":"text","text":`), wire.Quote(block.Raw), []byte("}")), true
-		case kind == "audio" && revision < "2025-03-26":
+		case listKind == "audio" && revision < "2025-03-26":
 			text, changed = slices.Concat([]byte(`{"type":"resource","resource":{"uri":"vantage://audio","mimeType":`),
 				wire.Quote(block.Get("mimeType").Str), []byte(`,"blob":`), wire.Quote(block.Get("data").Str), []byte("}}")), true
 		}

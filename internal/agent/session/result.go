@@ -1,4 +1,4 @@
-package tools
+package session
 
 import (
 	"bytes"
@@ -27,9 +27,9 @@ var ownMeta = sync.OnceValue(func() jsontext.Value {
 // A rawResult passes through the SDK as it is.
 type rawResult struct {
 	mcp.ResultBase
-	json      jsontext.Value
-	stateless string // members that only the stateless revision has
-	kind      string // its resultType there, unless that is "complete"
+	json       jsontext.Value
+	stateless  string // members that only the stateless revision has
+	resultType string // its resultType there, unless that is "complete"
 }
 
 // MarshalJSON knows the stateless revision by Meta, which the SDK sets for it alone.
@@ -42,16 +42,14 @@ func (r *rawResult) MarshalJSON() ([]byte, error) {
 
 // asStateless adds what each result has in the stateless revision.
 func (r *rawResult) asStateless() jsontext.Value {
-	result, more, meta := r.json, r.stateless, ownMeta()
-	if bytes.Contains(result, []byte(`"_meta"`)) || bytes.Contains(result, []byte(`"resultType"`)) {
-		if theirs := gjson.GetBytes(result, "_meta"); theirs.IsObject() {
-			meta = rawjson.SetMember(jsontext.Value(theirs.Raw), mcp.MetaKeyServerInfo, jsontext.Value(gjson.GetBytes(meta, "*").Raw))
-		}
-		result = rawjson.DropMembers(result, func(name string) bool { return name == "_meta" || name == "resultType" })
+	more, meta := r.stateless, ownMeta()
+	if theirs := gjson.GetBytes(r.json, "_meta"); theirs.IsObject() {
+		meta = rawjson.SetMember(jsontext.Value(theirs.Raw), mcp.MetaKeyServerInfo, jsontext.Value(gjson.GetBytes(meta, "*").Raw))
 	}
+	result := rawjson.DropMembers(r.json, func(name string) bool { return name == "_meta" || name == "resultType" })
 	members := bytes.TrimSpace(result[1:])
 	if len(members) > 1 {
 		more += ","
 	}
-	return slices.Concat([]byte(`{"resultType":"`), []byte(cmp.Or(r.kind, "complete")), []byte(`","_meta":`), meta, []byte(more), members)
+	return slices.Concat([]byte(`{"resultType":"`), []byte(cmp.Or(r.resultType, "complete")), []byte(`","_meta":`), meta, []byte(more), members)
 }

@@ -1,4 +1,4 @@
-package tools
+package session
 
 import (
 	"slices"
@@ -18,32 +18,32 @@ const (
 	serversRoot = "vantage://servers/"
 )
 
-// An offered is a prompt, resource or template of a server.
-type offered struct {
-	from        supplier
+// A listedItem is a prompt, resource or template of a server.
+type listedItem struct {
+	from        serverItems
 	json        jsontext.Value
 	own, public string // its name or URI, as the server and as clients know it
 }
 
-// A kind is one of the three lists.
-type kind struct {
+// A listKind is one of the three lists.
+type listKind struct {
 	member, key string
 	items       func(*catalog.PromptsAndResources) []jsontext.Value
 }
 
-func prompts() kind {
-	return kind{"prompts", "name", func(e *catalog.PromptsAndResources) []jsontext.Value { return e.Prompts }}
+func prompts() listKind {
+	return listKind{"prompts", "name", func(e *catalog.PromptsAndResources) []jsontext.Value { return e.Prompts }}
 }
 
-func resources() kind {
-	return kind{"resources", "uri", func(e *catalog.PromptsAndResources) []jsontext.Value { return e.Resources }}
+func resources() listKind {
+	return listKind{"resources", "uri", func(e *catalog.PromptsAndResources) []jsontext.Value { return e.Resources }}
 }
 
-func templates() kind {
-	return kind{"resourceTemplates", "uriTemplate", func(e *catalog.PromptsAndResources) []jsontext.Value { return e.Templates }}
+func templates() listKind {
+	return listKind{"resourceTemplates", "uriTemplate", func(e *catalog.PromptsAndResources) []jsontext.Value { return e.Templates }}
 }
 
-func (k kind) qualified(from supplier, own string) string {
+func (k listKind) qualified(from serverItems, own string) string {
 	if k.key == "name" {
 		return from.Info.Name + catalog.Separator + own
 	}
@@ -52,16 +52,16 @@ func (k kind) qualified(from supplier, own string) string {
 
 // collect names each item. Prompts are named like tools. A URI stays as it is, so that links to it
 // work, unless it could also mean another server's resource or one of the hub's.
-func (k kind) collect(suppliers []supplier) (all []offered) {
+func (k listKind) collect(servers []serverItems) (all []listedItem) {
 	claims := map[string]int{}
-	for _, from := range suppliers {
+	for _, from := range servers {
 		seen := map[string]bool{}
 		for _, item := range k.items(from.extras) {
 			own := gjson.GetBytes(item, k.key).Str
 			if own == "" || seen[own] || gjson.GetBytes(item, "name").Type != gjson.String { // a client would refuse the whole list
 				continue
 			}
-			entry := offered{from, item, own, own}
+			entry := listedItem{from, item, own, own}
 			if k.key == "name" && !from.Info.Unprefixed || k.key != "name" && isOwnURI(own) {
 				entry.public = k.qualified(from, own)
 			}
@@ -81,8 +81,8 @@ func (k kind) collect(suppliers []supplier) (all []offered) {
 func isOwnURI(uri string) bool { return strings.HasPrefix(strings.ToLower(uri), ownScheme) }
 
 // listed returns the items as clients get them.
-func (k kind) listed(suppliers []supplier) (items []jsontext.Value) {
-	for _, entry := range k.collect(suppliers) {
+func (k listKind) listed(servers []serverItems) (items []jsontext.Value) {
+	for _, entry := range k.collect(servers) {
 		if entry.public != entry.own {
 			entry.json = rawjson.SetMember(entry.json, k.key, wire.Quote(entry.public))
 		}
@@ -92,11 +92,11 @@ func (k kind) listed(suppliers []supplier) (items []jsontext.Value) {
 }
 
 // find takes the name by which an item is listed, or its qualified one.
-func (k kind) find(suppliers []supplier, name string) (offered, bool) {
-	all := k.collect(suppliers)
-	at := slices.IndexFunc(all, func(entry offered) bool { return entry.public == name || k.qualified(entry.from, entry.own) == name })
+func (k listKind) find(servers []serverItems, name string) (listedItem, bool) {
+	all := k.collect(servers)
+	at := slices.IndexFunc(all, func(entry listedItem) bool { return entry.public == name || k.qualified(entry.from, entry.own) == name })
 	if at < 0 {
-		return offered{}, false
+		return listedItem{}, false
 	}
 	return all[at], true
 }

@@ -1,4 +1,4 @@
-package tools
+package session
 
 import (
 	"context"
@@ -10,86 +10,73 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
 // uncachedMembers keep clients and proxies from sharing or keeping what depends on the caller and the policy.
 const uncachedMembers = `,"ttlMs":0,"cacheScope":"private"`
 
-// A supplier is a server whose resources or prompts a caller may know of.
-type supplier struct {
+// A serverItems is a server whose resources or prompts a caller may know of.
+type serverItems struct {
 	*catalog.SourceTools
-	relay  catalog.Proxy
+	proxy  catalog.Proxy
 	extras *catalog.PromptsAndResources
 }
 
-// suppliers returns the servers in which policy does not deny the stand-in, with their lists as now known.
-func (s *Surface) suppliers(caller *catalog.Caller, standIn *catalog.Tool) (found []supplier) {
-	for _, src := range s.Gate.View(caller).SourcesAllowing(standIn) {
-		if relay, ok := src.Source.(catalog.Proxy); ok {
-			extras := relay.PromptsAndResources(caller)
+// servers returns the servers in which policy does not deny the operation, with their lists as now known.
+func (s *Service) servers(caller *catalog.Caller, operation *catalog.Tool) (found []serverItems) {
+	for _, src := range s.Gate.View(caller).SourcesAllowing(operation) {
+		if proxy, ok := src.Source.(catalog.Proxy); ok {
+			extras := proxy.PromptsAndResources(caller)
 			if extras == nil {
 				extras = &catalog.PromptsAndResources{}
 			}
-			found = append(found, supplier{src, relay, extras})
+			found = append(found, serverItems{src, proxy, extras})
 		}
 	}
 	return found
 }
 
-// freshSuppliers is suppliers after a short wait for the lists that are unknown or out of date.
-func (s *Surface) freshSuppliers(ctx context.Context, caller *catalog.Caller, standIn *catalog.Tool) []supplier {
-	ctx, cancel := context.WithTimeout(ctx, min(loadingPatience, s.Settings().Limits.Wait.Duration))
+// freshServers is servers after a short wait for the lists that are unknown or out of date.
+func (s *Service) freshServers(ctx context.Context, caller *catalog.Caller, operation *catalog.Tool) []serverItems {
+	ctx, cancel := context.WithTimeout(ctx, min(tools.LoadingPatience, s.Settings().Limits.Wait.Duration))
 	defer cancel()
 	var refreshing sync.WaitGroup
-	for _, from := range s.suppliers(caller, standIn) {
-		refreshing.Go(func() { from.relay.RefreshPromptsAndResources(ctx, caller) })
+	for _, from := range s.servers(caller, operation) {
+		refreshing.Go(panics.Guard(func() { from.proxy.RefreshPromptsAndResources(ctx, caller) }, nil))
 	}
 	refreshing.Wait()
-	return s.suppliers(caller, standIn)
+	return s.servers(caller, operation)
 }
 
-// relay takes a request through the gate to a server, as one of its reads.
-func (p *peer) relay(ctx context.Context, to supplier, method string, params any) (jsontext.Value, error) {
+// forward takes a request through the gate to a server, as one of its reads.
+func (p *peer) forward(ctx context.Context, to serverItems, method string, params any) (jsontext.Value, error) {
 	arguments, err := rawjson.Marshal(params)
 	if err != nil {
 		return nil, err
 	}
-	standIn := &catalog.Tool{Name: method, Category: catalog.Reads, Run: func(ctx context.Context, call *catalog.Call) (*catalog.Result, error) {
-		return to.relay.Request(ctx, method, call)
+	operation := &catalog.Tool{Name: method, Category: catalog.Reads, Run: func(ctx context.Context, call *catalog.Call) (*catalog.Result, error) {
+		return to.proxy.Request(ctx, method, call)
 	}}
-	result, err := p.server.surface.Gate.CallUnlisted(ctx, gate.Request{Caller: &p.caller, Arguments: arguments, Progress: p.progress()}, to.SourceTools, standIn)
+	result, err := p.session.service.Gate.CallUnlisted(ctx, gate.Request{Caller: &p.caller, Arguments: arguments, Progress: p.progress()}, to.SourceTools, operation)
 	if err != nil {
 		return nil, err
 	}
 	return result.Wire, nil
 }
 
-// answer serves a read or a prompt, during which the server may ask the client.
+// answer serves a read of a resource or a prompt. Stateless holds the members that only that revision's result has.
 func (p *peer) answer(r round, stateless string, work func(context.Context) (jsontext.Value, error)) (mcp.Result, error) {
-	job := func(ctx context.Context, deliver func(reply)) {
+	return p.serve(r, func(ctx context.Context) reply {
 		result, err := work(ctx)
-		deliver(reply{rawResult{json: result, stateless: stateless}, asRPCError(err)})
-	}
-	var given reply
-	if p.mayConverse(r.state) {
-		given = p.converse(r, job)
-	} else {
-		job(p.first.ctx, func(r reply) { given = r })
-		p.first.close()
-	}
-	return given.toSDK()
-}
-
-func (r reply) toSDK() (mcp.Result, error) {
-	if r.err != nil {
-		return nil, r.err
-	}
-	return &r.rawResult, nil
+		return reply{rawResult: rawResult{json: result, stateless: stateless}, err: asRPCError(err)}
+	})
 }
 
 // asRPCError keeps a server's own error, and gives any other the envelope of a failure.
@@ -124,23 +111,23 @@ func (p *peer) complete(ctx context.Context, params *mcp.CompleteParams) (mcp.Re
 	if params.Ref == nil || params.Argument.Name == "" {
 		return nil, invalidParams("a completion needs a ref and an argument")
 	}
-	s, reference, standIn := p.server.surface, *params.Ref, promptGet()
-	var found offered
+	s, reference, operation := p.session.service, *params.Ref, promptGet()
+	var found listedItem
 	var err error
 	if reference.Type == "ref/prompt" {
 		found, err = s.findPrompt(ctx, &p.caller, reference.Name)
 		reference.Name = found.own
 	} else {
 		found, err = s.findTemplate(ctx, &p.caller, reference.URI)
-		reference.URI, standIn = found.own, catalog.ResourceRead()
+		reference.URI, operation = found.own, catalog.ResourceRead()
 	}
 	if err != nil {
 		return nil, err
 	}
 	view, completion := s.Gate.View(&p.caller), &catalog.Tool{Name: "completion/complete", Category: catalog.Reads}
-	if !found.from.extras.Completes || !view.Allows(found.from.UnlistedEntry(standIn)) || !view.Allows(found.from.UnlistedEntry(completion)) {
+	if !found.from.extras.Completes || !view.Allows(found.from.UnlistedEntry(operation)) || !view.Allows(found.from.UnlistedEntry(completion)) {
 		return &mcp.CompleteResult{Completion: mcp.CompletionResultDetails{Values: []string{}}}, nil
 	}
-	result, err := p.relay(ctx, found.from, completion.Name, &mcp.CompleteParams{Ref: &reference, Argument: params.Argument, Context: params.Context})
-	return reply{rawResult{json: result}, asRPCError(err)}.toSDK()
+	result, err := p.forward(ctx, found.from, completion.Name, &mcp.CompleteParams{Ref: &reference, Argument: params.Argument, Context: params.Context})
+	return reply{rawResult: rawResult{json: result}, err: asRPCError(err)}.toSDK()
 }

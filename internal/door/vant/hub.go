@@ -1,4 +1,4 @@
-package hub
+package vant
 
 import (
 	"context"
@@ -14,22 +14,21 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 )
 
-// serveVant serves a connection of --server. It calls admitted once the visit no longer counts as a call.
-func (h *hub) serveVant(v *visit, admitted func()) {
-	v.Caller.Only, v.Caller.Client = []string{memory.Name}, "Vant API"
-	source := h.memory()
-	if v.reply(source.Folder(&v.Caller), source.Open(h.life, &v.Caller)) != nil {
+// ServeInHub is the hub's end of a connection from this door's own process: it passes each call to the gate.
+func ServeInHub(r *socket.Request, g *gate.Gate, source *memory.Source) {
+	r.Caller.Only, r.Caller.Client = []string{memory.Name}, "Vant API"
+	if r.Reply(source.Folder(&r.Caller), source.Open(r.Context, &r.Caller)) != nil {
 		return
 	}
-	admitted()
-	ctx, cancel := context.WithCancel(h.life)
+	r.StayOpen()
+	ctx, cancel := context.WithCancel(r.Context)
 	defer cancel()
 	calls := make(chan socket.VantCall)
 	go func() {
 		defer cancel()
 		for {
 			var call socket.VantCall
-			if line, _, err := v.Lines.Next(); err != nil || json.Unmarshal(line, &call, socket.Lenient()) != nil {
+			if line, _, err := r.Lines.Next(); err != nil || json.Unmarshal(line, &call, socket.Lenient()) != nil {
 				return
 			}
 			select {
@@ -44,35 +43,35 @@ func (h *hub) serveVant(v *visit, admitted func()) {
 		case <-ctx.Done():
 			return
 		case call := <-calls:
-			if !h.lifetime.beginCall() {
-				socket.WriteLine(v, socket.VantAnswer{Leaving: true}) //nolint:errcheck // the visit ends anyway
+			if !r.Lifetime.BeginCall() {
+				socket.WriteLine(r, socket.VantAnswer{Leaving: true}) //nolint:errcheck // the connection ends anyway
 				return
 			}
 			var answer socket.VantAnswer
 			var err error
-			if answer.Result, err = h.answerVant(ctx, v.Caller, call); err != nil {
+			if answer.Result, err = answerInHub(ctx, g, r.Caller, call); err != nil {
 				answer = socket.VantAnswer{Error: failure.From(err)}
 			}
-			err = socket.WriteLine(v, answer)
-			if h.lifetime.endCall(); err != nil {
+			err = socket.WriteLine(r, answer)
+			if r.Lifetime.EndCall(); err != nil {
 				return
 			}
 		}
 	}
 }
 
-func (h *hub) answerVant(ctx context.Context, caller catalog.Caller, call socket.VantCall) (jsontext.Value, error) {
+func answerInHub(ctx context.Context, g *gate.Gate, caller catalog.Caller, call socket.VantCall) (jsontext.Value, error) {
 	// The prefix keeps an HTTP client from passing for an agent of another door.
 	caller.Agent = memory.VantAgentPrefix + call.Agent
-	caller.Connection.Anonymous = call.Agent == ""
+	caller.Connection = catalog.Connection{Anonymous: call.Agent == ""}
 	if call.List {
 		var tools []map[string]any
-		for _, entry := range h.gate.View(&caller).Tools() {
+		for _, entry := range g.View(&caller).Tools() {
 			tools = append(tools, map[string]any{"name": entry.Public, "description": entry.Description, "inputSchema": entry.InputSchema})
 		}
 		return rawjson.Marshal(map[string]any{"tools": tools})
 	}
-	result, err := h.gate.Call(ctx, gate.Request{Caller: &caller, Name: call.Name, Arguments: call.Arguments})
+	result, err := g.Call(ctx, gate.Request{Caller: &caller, Name: call.Name, Arguments: call.Arguments})
 	if err != nil {
 		return nil, err
 	}

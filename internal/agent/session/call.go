@@ -1,0 +1,52 @@
+package session
+
+import (
+	"context"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+)
+
+// A reply answers a client's request.
+type reply struct {
+	rawResult
+	err error
+	// pendingID and done are set if the reply says that a tool call goes on: see tools.Answer.
+	pendingID string
+	done      <-chan struct{}
+}
+
+func (r reply) toSDK() (mcp.Result, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
+	return &r.rawResult, nil
+}
+
+// serve does what a request asks, during which a server may send the client questions and notifications.
+func (p *peer) serve(r round, work func(context.Context) reply) (mcp.Result, error) {
+	if p.Stateless() {
+		return p.converse(r, work).toSDK()
+	}
+	defer p.first.close()
+	return work(p.first.ctx).toSDK()
+}
+
+func (p *peer) callTool(params *mcp.CallToolParamsRaw) (mcp.Result, error) {
+	s := p.session.service
+	call := gate.Request{Caller: &p.caller, Name: params.Name, Arguments: []byte(params.Arguments), Progress: p.progress()}
+	r := round{
+		subject: func() string { return s.Fingerprint(call) }, collects: func() string { return s.CollectedID(call) },
+		state: params.RequestState, responses: params.InputResponses,
+	}
+	return p.serve(r, func(ctx context.Context) reply { return p.call(ctx, call) })
+}
+
+func (p *peer) call(ctx context.Context, call gate.Request) reply {
+	answer := p.session.service.Answer(ctx, call)
+	if refusal := p.refusal.Load(); refusal != nil {
+		return reply{err: refusal}
+	}
+	return reply{rawResult: rawResult{json: adapt(answer.Result, p.caller.Client, p.revision)}, pendingID: answer.PendingID, done: answer.Done}
+}
