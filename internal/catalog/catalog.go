@@ -32,8 +32,8 @@ func (c *Catalog) SetSources(sources []Source) {
 // Changed is what a source calls after its Listing changed in anything but its tools.
 func (c *Catalog) Changed() { c.Publish(func() {}) }
 
-// Publish runs change, in which a source replaces its tools, so that whoever sees them in its Listing
-// finds them in the next Snapshot too. The caller holds no lock that a Listing takes.
+// Publish runs change, in which a source replaces its tools, under the catalog's lock. Anyone who then sees
+// the new tools in the source's Listing also finds them in the next Snapshot. The caller must hold no lock that Listing takes.
 func (c *Catalog) Publish(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -17,11 +17,11 @@ type ToolList struct {
 	Cached bool
 }
 
-// ReportTools is what an outside source calls before it publishes tools, holding no lock. Unlike those who wait for
-// NextChange, observers so miss no list, and have acted on it before any of its tools can be called.
-func (c *Catalog) ReportTools(report ToolList) {
+// ReportTools passes a list to the observers. A source calls it, holding no lock, before it publishes the tools.
+// Observers therefore see every list, and act on it before any of its tools can be called.
+func (c *Catalog) ReportTools(list ToolList) {
 	for _, observer := range c.observers {
-		observer(report)
+		observer(list)
 	}
 }
 

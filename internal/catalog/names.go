@@ -19,8 +19,8 @@ const (
 	maxSourceName = 32
 )
 
-// surfaceNames belong to the tools that stand in front of the catalog.
-var surfaceNames = []string{
+// metaToolNames are reserved for the hub's own tools, through which agents find and call all others.
+var metaToolNames = []string{
 	"vantage_status", "search_tools", "describe_tools", "call_tool", "execute", "read_result", "tags", "search", "get_schema",
 }
 

@@ -14,10 +14,10 @@ import (
 type Snapshot struct {
 	Sources []*SourceTools
 	Entries []*Entry
-	// Derived keeps what the gate has worked out from the snapshot.
+	// Derived is where the gate caches its policy decisions for this snapshot.
 	Derived atomic.Value
 
-	perClient []int               // the all whose source is PerClient
+	perClient []int               // the indexes of the Sources that are PerClient
 	variants  sync.Map            // what For has returned
 	byName    map[string]*Entry   // by qualified, public and listed name
 	byOwnName map[string][]*Entry // by Tool.Name
@@ -25,10 +25,10 @@ type Snapshot struct {
 	index     func() *toolsearch.Index
 }
 
-// A SourceTools is one source in a snapshot.
+// A SourceTools is one source with its tools, as a snapshot has them.
 type SourceTools struct {
 	Source
-	// Info is the listing that the entries came from. For its state, ask the source.
+	// Info is the listing that the entries came from. Its State may be out of date: call Listing for that.
 	Info    Listing
 	Entries []*Entry
 }
@@ -37,7 +37,7 @@ type SourceTools struct {
 type Entry struct {
 	*Tool
 	Source *SourceTools
-	Index  int // in Snapshot.Entries
+	Index  int // in Snapshot.Entries, or -1 for an UnlistedEntry
 
 	// Category is the tool's own or, if that has changed since the owner last looked, the strictest of HeldCategories.
 	Category Category
@@ -109,15 +109,15 @@ func (s *Snapshot) publicName(entry *Entry) string {
 	rival := func(other *Entry) bool {
 		return other != entry && (other.Source.Info.Builtin || other.Source.Info.Unprefixed)
 	}
-	if slices.Contains(surfaceNames, entry.Name) || s.byName[entry.Name] != nil || slices.ContainsFunc(s.byOwnName[entry.Name], rival) {
+	if slices.Contains(metaToolNames, entry.Name) || s.byName[entry.Name] != nil || slices.ContainsFunc(s.byOwnName[entry.Name], rival) {
 		entry.nameProblem = fmt.Sprintf("it keeps its prefix, as the name %q is taken", entry.Name)
 		return entry.Qualified
 	}
 	return entry.Name
 }
 
-// Warning says that the tool's category is held, or why its name was refused or, once it has been used or
-// described, what is wrong with its schema.
+// Warning returns what the owner should know about the tool, if anything: that it keeps an earlier category,
+// that its name was taken, or that its schema is broken. The last is known only once the schema has been used.
 func (e *Entry) Warning() string {
 	if e.Category != e.Tool.Category {
 		return fmt.Sprintf("its source now puts it in %s; it counts as %s until the owner has seen that in the console or with `vantage-mcp changes`", e.Tool.Category, e.Category)
@@ -140,6 +140,11 @@ func (s *Snapshot) Named(name string) *Entry {
 		return nil
 	}
 	return s.byName[name]
+}
+
+// Holds reports whether the entry is one of the snapshot's own, so that its Index is valid there.
+func (s *Snapshot) Holds(entry *Entry) bool {
+	return entry.Index >= 0 && entry.Index < len(s.Entries) && s.Entries[entry.Index] == entry
 }
 
 // Find returns the tool with that name or else, for a bare name, every tool that has it.

@@ -88,5 +88,5 @@ type Resource struct {
 // ErrNoResource means that the next ResourceProvider should be asked.
 var ErrNoResource = errors.New("no such resource")
 
-// ResourceRead returns the stand-in by which policy decides on reading from a source other than by a tool.
+// ResourceRead returns a placeholder tool for reading a resource, so that policy can decide on that as on any tool.
 func ResourceRead() *Tool { return &Tool{Name: "resources/read", Category: Reads} }

@@ -10,10 +10,10 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/tomledit"
 )
 
-// looksCutShort says why a text, which gave the settings, may be the start of a save of the earlier one, or returns "".
+// looksCutShort says why text may be an unfinished save of the earlier text, or returns "". The settings are those of text.
 //
 // A save that stops early can lose only the end of a file. So a value that is changed, or a line that is
-// removed while a later one stays, is the owner's doing. A lost end matters if it held something back.
+// removed while a later one stays, is the owner's doing. A lost end matters only if it restricted agents.
 func looksCutShort(earlier, text []byte, settings *Config) string {
 	lost := lostEnd(earlier, text)
 	if len(lost) > 0 && isBlank(text) {
@@ -40,12 +40,12 @@ func lostEnd(earlier, text []byte) []tomledit.Statement {
 	now, _ := tomledit.Statements(text)
 	kept := map[string]bool{}
 	for _, statement := range now {
-		kept[settingAt(statement.Path)] = true
+		kept[canonicalKey(statement.Path)] = true
 	}
 	lines, commentsBefore, commentsNow := bytes.Split(earlier, []byte("\n")), countComments(earlier), countComments(text)
 	for i, statement := range slices.Backward(before) {
 		line := string(bytes.TrimSpace(lines[statement.Line-1]))
-		if kept[settingAt(statement.Path)] || commentsNow[line] > commentsBefore[line] {
+		if kept[canonicalKey(statement.Path)] || commentsNow[line] > commentsBefore[line] {
 			return before[i+1:]
 		}
 	}

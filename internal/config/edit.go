@@ -56,7 +56,7 @@ func Edit(dir home.Dir, change func(current *Config, draft *Draft) error) error 
 	if err := home.WriteFile(path, draft.text); err != nil {
 		return err
 	}
-	recordAsMeant(dir, draft.text) //nolint:errcheck // the hub then judges the edit as one made by hand
+	saveLastGood(dir, draft.text) //nolint:errcheck // the hub then judges the edit as one made by hand
 	return nil
 }
 
@@ -132,7 +132,7 @@ func (d *Draft) spellings(path []string) [][]string {
 
 // sharedKeys counts the keys with which two paths start alike.
 func sharedKeys(a, b []string) (shared int) {
-	for shared < min(len(a), len(b)) && (a[shared] == b[shared] || !isOwnersName(a, shared) && strings.EqualFold(a[shared], b[shared])) {
+	for shared < min(len(a), len(b)) && (a[shared] == b[shared] || !isCaseSensitive(a, shared) && strings.EqualFold(a[shared], b[shared])) {
 		shared++
 	}
 	return shared

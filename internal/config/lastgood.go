@@ -18,12 +18,13 @@ const lastGoodFile = "config.last-good.json"
 // ErrUnfinished marks a file that is valid, but may be only part of what the owner is saving.
 var ErrUnfinished = errors.New("if you mean it as it is, run `vantage-mcp config accept`")
 
-// A lastGood is the config file as it was last taken to be whole. It is kept in the home, so that
+// A lastGood is the last text of the config file that was known to be complete. It is kept in the home, so that
 // a hub which starts during a save knows as much as one that was running.
 type lastGood struct {
 	Version int    `json:"version"`
 	Text    []byte `json:"text"`
-	// Longer is the text before this one, if its end was lost harmlessly. A save that goes on is compared with it too.
+	// Longer is the previous text, if Text is only its beginning. A slow save may still be adding to Text,
+	// so later texts are compared with Longer too.
 	Longer []byte `json:"longer,omitzero"`
 
 	damage error // why the record could not be read
@@ -49,33 +50,33 @@ func readLastGood(dir home.Dir) *lastGood {
 	return last
 }
 
-// recordAsMeant makes a text the last good one, whatever it has lost. The caller holds the lock.
-func recordAsMeant(dir home.Dir, text []byte) error {
+// saveLastGood stores a text as complete, without checking what it lacks. The caller holds the lock.
+func saveLastGood(dir home.Dir, text []byte) error {
 	return home.WriteJSON(dir.Path(lastGoodFile), lastGood{Version: 1, Text: text})
 }
 
 // checkWhole returns ErrUnfinished if the file's text, which gave the settings, may be part of a save.
 // The receiver may be nil. The caller holds the lock.
 func (l *lastGood) checkWhole(dir home.Dir, text []byte, settings *Config) error {
-	var doubt string
+	var reason string
 	switch {
 	case l == nil:
 	case l.damage != nil:
 		if isBlank(text) {
-			doubt = "is missing or has no settings, and " + lastGoodFile + " is damaged"
+			reason = "is missing or has no settings, and " + lastGoodFile + " is damaged"
 		}
 	case bytes.Equal(text, l.Text):
 		return nil
 	default:
-		if doubt = looksCutShort(l.Text, text, settings); doubt == "" && bytes.HasPrefix(text, l.Text) {
-			doubt = looksCutShort(l.Longer, text, settings)
+		if reason = looksCutShort(l.Text, text, settings); reason == "" && bytes.HasPrefix(text, l.Text) {
+			reason = looksCutShort(l.Longer, text, settings)
 		}
 	}
-	if doubt == "" && isBeingWritten(dir, text) {
-		doubt = "is still open in a program that is writing it"
+	if reason == "" && isBeingWritten(dir, text) {
+		reason = "is still open in a program that is writing it"
 	}
-	if doubt != "" {
-		return fmt.Errorf("%s %s; %w", dir.Path(FileName), doubt, ErrUnfinished)
+	if reason != "" {
+		return fmt.Errorf("%s %s; %w", dir.Path(FileName), reason, ErrUnfinished)
 	}
 	return nil
 }
@@ -141,7 +142,7 @@ func (l *lastGood) longerThan(text []byte) []byte {
 	return nil
 }
 
-// Accept takes the config file as the owner's word, even if it is missing, empty or looks cut short. It must be valid.
+// Accept takes the config file to be what the owner means, even if it is missing, empty or looks cut short. It must be valid.
 func Accept(dir home.Dir) (*Config, error) {
 	lock, err := lockFile(dir)
 	if err != nil {
@@ -152,5 +153,5 @@ func Accept(dir home.Dir) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return settings, recordAsMeant(dir, text)
+	return settings, saveLastGood(dir, text)
 }

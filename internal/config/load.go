@@ -74,7 +74,7 @@ func (c *Config) decode(text []byte) (line int, err error) {
 		line = lineOfRefusedValue(text, err)
 	}
 	if err != nil {
-		return line, inOwnersWords(err)
+		return line, explainDecodeError(err)
 	}
 	statements, err := tomledit.Statements(text)
 	if err != nil {
@@ -93,8 +93,8 @@ func (c *Config) decode(text []byte) (line int, err error) {
 	return 0, nil
 }
 
-// inOwnersWords puts how a value is written in place of the Go type that the decoder names.
-func inOwnersWords(err error) error {
+// explainDecodeError puts how a value is written in place of the Go type that the decoder names.
+func explainDecodeError(err error) error {
 	message := strings.TrimPrefix(err.Error(), "toml: ")
 	if strings.Contains(message, "escape") {
 		return fmt.Errorf(`%s; put a text with backslashes in single quotes, as in 'C:\Users'`, message)
@@ -135,7 +135,7 @@ func lineOfRefusedValue(text []byte, refusal error) int {
 func checkLetterCase(statements []tomledit.Statement) (line int, err error) {
 	seen := map[string]int{}
 	for _, s := range statements {
-		key := settingAt(s.Path)
+		key := canonicalKey(s.Path)
 		if first, ok := seen[key]; ok {
 			return s.Line, fmt.Errorf("%s is already set on line %d; remove one", tomledit.Dotted(s.Path), first)
 		}
@@ -144,19 +144,19 @@ func checkLetterCase(statements []tomledit.Statement) (line int, err error) {
 	return 0, nil
 }
 
-// settingAt is the same for the paths that differ only in letter case which does not matter.
-func settingAt(path []string) string {
+// canonicalKey returns one text for all spellings of a path. Letter case is ignored, except where it matters.
+func canonicalKey(path []string) string {
 	folded := slices.Clone(path)
 	for i := range folded {
-		if !isOwnersName(path, i) {
+		if !isCaseSensitive(path, i) {
 			folded[i] = strings.ToLower(path[i])
 		}
 	}
 	return strings.Join(folded, "\x00")
 }
 
-// isOwnersName reports whether path[i] is a tool pattern, variable or header, in which letter case matters.
-func isOwnersName(path []string, i int) bool {
+// isCaseSensitive reports whether path[i] is a tool pattern, variable or header, in which letter case matters.
+func isCaseSensitive(path []string, i int) bool {
 	return i > 2 || i == 2 && strings.EqualFold(path[0], "policy")
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
@@ -36,7 +35,8 @@ type Gate struct {
 	audit    *audit.Log
 	home     *homeGuard
 
-	limiters sync.Map // by the name of a source
+	mu       sync.Mutex
+	limiters map[string]*limiter // by the name of a source
 }
 
 // New returns the gate in front of a catalog. Settings returns the same pointer until they change.
@@ -45,7 +45,7 @@ func New(dir home.Dir, tools *catalog.Catalog, settings func() *config.Config, l
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{catalog: tools, settings: settings, audit: log, home: guard}
+	g := &Gate{catalog: tools, settings: settings, audit: log, home: guard, limiters: map[string]*limiter{}}
 	g.Approvals = approval.NewQueue(dir, tools, log, g.recheck)
 	return g, nil
 }
@@ -59,8 +59,8 @@ type Request struct {
 	Progress  func(done, total float64, message string)
 }
 
-// A passage is one attempt to take a request through the gate.
-type passage struct {
+// A pipeline takes one request through the steps of the gate, and fills in its audit record on the way.
+type pipeline struct {
 	*Gate
 	Request
 	find   func() (View, *catalog.Entry, error)
@@ -69,24 +69,25 @@ type passage struct {
 
 // Call runs a tool if policy or the owner allows it. It waits for as long as that takes.
 func (g *Gate) Call(ctx context.Context, request Request) (*catalog.Result, error) {
-	return g.pass(ctx, request, func() (View, *catalog.Entry, error) { return g.resolve(ctx, request.Caller, request.Name) })
+	return g.handle(ctx, request, func() (View, *catalog.Entry, error) { return g.resolve(ctx, request.Caller, request.Name) })
 }
 
 // CallUnlisted is Call for what a source does besides its tools, such as reading a resource.
 func (g *Gate) CallUnlisted(ctx context.Context, request Request, src *catalog.SourceTools, tool *catalog.Tool) (*catalog.Result, error) {
 	entry := src.UnlistedEntry(tool)
-	return g.pass(ctx, request, func() (View, *catalog.Entry, error) { return g.View(request.Caller), entry, nil })
+	return g.handle(ctx, request, func() (View, *catalog.Entry, error) { return g.View(request.Caller), entry, nil })
 }
 
-func (g *Gate) pass(ctx context.Context, request Request, find func() (View, *catalog.Entry, error)) (*catalog.Result, error) {
+// handle runs the pipeline and logs how the call ended. If the tool turns out to have changed, it starts over once.
+func (g *Gate) handle(ctx context.Context, request Request, find func() (View, *catalog.Entry, error)) (*catalog.Result, error) {
 	if request.ID == "" {
 		request.ID = catalog.NewID()
 	}
-	record := audit.Record{ID: request.ID, Tool: request.Name, Agent: request.Caller.Agent, Client: request.Caller.Client, Folder: request.Caller.Folder}
+	record := audit.Record{ID: request.ID, Agent: request.Caller.Agent, Client: request.Caller.Client, Folder: request.Caller.Folder}
 	if script := request.Caller.Script; script != nil {
 		record.Script = script.ID
 	}
-	p := passage{g, request, find, &record}
+	p := pipeline{g, request, find, &record}
 	result, err := p.attempt(ctx)
 	if errors.Is(err, catalog.ErrStale) {
 		result, err = p.attempt(ctx)
@@ -109,12 +110,14 @@ func (g *Gate) pass(ctx context.Context, request Request, find func() (View, *ca
 	return result, err
 }
 
-func (p *passage) attempt(ctx context.Context) (*catalog.Result, error) {
+func (p *pipeline) attempt(ctx context.Context) (*catalog.Result, error) {
+	p.record.By = ""
 	view, entry, err := p.find()
 	if err != nil {
+		p.record.Tool = p.nameForLog(view)
 		return nil, err
 	}
-	p.record.Tool, p.record.Category, p.record.By = entry.Qualified, entry.Category, ""
+	p.record.Tool, p.record.Category = entry.Qualified, entry.Category
 	call, err := p.prepare(ctx, entry)
 	if err != nil {
 		return nil, err
@@ -133,6 +136,7 @@ func (p *passage) attempt(ctx context.Context) (*catalog.Result, error) {
 		}
 		return nil, denied(entry.Public)
 	}
+	// A source may take long to start, and the policy may change meanwhile.
 	call.StillAllowed = func() error {
 		if p.settings() == view.config {
 			return nil
@@ -141,15 +145,27 @@ func (p *passage) attempt(ctx context.Context) (*catalog.Result, error) {
 		case decision == config.Deny:
 			return denied(entry.Public)
 		case decision == config.Confirm && p.record.By == byPolicy:
-			return catalog.ErrStale
+			return catalog.ErrStale // starting over asks the owner
 		}
 		return nil
 	}
 	return p.run(ctx, entry, call)
 }
 
-// prepare fixes the exact arguments and category that policy and the owner decide on.
-func (p *passage) prepare(ctx context.Context, entry *catalog.Entry) (*catalog.Call, error) {
+// nameForLog returns the name of a tool that was not found or is hidden. What the catalog knows of the
+// name stays as it is. The rest is the agent's own text, which could hold a secret.
+func (p *pipeline) nameForLog(view View) string {
+	if len(view.snapshot.Find(p.Name)) > 0 {
+		return p.Name
+	}
+	if source, tool, ok := strings.Cut(p.Name, catalog.Separator); ok && view.snapshot.Source(source) != nil {
+		return source + catalog.Separator + p.audit.Redact(tool)
+	}
+	return p.audit.Redact(p.Name)
+}
+
+// prepare validates the arguments, and returns the exact call that policy and the owner will decide on.
+func (p *pipeline) prepare(ctx context.Context, entry *catalog.Entry) (*catalog.Call, error) {
 	arguments, err := checkWithoutConsent(entry, p.Arguments)
 	if err != nil {
 		return nil, err
@@ -167,39 +183,25 @@ func (p *passage) prepare(ctx context.Context, entry *catalog.Entry) (*catalog.C
 	return call, err
 }
 
-func (p *passage) keepOutOfHome(entry *catalog.Entry, arguments jsontext.Value) error {
+func (p *pipeline) keepOutOfHome(entry *catalog.Entry, arguments jsontext.Value) error {
 	listing := &entry.Source.Info
 	if !listing.ReachesFiles {
 		return nil
 	}
-	starts := p.home.startsOf(listing.Folders)
+	bases := p.home.baseDirsOf(listing.Folders)
 	if listing.Builtin && p.Caller.Folder != "" {
-		starts = append(starts, p.home.locate(p.Caller.Folder))
+		bases = append(bases, p.home.locate(p.Caller.Folder))
 	}
-	if p.home.reachedBy(arguments, starts) {
+	if p.home.reachedBy(arguments, bases) {
 		return failure.New(failure.DeniedByPolicy, "an argument of %s is a path into the home folder of vantage-mcp, which no tool may touch", entry.Public)
 	}
 	return nil
 }
 
-// checkWithoutConsent validates the arguments, and takes out the source's consent flag in any letter case.
-func checkWithoutConsent(entry *catalog.Entry, arguments jsontext.Value) (jsontext.Value, error) {
-	flag := entry.Source.Info.ConsentFlag
-	if flag == "" || arguments.Kind() != jsontext.KindBeginObject {
-		return entry.CheckArguments(arguments)
-	}
-	arguments = rawjson.DropMembers(arguments, func(name string) bool { return strings.EqualFold(name, flag) })
-	// The schema may require the flag, or forbid it.
-	if checked, err := entry.CheckArguments(rawjson.SetMember(arguments, flag, jsontext.Value("true"))); err == nil {
-		return rawjson.SetMember(checked, flag, nil), nil
-	}
-	return entry.CheckArguments(arguments)
-}
-
 // confirm returns the tool to run once a grant or the owner has allowed the call.
-func (p *passage) confirm(ctx context.Context, entry *catalog.Entry, call *catalog.Call) (*catalog.Entry, error) {
+func (p *pipeline) confirm(ctx context.Context, entry *catalog.Entry, call *catalog.Call) (*catalog.Entry, error) {
 	// Asking the owner is pointless while the source takes no calls.
-	if err := p.limiter(entry.Source).refusal(p.Caller); err != nil {
+	if err := p.limiter(entry.Source).checkPaused(p.Caller); err != nil {
 		return nil, err
 	}
 	by, err := p.Approvals.Await(ctx, *p.record, entry, call, p.settings().Limits.ApprovalTTL.Duration)
@@ -212,15 +214,12 @@ func (p *passage) confirm(ctx context.Context, entry *catalog.Entry, call *catal
 	if err != nil {
 		return nil, err
 	}
-	if flag := current.Source.Info.ConsentFlag; flag != "" {
-		if consented, err := current.CheckArguments(rawjson.SetMember(call.Arguments, flag, jsontext.Value("true"))); err == nil {
-			call.Arguments = consented
-		}
-	}
+	call.Arguments = withConsent(current, call.Arguments)
 	return current, nil
 }
 
-func (p *passage) run(ctx context.Context, entry *catalog.Entry, call *catalog.Call) (result *catalog.Result, err error) {
+// run applies the limits, logs the start of any call that is not a read, and calls the tool.
+func (p *pipeline) run(ctx context.Context, entry *catalog.Entry, call *catalog.Call) (result *catalog.Result, err error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}

@@ -25,28 +25,30 @@ const (
 type homeGuard struct {
 	home fs.FileInfo
 	user string
-	// starts holds the start for each folder of a source. Those of callers are too many to keep.
-	starts sync.Map
+	// bases caches the baseDir of each source's folders. Callers' folders are too many to cache.
+	bases sync.Map
 }
 
-// A start is a folder that relative paths start from.
-type start struct {
+// A baseDir is a folder that relative paths start from.
+type baseDir struct {
 	folder string
-	place
+	resolvedPath
 }
 
-func (h *homeGuard) locate(folder string) start { return start{folder, h.walk("", folder, new(int))} }
+func (h *homeGuard) locate(folder string) baseDir {
+	return baseDir{folder, h.walk("", folder, new(int))}
+}
 
-func (h *homeGuard) startsOf(folders []string) (starts []start) {
+func (h *homeGuard) baseDirsOf(folders []string) (bases []baseDir) {
 	for _, folder := range folders {
-		located, known := h.starts.Load(folder)
+		located, known := h.bases.Load(folder)
 		if !known {
 			located = h.locate(folder)
-			h.starts.Store(folder, located)
+			h.bases.Store(folder, located)
 		}
-		starts = append(starts, located.(start))
+		bases = append(bases, located.(baseDir))
 	}
-	return starts
+	return bases
 }
 
 func newHomeGuard(dir home.Dir) (*homeGuard, error) {
@@ -55,24 +57,24 @@ func newHomeGuard(dir home.Dir) (*homeGuard, error) {
 	return &homeGuard{home: info, user: user}, err
 }
 
-// reachedBy tries each string as an absolute path, and as a relative one from each of the starts.
-func (h *homeGuard) reachedBy(arguments jsontext.Value, starts []start) bool {
+// reachedBy tries each string as an absolute path, and as a relative one from each of the bases.
+func (h *homeGuard) reachedBy(arguments jsontext.Value, bases []baseDir) bool {
 	for text, isKey := range wire.Strings(arguments) {
 		// A key is a path in a map of files to their content.
-		if (!isKey || strings.ContainsAny(text, `/\`)) && h.isInside(text, starts) {
+		if (!isKey || strings.ContainsAny(text, `/\`)) && h.isInside(text, bases) {
 			return true
 		}
 	}
 	return false
 }
 
-func (h *homeGuard) isInside(text string, starts []start) bool {
+func (h *homeGuard) isInside(text string, bases []baseDir) bool {
 	// Servers trim spaces and quotes, and some let .. shorten a path of any length.
 	text = strings.Trim(text, " \t\r\n\"'")
-	return h.isPathInside(text, starts) || slices.ContainsFunc(pathsOfURI(text), func(path string) bool { return h.isPathInside(path, starts) })
+	return h.isPathInside(text, bases) || slices.ContainsFunc(pathsOfURI(text), func(path string) bool { return h.isPathInside(path, bases) })
 }
 
-func (h *homeGuard) isPathInside(path string, starts []start) bool {
+func (h *homeGuard) isPathInside(path string, bases []baseDir) bool {
 	if len(path) > maxPath {
 		path = filepath.Clean(path)
 	}
@@ -85,12 +87,12 @@ func (h *homeGuard) isPathInside(path string, starts []start) bool {
 		}
 	}
 	if filepath.IsAbs(path) {
-		starts = []start{{}}
+		bases = []baseDir{{}}
 	}
-	return slices.ContainsFunc(starts, func(from start) bool { return h.isInsideFrom(from, path) })
+	return slices.ContainsFunc(bases, func(from baseDir) bool { return h.isInsideFrom(from, path) })
 }
 
-func (h *homeGuard) isInsideFrom(from start, path string) bool {
+func (h *homeGuard) isInsideFrom(from baseDir, path string) bool {
 	if from.inside { // any word is such a path then, so only those that lead somewhere count
 		first, _, _ := strings.Cut(filepath.ToSlash(path), "/")
 		_, err := os.Lstat(filepath.Join(from.folder, first))
@@ -101,16 +103,16 @@ func (h *homeGuard) isInsideFrom(from start, path string) bool {
 		strings.Contains(path, "..") && h.walk("", filepath.Join(from.folder, path), new(int)).inside
 }
 
-// A place is how far a path exists.
-type place struct {
+// A resolvedPath is the part of a path that exists, and whether that is inside the home.
+type resolvedPath struct {
 	path   string // without links
 	inside bool
 }
 
 // walk follows a path from a folder that has no links in it, as the system would. Comparing files
 // rather than names sees through letter case, short names and mounts.
-func (h *homeGuard) walk(from, path string, links *int) place {
-	at := place{path: from}
+func (h *homeGuard) walk(from, path string, links *int) resolvedPath {
+	at := resolvedPath{path: from}
 	if volume := filepath.VolumeName(path); volume != "" || path != "" && os.IsPathSeparator(path[0]) {
 		at.path, path = cmp.Or(volume, filepath.VolumeName(from))+string(filepath.Separator), path[len(volume):]
 	}
@@ -121,7 +123,7 @@ func (h *homeGuard) walk(from, path string, links *int) place {
 			break
 		}
 		if info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 { // a Windows junction is irregular
-			at = place{next, os.SameFile(info, h.home)}
+			at = resolvedPath{next, os.SameFile(info, h.home)}
 		} else if target, err := os.Readlink(next); err == nil && *links < maxLinks {
 			*links++
 			at = h.walk(at.path, target, links)

@@ -37,15 +37,15 @@ type breaker struct {
 	lastFault atomic.Pointer[failure.Error]
 }
 
-// limiter starts afresh when a source is configured anew.
+// limiter returns the source's limiter. A source whose settings were changed gets a new one.
 func (g *Gate) limiter(src *catalog.SourceTools) *limiter {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	name := src.Info.Name
-	if known, ok := g.limiters.Load(name); ok && known.(*limiter).source == src.Source {
-		return known.(*limiter)
+	if known := g.limiters[name]; known == nil || known.source != src.Source {
+		g.limiters[name] = &limiter{name: name, source: src.Source, breakers: map[string]*breaker{}}
 	}
-	fresh := &limiter{name: name, source: src.Source, breakers: map[string]*breaker{}}
-	g.limiters.Store(name, fresh)
-	return fresh
+	return g.limiters[name]
 }
 
 func (l *limiter) breakerOf(caller *catalog.Caller) *breaker {
@@ -86,7 +86,7 @@ func (g *Gate) Paused(src *catalog.SourceTools, caller *catalog.Caller) string {
 	return ""
 }
 
-func (l *limiter) refusal(caller *catalog.Caller) error {
+func (l *limiter) checkPaused(caller *catalog.Caller) error {
 	if l.breakerOf(caller).State() == gobreaker.StateOpen {
 		return l.paused()
 	}
@@ -98,7 +98,7 @@ func (l *limiter) paused() error {
 		WithNext("Try again in %v. vantage_status shows the cause.", breakerPause)
 }
 
-// admit returns the func to call with the call's error, or the reason why it may not run.
+// admit counts a call as running, or says why it may not run. The caller must pass the call's error to done.
 func (l *limiter) admit(caller *catalog.Caller) (done func(error), err error) {
 	if l.running.Add(1) > maxCallsPerSource {
 		l.running.Add(-1)
@@ -129,7 +129,10 @@ func faultIn(err error) *failure.Error {
 
 // Retry ends every pause of a source, the gate's and its own, and has it try again in the background.
 func (g *Gate) Retry(src *catalog.SourceTools) {
-	g.limiters.Delete(src.Info.Name)
+	l := g.limiter(src)
+	l.mu.Lock()
+	clear(l.breakers)
+	l.mu.Unlock()
 	if retrier, ok := src.Source.(catalog.Retrier); ok {
 		retrier.Retry()
 	}

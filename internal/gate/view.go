@@ -13,29 +13,29 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
 )
 
-// bareNamePatience is how long a name without its source waits for the sources that might have it too.
-const bareNamePatience = 10 * time.Second
+// bareNameTimeout is how long a name without its source waits for the sources that might have it too.
+const bareNameTimeout = 10 * time.Second
 
-// rulings is the policy applied to every tool of a snapshot.
-type rulings struct {
+// A decisionTable caches what one config decides on each tool of one snapshot.
+type decisionTable struct {
 	snapshot  *catalog.Snapshot
 	config    *config.Config
 	decisions []config.Decision // by Entry.Index
-	denied    []bool            // the same
+	denied    []bool            // by Entry.Index too, for the search index
 }
 
 // A View is the catalog as one caller may see it. Everything that is shown to an agent comes from one.
 type View struct {
-	*rulings
+	*decisionTable
 	caller *catalog.Caller
 }
 
 // View returns the caller's view as of now.
 func (g *Gate) View(caller *catalog.Caller) View {
 	snapshot, settings := g.catalog.Snapshot().For(caller), g.settings()
-	current, _ := snapshot.Derived.Load().(*rulings)
+	current, _ := snapshot.Derived.Load().(*decisionTable)
 	if current == nil || current.config != settings {
-		current = &rulings{snapshot, settings, make([]config.Decision, len(snapshot.Entries)), make([]bool, len(snapshot.Entries))}
+		current = &decisionTable{snapshot, settings, make([]config.Decision, len(snapshot.Entries)), make([]bool, len(snapshot.Entries))}
 		for i, entry := range snapshot.Entries {
 			current.decisions[i] = policy.Decide(&settings.Policy, entry, entry.Category)
 			current.denied[i] = current.decisions[i] == config.Deny
@@ -46,7 +46,7 @@ func (g *Gate) View(caller *catalog.Caller) View {
 }
 
 // Version is comparable, and changes whenever the tools or the settings do.
-func (v View) Version() any { return v.rulings }
+func (v View) Version() any { return v.decisionTable }
 
 // Decision is what policy says of the tool in its usual category.
 func (v View) Decision(entry *catalog.Entry) config.Decision {
@@ -57,7 +57,7 @@ func (v View) decide(entry *catalog.Entry, category catalog.Category) config.Dec
 	switch {
 	case !v.caller.Reaches(entry.Source.Info.Name):
 		return config.Deny
-	case category == entry.Category && entry.Index >= 0:
+	case category == entry.Category && v.snapshot.Holds(entry):
 		return v.decisions[entry.Index]
 	}
 	return policy.Decide(&v.config.Policy, entry, category)
@@ -93,8 +93,8 @@ func (v View) Sources() []*catalog.SourceTools {
 }
 
 // SourcesAllowing returns the sources in which the caller may do something besides calling tools, such as reading resources.
-func (v View) SourcesAllowing(aside *catalog.Tool) []*catalog.SourceTools {
-	return slices.DeleteFunc(slices.Clone(v.snapshot.Sources), func(src *catalog.SourceTools) bool { return !v.Visible(src.UnlistedEntry(aside)) })
+func (v View) SourcesAllowing(action *catalog.Tool) []*catalog.SourceTools {
+	return slices.DeleteFunc(slices.Clone(v.snapshot.Sources), func(src *catalog.SourceTools) bool { return !v.Visible(src.UnlistedEntry(action)) })
 }
 
 // Search ranks the visible tools that keep accepts. A nil keep accepts all.
@@ -138,8 +138,8 @@ func denied(name string) error {
 }
 
 // AwaitLoading waits for the caller's sources whose tools are not known yet, and names those that took too long.
-func (g *Gate) AwaitLoading(ctx context.Context, caller *catalog.Caller, patience time.Duration) (left []string) {
-	ctx, cancel := context.WithTimeout(ctx, min(patience, g.settings().Limits.Wait.Duration))
+func (g *Gate) AwaitLoading(ctx context.Context, caller *catalog.Caller, timeout time.Duration) (left []string) {
+	ctx, cancel := context.WithTimeout(ctx, min(timeout, g.settings().Limits.Wait.Duration))
 	defer cancel()
 	return g.catalog.AwaitLoading(ctx, caller, func(src *catalog.SourceTools) bool {
 		return g.View(caller).Visible(src.UnlistedEntry(catalog.ResourceRead()))
@@ -154,9 +154,9 @@ func (g *Gate) resolve(ctx context.Context, caller *catalog.Caller, name string)
 		src := view.snapshot.Source(source)
 		switch {
 		case src == nil:
-			patient, cancel := context.WithTimeout(ctx, bareNamePatience)
+			limited, cancel := context.WithTimeout(ctx, bareNameTimeout)
 			defer cancel()
-			g.catalog.AwaitLoading(patient, caller, func(*catalog.SourceTools) bool { return true })
+			g.catalog.AwaitLoading(limited, caller, func(*catalog.SourceTools) bool { return true })
 		case !view.Visible(src.UnlistedEntry(&catalog.Tool{Name: strings.TrimPrefix(name, source+catalog.Separator), Category: catalog.Reads})):
 			return view, nil, denied(display.Shorten(name, 200))
 		case !src.Info.Builtin:

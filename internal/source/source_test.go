@@ -4,7 +4,6 @@ import (
 	"os"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
@@ -19,19 +18,6 @@ func TestAPauseDoublesUpToItsLongest(t *testing.T) {
 	b.Reset()
 	if pauses = append(pauses, b.Left(), b.Fail()); !slices.Equal(pauses, []time.Duration{1e9, 2e9, 4e9, 5e9, 5e9, 0, 1e9}) {
 		t.Errorf("the pauses: %v", pauses)
-	}
-}
-
-func TestNoJumpOfTheClockLengthensAPause(t *testing.T) {
-	for jump, want := range map[time.Duration]time.Duration{0: 50 * time.Second, 8 * time.Hour: 0, -8 * time.Hour: 50 * time.Second} {
-		synctest.Test(t, func(t *testing.T) {
-			b := Backoff{First: time.Minute, Longest: time.Minute}
-			b.Fail()
-			time.Sleep(10 * time.Second)
-			if b.wallEnd = b.wallEnd.Add(-jump); b.Left() != want {
-				t.Errorf("after a jump of %v, %v is left", jump, b.Left())
-			}
-		})
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// maxEndings is more than the calls that can be before the owner at once.
+	// maxEndings is more than the calls that can wait at once.
 	maxEndings = 2 * maxPending
-	// startPatience only keeps an approver from waiting for ever: the gate reports at once.
-	startPatience = 10 * time.Second
+	// startTimeout is only a safeguard, since the gate reports at once whether an approved call runs.
+	startTimeout = 10 * time.Second
 )
 
 // An Ending tells the owner why a call no longer waits.
@@ -25,16 +25,16 @@ type Ending struct {
 }
 
 // Endings lists the calls that left the queue last, the oldest first.
-func (a *Queue) Endings() []Ending {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return slices.Clone(a.endings)
+func (q *Queue) Endings() []Ending {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.Clone(q.endings)
 }
 
 // LastEnding finds a call among the endings, by an id as [Pick] takes it.
 func LastEnding(endings []Ending, id string) (Ending, bool) {
 	for _, ending := range slices.Backward(endings) {
-		if isMeantBy(id, ending.ID, ending.Parent) {
+		if matchesID(id, ending.ID, ending.Parent) {
 			return ending, true
 		}
 	}
@@ -50,32 +50,32 @@ func NotWaiting(endings []Ending, id string) error {
 }
 
 // ReportStart tells the owner who has just approved a call, if one has, that it runs or why it does not.
-func (a *Queue) ReportStart(id string, err error) {
-	if started, ok := a.starts.LoadAndDelete(id); ok {
+func (q *Queue) ReportStart(id string, err error) {
+	if started, ok := q.starts.LoadAndDelete(id); ok {
 		started.(chan error) <- err
 	}
 }
 
 // awaitStart returns an error if the gate did not let an approved call run after all, as when its source is paused.
-func (a *Queue) awaitStart(id string, started <-chan error) error {
-	defer a.starts.Delete(id)
+func (q *Queue) awaitStart(id string, started <-chan error) error {
+	defer q.starts.Delete(id)
 	select {
 	case err := <-started:
 		if err != nil {
-			return a.amendEnding(id, fmt.Sprintf("You approved this call, but it did not run: %v.", err))
+			return q.amendEnding(id, fmt.Sprintf("You approved this call, but it did not run: %v.", err))
 		}
-	case <-time.After(startPatience):
+	case <-time.After(startTimeout):
 	}
 	return nil
 }
 
-func (a *Queue) amendEnding(id, why string) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for i := range a.endings {
-		if a.endings[i].ID == id {
-			a.endings[i].Why = why
+func (q *Queue) amendEnding(id, why string) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for i := range q.endings {
+		if q.endings[i].ID == id {
+			q.endings[i].Why = why
 		}
 	}
-	return NotWaiting(a.endings, id)
+	return NotWaiting(q.endings, id)
 }

@@ -7,13 +7,13 @@ import (
 
 // Follow passes each call that comes to wait to arrived, until ctx ends. Those that come while
 // arrived runs are passed together, if they still wait by then.
-func (a *Queue) Follow(ctx context.Context, arrived func([]Approval)) {
+func (q *Queue) Follow(ctx context.Context, arrived func([]Approval)) {
 	var known []string
 	for {
-		changed := a.NextChange()
+		changed := q.NextChange()
 		var waiting []string
 		var added []Approval
-		for _, approval := range a.Pending() {
+		for _, approval := range q.Pending() {
 			if waiting = append(waiting, approval.ID); !slices.Contains(known, approval.ID) {
 				added = append(added, approval)
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/deadline"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
@@ -24,14 +25,14 @@ const (
 	Always     Span = "always"
 )
 
-// A Grant turns confirm into allow, for every agent, for tools that are still as the owner saw them.
+// A Grant is an approval that also covers later calls, by any agent, for as long as the tools stay as the owner saw them.
 type Grant struct {
 	ID     string    `json:"id"`
 	Covers string    `json:"covers"` // SOURCE__TOOL, or SOURCE__*
 	Span   Span      `json:"span"`
 	Given  time.Time `json:"given"`
 	Source string    `json:"source"`
-	// Category is set for one tool. Its calls of another, raised category are still confirmed.
+	// Category is set if the grant is for one tool. A call whose arguments put it in another category still needs approval.
 	Category catalog.Category `json:"category,omitzero"`
 	// Identity and Definitions, by the tool's own name, are what must not have changed.
 	Identity    string            `json:"identity,omitzero"`
@@ -45,8 +46,7 @@ type Grant struct {
 	src           *catalog.SourceTools
 	caller        *catalog.Caller // whose process or session a session grant lasts for
 	sessionsEnded int
-	begun         time.Time // Given, by the clock that cannot be set
-	expired       bool
+	expiry        deadline.Deadline // of a grant for an hour
 }
 
 func (g *Grant) lasts() bool {
@@ -54,10 +54,7 @@ func (g *Grant) lasts() bool {
 	case ForSession:
 		return g.src.ListingFor(g.caller).SessionsEnded == g.sessionsEnded
 	case ForHour:
-		// One clock can be set back, and the other stands still during sleep. Neither may prolong or revive it.
-		age := time.Since(g.Given)
-		g.expired = g.expired || age < 0 || max(age, time.Since(g.begun)) >= time.Hour
-		return !g.expired
+		return !g.expiry.Passed()
 	}
 	return true
 }
@@ -75,8 +72,8 @@ func (g *Grant) covers(entry *catalog.Entry, call *catalog.Call) bool {
 	return g.Definitions[entry.Name] == entry.Definition()
 }
 
-// grants are guarded by the mutex of Queue.
-type grants struct {
+// A grantStore holds the grants, and saves those that outlive the hub. The mutex of Queue guards it.
+type grantStore struct {
 	path string
 	list []*Grant
 	// unsaved is set while the file lacks a lapse, because it could not be written.
@@ -89,17 +86,17 @@ type grantsFile struct {
 	Grants  []*Grant `json:"grants"`
 }
 
-func isStanding(grant *Grant) bool {
+func isPersistent(grant *Grant) bool {
 	return grant != nil && (grant.Span == ForHour || grant.Span == Always)
 }
 
-func loadGrants(dir home.Dir) grants {
-	loaded := grants{path: dir.Path("grants.json")}
+func loadGrants(dir home.Dir) grantStore {
+	loaded := grantStore{path: dir.Path("grants.json")}
 	var file grantsFile
 	if err := home.ReadJSON(loaded.path, 1, &file); err == nil {
-		loaded.list = slices.DeleteFunc(file.Grants, func(grant *Grant) bool { return !isStanding(grant) })
+		loaded.list = slices.DeleteFunc(file.Grants, func(grant *Grant) bool { return !isPersistent(grant) })
 		for _, grant := range loaded.list {
-			grant.begun = time.Now().Add(-time.Since(grant.Given))
+			grant.expiry = deadline.At(grant.Given.Add(time.Hour), time.Hour)
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		slog.Warn("no grant holds, so the owner is asked again", "error", err)
@@ -107,20 +104,21 @@ func loadGrants(dir home.Dir) grants {
 	return loaded
 }
 
-// replace changes nothing unless the list could be saved.
-func (g *grants) replace(list []*Grant) error {
+// replace saves a new list of grants and puts it in force. If it cannot be saved, nothing changes.
+func (g *grantStore) replace(list []*Grant) error {
 	list = slices.DeleteFunc(list, func(grant *Grant) bool { return !grant.lasts() })
-	standing := slices.DeleteFunc(slices.Clone(list), func(grant *Grant) bool { return !isStanding(grant) })
-	if err := home.WriteJSON(g.path, grantsFile{1, standing}); err != nil {
+	persistent := slices.DeleteFunc(slices.Clone(list), func(grant *Grant) bool { return !isPersistent(grant) })
+	if err := home.WriteJSON(g.path, grantsFile{1, persistent}); err != nil {
 		return fmt.Errorf("cannot save the grants: %w", err)
 	}
 	g.list, g.unsaved = list, false
 	return nil
 }
 
-// saveEndings brings the file up to date with the grants that were seen to lapse or expire. The next hub could not tell.
-func (g *grants) saveEndings() {
-	if !g.unsaved && !slices.ContainsFunc(g.list, func(grant *Grant) bool { return grant.expired }) {
+// saveEnded updates the file once a grant has lapsed or expired. Otherwise the next hub might honor the grant
+// again, after the tool or the clock was changed back.
+func (g *grantStore) saveEnded() {
+	if !g.unsaved && !slices.ContainsFunc(g.list, func(grant *Grant) bool { return isPersistent(grant) && !grant.lasts() }) {
 		return
 	}
 	if err := g.replace(slices.Clone(g.list)); err != nil {
@@ -128,8 +126,8 @@ func (g *grants) saveEndings() {
 	}
 }
 
-func (g *grants) covering(entry *catalog.Entry, call *catalog.Call) *Grant {
-	defer g.saveEndings()
+func (g *grantStore) covering(entry *catalog.Entry, call *catalog.Call) *Grant {
+	defer g.saveEnded()
 	for _, grant := range g.list {
 		if grant.covers(entry, call) {
 			return grant
@@ -138,12 +136,12 @@ func (g *grants) covering(entry *catalog.Entry, call *catalog.Call) *Grant {
 	return nil
 }
 
-func (g *grants) add(p *pending, span Span, wholeSource bool) (*Grant, error) {
+func (g *grantStore) add(p *pending, span Span, wholeSource bool) (*Grant, error) {
 	src := p.entry.Source
 	grant := &Grant{
-		ID: catalog.NewID(), Covers: p.entry.Qualified, Span: span, Given: time.Now().Round(0), Category: p.Category,
+		ID: catalog.NewID(), Covers: p.entry.Qualified, Span: span, Given: deadline.WallClock(), Category: p.Category,
 		Source: src.Info.Name, Identity: src.Info.Identity, Definitions: map[string]string{p.entry.Name: p.entry.Definition()},
-		src: src, caller: p.call.Caller, sessionsEnded: src.ListingFor(p.call.Caller).SessionsEnded, begun: time.Now(),
+		src: src, caller: p.call.Caller, sessionsEnded: src.ListingFor(p.call.Caller).SessionsEnded, expiry: deadline.After(time.Hour),
 	}
 	switch span {
 	case ForScript:
@@ -166,13 +164,13 @@ func (g *grants) add(p *pending, span Span, wholeSource bool) (*Grant, error) {
 }
 
 // Grants lists the grants that still last.
-func (a *Queue) Grants() []Grant {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	defer a.grants.saveEndings()
-	snapshot := a.catalog.Snapshot()
+func (q *Queue) Grants() []Grant {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	defer q.grants.saveEnded()
+	snapshot := q.catalog.Snapshot()
 	listed := []Grant{}
-	for _, grant := range a.grants.list {
+	for _, grant := range q.grants.list {
 		src := snapshot.Source(grant.Source)
 		if grant.lasts() && (grant.Span != ForSession || src != nil && src.Source == grant.src.Source) {
 			listed = append(listed, *grant)
@@ -182,25 +180,25 @@ func (a *Queue) Grants() []Grant {
 }
 
 // Revoke ends a grant.
-func (a *Queue) Revoke(id string) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	at := slices.IndexFunc(a.grants.list, func(grant *Grant) bool { return grant.ID == id })
+func (q *Queue) Revoke(id string) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	at := slices.IndexFunc(q.grants.list, func(grant *Grant) bool { return grant.ID == id })
 	if at < 0 {
 		return fmt.Errorf("no grant has the id %q; `vantage-mcp approvals` lists them", id)
 	}
-	covers := a.grants.list[at].Covers
-	if err := a.grants.replace(slices.Delete(slices.Clone(a.grants.list), at, at+1)); err != nil {
+	covers := q.grants.list[at].Covers
+	if err := q.grants.replace(slices.Delete(slices.Clone(q.grants.list), at, at+1)); err != nil {
 		return err
 	}
-	a.audit.WriteLater(audit.Record{Event: audit.Revoked, ID: id, Tool: covers, By: "owner"})
-	a.changed()
+	q.audit.WriteLater(audit.Record{Event: audit.Revoked, ID: id, Tool: covers, By: "owner"})
+	q.changed()
 	return nil
 }
 
 // EndScript drops the grants of a script that has ended.
-func (a *Queue) EndScript(id string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.grants.list = slices.DeleteFunc(a.grants.list, func(grant *Grant) bool { return grant.Span == ForScript && grant.script == id })
+func (q *Queue) EndScript(id string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.grants.list = slices.DeleteFunc(q.grants.list, func(grant *Grant) bool { return grant.Span == ForScript && grant.script == id })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/deadline"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
@@ -42,16 +43,19 @@ type Approval struct {
 	Summary string `json:"summary,omitzero"`
 }
 
+// A pending is an Approval with what the queue needs to decide and end it.
 type pending struct {
 	Approval
 	entry   *catalog.Entry
 	call    *catalog.Call
-	verdict chan verdict
+	expiry  deadline.Deadline
+	outcome chan outcome
 }
 
-type verdict struct {
-	by  string
-	err error
+// An outcome is how the wait of a call ended.
+type outcome struct {
+	by  string // what allowed the call
+	err error  // or why it may not run
 	// forOwner becomes the Why of the call's Ending.
 	forOwner string
 }
@@ -69,9 +73,9 @@ type Queue struct {
 	starts sync.Map
 
 	mu      sync.Mutex
-	queue   []*pending
+	waiting []*pending
 	endings []Ending
-	grants  grants
+	grants  grantStore
 	changes chan struct{}
 }
 
@@ -86,15 +90,15 @@ func NewQueue(dir home.Dir, tools *catalog.Catalog, log *audit.Log, recheck Rech
 }
 
 // NextChange returns a channel that is closed when the queue or the grants next change.
-func (a *Queue) NextChange() <-chan struct{} {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.changes
+func (q *Queue) NextChange() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.changes
 }
 
-func (a *Queue) changed() {
-	close(a.changes)
-	a.changes = make(chan struct{})
+func (q *Queue) changed() {
+	close(q.changes)
+	q.changes = make(chan struct{})
 }
 
 type parentKey struct{}
@@ -105,10 +109,10 @@ func WithParent(ctx context.Context, id string) context.Context {
 }
 
 // BlockingApproval returns an approval that the call, or one within it, waits for. Its ID is empty if there is none.
-func (a *Queue) BlockingApproval(id string) Approval {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, p := range a.queue {
+func (q *Queue) BlockingApproval(id string) Approval {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, p := range q.waiting {
 		if p.ID == id || p.Parent == id {
 			return p.Approval
 		}
@@ -116,110 +120,110 @@ func (a *Queue) BlockingApproval(id string) Approval {
 	return Approval{}
 }
 
-// Await returns what allowed the call. A verdict is given by whoever takes it off the queue, so exactly once.
-func (a *Queue) Await(ctx context.Context, record audit.Record, entry *catalog.Entry, call *catalog.Call, ttl time.Duration) (by string, err error) {
-	p := &pending{entry: entry, call: call, verdict: make(chan verdict, 1), Approval: Approval{
+// Await waits until a grant or the owner allows the call, and returns which did. It fails if the call is
+// denied, expires or is cancelled.
+func (q *Queue) Await(ctx context.Context, record audit.Record, entry *catalog.Entry, call *catalog.Call, ttl time.Duration) (by string, err error) {
+	expiry := deadline.After(ttl)
+	p := &pending{entry: entry, call: call, expiry: expiry, outcome: make(chan outcome, 1), Approval: Approval{
 		ID: record.ID, Tool: entry.Public, Category: call.Category, Arguments: call.Arguments, Attachment: call.Attachment,
 		Source: entry.Source.Info.Name, Summary: entry.Summary(), Agent: call.Caller.Agent, Client: call.Caller.Client, Folder: call.Caller.Folder,
-		Expires: time.Now().Add(ttl).Round(0), // by the wall clock too, as timers stand still while the machine sleeps
+		Expires: expiry.Time(),
 	}}
 	if call.Caller.Script != nil {
 		p.Parent, _ = ctx.Value(parentKey{}).(string)
 		p.Script = call.Caller.Script.Code
 	}
-	if by, err := a.enqueue(p); by != "" || err != nil {
+	if by, err := q.enqueue(p); by != "" || err != nil {
 		return by, err
 	}
 	record.Event = audit.Asked
-	a.audit.WriteLater(record)
-	if a.OnWait != nil {
+	q.audit.WriteLater(record)
+	if q.OnWait != nil {
 		waiting, end := context.WithCancel(ctx)
 		defer end()
-		panics.Go(func() { a.OnWait(waiting, p.Approval, p.Source, call.Caller) }, func(error) {}) // the call still waits in the console
+		panics.Go(func() { q.OnWait(waiting, p.Approval, p.Source, call.Caller) }, func(error) {}) // the call still waits in the console
 	}
 
-	expiry := time.NewTimer(ttl)
-	defer expiry.Stop()
+	timeout := time.After(ttl)
 	for {
-		changed := a.catalog.NextChange() // a change of the settings counts as one
-		a.locked(func() { a.dropIfObsolete(p) })
+		changed := q.catalog.NextChange() // a change of the settings counts as one
+		q.locked(func() { q.dropIfObsolete(p) })
 		select {
-		case given := <-p.verdict:
+		case given := <-p.outcome:
 			return given.by, given.err
 		case <-changed:
-			continue
-		case <-expiry.C:
-			a.locked(func() { a.settle(p, p.expired()) })
+		case <-timeout:
+			q.locked(func() { q.settle(p, p.expired()) })
 		case <-ctx.Done():
-			a.locked(func() { a.settle(p, p.cancelled(context.Cause(ctx))) })
+			q.locked(func() { q.settle(p, p.cancelled(context.Cause(ctx))) })
 		}
-		given := <-p.verdict
-		return given.by, given.err
 	}
 }
 
-func (a *Queue) locked(work func()) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+func (q *Queue) locked(work func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	work()
 }
 
-func (p *pending) expired() verdict {
-	return verdict{
+func (p *pending) expired() outcome {
+	return outcome{
 		err: failure.New(failure.ApprovalExpired, "the owner did not decide on %s in time, so it did not run", p.Tool).
 			WithNext("Ask the user to be ready to approve it, then call it again."),
 		forOwner: "This call expired before you decided, so it did not run.",
 	}
 }
 
-func (p *pending) cancelled(cause error) verdict {
-	if failure.Is(cause, failure.OutcomeUnknown) { // here it is known
-		return verdict{
+func (p *pending) cancelled(cause error) outcome {
+	if failure.Is(cause, failure.OutcomeUnknown) { // the hub is stopping, and this call is known not to have run
+		return outcome{
 			err:      failure.New(failure.ApprovalExpired, "the hub stopped before the owner decided on %s, so it did not run", p.Tool).WithNext("Call it again."),
 			forOwner: "The hub stopped, so this call did not run.",
 		}
 	}
-	return verdict{err: cause, forOwner: "The agent withdrew this call or left, so it did not run."}
+	return outcome{err: cause, forOwner: "The agent withdrew this call or left, so it did not run."}
 }
 
-func (a *Queue) enqueue(p *pending) (by string, err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if grant := a.grants.covering(p.entry, p.call); grant != nil {
+func (q *Queue) enqueue(p *pending) (by string, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if grant := q.grants.covering(p.entry, p.call); grant != nil {
 		return "grant " + grant.ID, nil
 	}
 	size := len(p.Arguments)
-	for _, other := range a.queue {
+	for _, other := range q.waiting {
 		size += len(other.Arguments)
 	}
-	longer := slices.Concat(a.queue, []*pending{p})
+	longer := slices.Concat(q.waiting, []*pending{p})
 	if len(shown(longer)) > maxPending || size > maxPendingBytes {
-		return "", failure.New(failure.Busy, "%d calls already wait for the owner, and no more can", len(a.queue)).
+		return "", failure.New(failure.Busy, "%d calls already wait for the owner, and no more can", len(q.waiting)).
 			WithNext("Ask the user to decide on them with `vantage-mcp approvals`, then try again.")
 	}
-	a.queue = longer
-	a.changed()
+	q.waiting = longer
+	q.changed()
 	return "", nil
 }
 
-func (a *Queue) settle(p *pending, given verdict) {
-	if at := slices.Index(a.queue, p); at >= 0 {
-		a.queue = slices.Delete(a.queue, at, at+1)
-		a.endings = append(a.endings[max(0, len(a.endings)+1-maxEndings):], Ending{p.ID, p.Parent, p.Tool, given.forOwner})
-		p.verdict <- given
-		a.changed()
+// settle ends the wait of a call. Only the first outcome counts, since that takes the call off the queue.
+func (q *Queue) settle(p *pending, given outcome) {
+	if at := slices.Index(q.waiting, p); at >= 0 {
+		q.waiting = slices.Delete(q.waiting, at, at+1)
+		q.endings = append(q.endings[max(0, len(q.endings)+1-maxEndings):], Ending{p.ID, p.Parent, p.Tool, given.forOwner})
+		p.outcome <- given
+		q.changed()
 	}
 }
 
-// Pending lists the calls that are before the owner, the oldest first.
-func (a *Queue) Pending() []Approval {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.expire()
-	return shown(a.queue)
+// Pending lists the calls that the owner can decide now, the oldest first.
+func (q *Queue) Pending() []Approval {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.expire()
+	return shown(q.waiting)
 }
 
-// shown leaves out the calls that wait their turn, so that a script which gathers writes asks one question at a time.
+// shown returns the calls that the owner sees. Of a script's calls of one tool it has only the first,
+// so that a script which makes many at once asks one question at a time.
 func shown(queue []*pending) []Approval {
 	approvals, first := []Approval{}, map[[2]string]int{}
 	for _, p := range queue {
@@ -236,20 +240,20 @@ func shown(queue []*pending) []Approval {
 	return approvals
 }
 
-func (a *Queue) expire() {
-	for _, p := range slices.Clone(a.queue) {
-		if time.Now().After(p.Expires) {
-			a.settle(p, p.expired())
+func (q *Queue) expire() {
+	for _, p := range slices.Clone(q.waiting) {
+		if p.expiry.Passed() {
+			q.settle(p, p.expired())
 		}
 	}
 }
 
-// dropIfObsolete ends the wait of a call that no approval could run any more. The caller holds a.mu.
-func (a *Queue) dropIfObsolete(p *pending) {
-	switch _, err := a.recheck(p.entry, p.call); {
+// dropIfObsolete ends the wait of a call that no approval could run any more. The caller holds q.mu.
+func (q *Queue) dropIfObsolete(p *pending) {
+	switch _, err := q.recheck(p.entry, p.call); {
 	case failure.Is(err, failure.DeniedByPolicy):
-		a.settle(p, verdict{err: err, forOwner: "Your policy now denies this call, so it did not run."})
+		q.settle(p, outcome{err: err, forOwner: "Your policy now denies this call, so it did not run."})
 	case err != nil:
-		a.settle(p, verdict{err: err, forOwner: "The tool was changed or removed while this call waited, so it did not run."})
+		q.settle(p, outcome{err: err, forOwner: "The tool was changed or removed while this call waited, so it did not run."})
 	}
 }

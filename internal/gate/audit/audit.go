@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
@@ -25,7 +25,6 @@ const (
 	flushAfter = 200 * time.Millisecond
 	flushBytes = 64 << 10
 
-	usualLine    = 512
 	maxArguments = 16
 	maxText      = 200
 )
@@ -43,7 +42,7 @@ type Record struct {
 	Script   string           `json:"script,omitzero"`
 	// By is what let the call through: policy, owner, or grant and its id.
 	By string `json:"by,omitzero"`
-	// Arguments are as the call has them. The log keeps only their names and sizes: see appendSummary.
+	// Arguments are as the call has them. The log keeps only their names and sizes: see summarize.
 	Arguments    jsontext.Value `json:"arguments,omitzero"`
 	Milliseconds int64          `json:"ms,omitzero"`
 }
@@ -71,18 +70,18 @@ type Log struct {
 
 func folder(dir home.Dir) string { return dir.Path("audit") }
 
-// Open returns the log of a home. Each text that agents control passes through redact.
+// Open returns the log of a home. It uses redact to remove secrets from arguments.
 func Open(dir home.Dir, redact func(string) string) *Log {
 	file := &lumberjack.Logger{Filename: dir.Path("audit", "audit.jsonl"), MaxSize: fileMiB, MaxBackups: olderFiles}
 	return &Log{file: file, redact: redact}
 }
 
-// WriteLater adds a record that may wait a moment before it reaches the file.
+// WriteLater adds a record to a buffer, which is written to the file within a moment.
 func (l *Log) WriteLater(record Record) {
-	line := l.appendLine(make([]byte, 0, usualLine), &record)
+	line := l.line(record)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.pending) <= 1 {
+	if len(l.pending) <= 1 { // it is empty, but for the end of a torn line
 		time.AfterFunc(flushAfter, func() { l.Flush() }) // Write reports a log that fails
 	}
 	if l.pending = append(l.pending, line...); len(l.pending) >= flushBytes {
@@ -92,15 +91,15 @@ func (l *Log) WriteLater(record Record) {
 
 // Write adds a record that is in the file when Write returns nil.
 func (l *Log) Write(record Record) error {
-	line := l.appendLine(make([]byte, 0, usualLine), &record)
+	line := l.line(record)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.pending = append(l.pending, line...)
 	return l.flush()
 }
 
-// WriteCommand is Write for a change that a command made. Such commands take no passphrase, so the record
-// can neither pass for a call nor say that it was the owner's.
+// WriteCommand is Write for a change that a command made. Such commands take no passphrase, so anyone could
+// send the record. It must therefore not look like a call, or claim to come from the owner.
 func (l *Log) WriteCommand(change Record) error {
 	if !slices.Contains([]string{Configured, Installed, Uninstalled}, change.Event) {
 		return fmt.Errorf("a command cannot record the event %q", change.Event)
@@ -134,49 +133,41 @@ func (l *Log) Close() error {
 	return errors.Join(l.flush(), l.file.Close())
 }
 
-// appendLine writes what json.Marshal would, in a third of the time. Each call pays it.
-func (l *Log) appendLine(line []byte, record *Record) []byte {
-	line = append(time.Now().UTC().AppendFormat(append(line, `{"time":"`...), time.RFC3339Nano), '"')
-	for _, member := range [...][2]string{
-		{`,"event":`, record.Event}, {`,"id":`, record.ID}, {`,"tool":`, l.clean(record.Tool)}, {`,"category":`, string(record.Category)},
-		{`,"agent":`, l.clean(record.Agent)}, {`,"client":`, l.clean(record.Client)}, {`,"folder":`, l.clean(record.Folder)},
-		{`,"script":`, record.Script}, {`,"by":`, record.By},
-	} {
-		if member[1] != "" {
-			line, _ = jsontext.AppendQuote(append(line, member[0]...), member[1])
-		}
+// line encodes a record. The fields that say who called which tool are shortened but never redacted,
+// since an ordinary word such as a source's name can also be the value of a private setting.
+func (l *Log) line(record Record) []byte {
+	record.Time, record.Arguments = time.Now().UTC(), l.summarize(record.Arguments)
+	for _, text := range []*string{&record.Tool, &record.Agent, &record.Client, &record.Folder} {
+		*text = display.Shorten(*text, maxText)
 	}
-	if record.Arguments.Kind() == jsontext.KindBeginObject {
-		line = l.appendSummary(append(line, `,"arguments":`...), record.Arguments)
-	}
-	if record.Milliseconds != 0 {
-		line = strconv.AppendInt(append(line, `,"ms":`...), record.Milliseconds, 10)
-	}
-	return append(line, "}\n"...)
+	line, _ := rawjson.Marshal(record) // every field can be encoded
+	return append(line, '\n')
 }
 
-func (l *Log) clean(text string) string {
+// Redact makes a text that an agent wrote fit for the log: short, and without known secrets.
+func (l *Log) Redact(text string) string {
 	return display.Shorten(l.redact(display.Shorten(text, 64<<10)), maxText)
 }
 
-// locators are the arguments that say what a call acts on. Only their values are kept, since any other may be a secret.
-var locators = []string{"path", "file", "filename", "source", "destination", "name", "owner", "repo", "branch", "action"}
+// targetArguments say what a call acts on. Only their values are logged, since any other may be a secret.
+var targetArguments = []string{"path", "file", "filename", "source", "destination", "name", "owner", "repo", "branch", "action"}
 
-func (l *Log) appendSummary(line []byte, arguments jsontext.Value) []byte {
-	summary, count := append(line, '{'), 0
+// summarize returns the first few arguments, with their sizes in place of most values.
+func (l *Log) summarize(arguments jsontext.Value) jsontext.Value {
+	if arguments.Kind() != jsontext.KindBeginObject {
+		return nil
+	}
+	summary, count := jsontext.Value("{}"), 0
 	for name, value := range wire.Members(arguments) {
 		if count++; count > maxArguments {
 			break
-		} else if count > 1 {
-			summary = append(summary, ',')
 		}
-		summary, _ = jsontext.AppendQuote(summary, l.clean(name))
+		text := fmt.Sprintf("<%d bytes>", len(value))
 		// A URL can hold a password or a signed query.
-		if value.Kind() == jsontext.KindString && slices.Contains(locators, name) && !strings.ContainsAny(wire.Key(value), "\n@?=") {
-			summary, _ = jsontext.AppendQuote(append(summary, ':'), l.clean(wire.Key(value)))
-		} else {
-			summary = append(strconv.AppendInt(append(summary, `:"<`...), int64(len(value)), 10), ` bytes>"`...)
+		if value.Kind() == jsontext.KindString && slices.Contains(targetArguments, name) && !strings.ContainsAny(wire.Key(value), "\n@?=") {
+			text = l.Redact(wire.Key(value))
 		}
+		summary = rawjson.SetMember(summary, l.Redact(name), wire.Quote(text))
 	}
-	return append(summary, '}')
+	return summary
 }

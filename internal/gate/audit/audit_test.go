@@ -3,12 +3,9 @@ package audit
 import (
 	"fmt"
 	"os"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
@@ -44,23 +41,15 @@ func TestTheLogIsBoundedAndReadNewestFirst(t *testing.T) {
 	}
 }
 
-func TestALineHoldsEveryFieldOfItsRecord(t *testing.T) {
-	var record Record
-	for field, value := range reflect.ValueOf(&record).Elem().Fields() {
-		if value.Kind() == reflect.String {
-			value.SetString(field.Name + " \"é\n")
-		} else if value.CanInt() {
-			value.SetInt(7)
-		}
-	}
-	record.Arguments = []byte(`{"path":"a/b"}`)
-	line := Open(home.Dir(t.TempDir()), strings.Clone).appendLine(nil, &record)
-	var read Record
-	if err := json.Unmarshal(line, &read); err != nil || time.Since(read.Time).Abs() > time.Hour {
-		t.Fatalf("%s: %v", line, err)
-	}
-	record.Time = read.Time
-	if want, _ := json.Marshal(record); string(line) != string(want)+"\n" {
-		t.Errorf("got  %swant %s", line, want)
+func TestOnlyArgumentsAreRedacted(t *testing.T) {
+	log := Open(home.Dir(t.TempDir()), strings.NewReplacer("github", "[secret]").Replace)
+	line := log.line(Record{
+		Event: Succeeded, Tool: "github__search", Agent: "ci:github", Client: "github-copilot", Folder: "/src/github",
+		Arguments: []byte(`{"repo":"github/docs","github":1,"path":"https://a:b@c","text":"\u00e9"}`),
+	})
+	const want = `"event":"ok","tool":"github__search","agent":"ci:github","client":"github-copilot","folder":"/src/github",` +
+		`"arguments":{"repo":"[secret]/docs","[secret]":"<1 bytes>","path":"<15 bytes>","text":"<8 bytes>"}}` + "\n"
+	if _, got, _ := strings.Cut(string(line), `Z",`); got != want {
+		t.Errorf("got  %swant %s", got, want)
 	}
 }

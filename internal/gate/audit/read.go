@@ -18,7 +18,8 @@ import (
 // Newest yields the records of a home's log, the newest first. It reads only as far as it is asked to.
 func Newest(dir home.Dir) iter.Seq[Record] { return Matching(context.Background(), dir, nil) }
 
-// Matching is Newest for the records that hold each of some words in lower case, in any letter case, until ctx ends.
+// Matching is Newest for the records that contain all the wanted words, in any letter case. The words
+// must be given in lower case. It stops when ctx ends.
 func Matching(ctx context.Context, dir home.Dir, wanted []string) iter.Seq[Record] {
 	var words [][]byte
 	for _, word := range wanted {
@@ -46,7 +47,8 @@ func Matching(ctx context.Context, dir home.Dir, wanted []string) iter.Seq[Recor
 	}
 }
 
-// linesBackward asks wanted of a whole block first, so it must hold of any text that has a wanted line.
+// linesBackward yields the wanted lines of a file, the last first. It skips a whole block that is not
+// wanted, so wanted must be true for any text that contains a wanted line.
 func linesBackward(path string, wanted func([]byte) bool) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		file, err := os.Open(path)

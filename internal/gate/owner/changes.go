@@ -60,7 +60,7 @@ func Digest(changes []Change) string {
 	return fmt.Sprintf("%.8x", hash.Sum(nil))
 }
 
-// Changes lists the source's tools that are changed or new, in the src or in an agent's own process.
+// Changes lists the source's tools that are changed or new, in its shared list or in an agent's own process.
 func (d *Definitions) Changes(src *catalog.SourceTools) []Change {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -107,18 +107,18 @@ type Acceptance struct {
 }
 
 // AcceptChanges is [Authenticated.AcceptChanges] for a request that carries the passphrase.
-func (d *Service) AcceptChanges(acceptance Acceptance) error {
-	auth, err := d.Unlock(acceptance.Passphrase)
+func (s *Service) AcceptChanges(acceptance Acceptance) error {
+	auth, err := s.Unlock(acceptance.Passphrase)
 	if err != nil {
 		return err
 	}
 	return auth.AcceptChanges(acceptance.Source, acceptance.Digest)
 }
 
-// AcceptChanges takes a source's changed tools for known, if the changes are still those with the digest.
+// AcceptChanges marks a source's changes as seen, provided that they still have the digest that the owner was shown.
 // Each tool then has only the category that its source gives it now. It renews no grant.
-func (s *Authenticated) AcceptChanges(source, digest string) error {
-	d := s.service.Definitions
+func (a *Authenticated) AcceptChanges(source, digest string) error {
+	d := a.service.Definitions
 	src := d.Catalog.Snapshot().Source(source)
 	if src == nil {
 		return fmt.Errorf("there is no source named %q", source)
@@ -142,6 +142,6 @@ func (s *Authenticated) AcceptChanges(source, digest string) error {
 		}
 	}
 	d.apply(source, file)
-	s.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "changes to the tools of " + source + " marked as seen", By: "owner"})
+	a.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "changes to the tools of " + source + " marked as seen", By: "owner"})
 	return d.save(source, file)
 }

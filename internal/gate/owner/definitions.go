@@ -69,15 +69,15 @@ func (d *Definitions) Record(report catalog.ToolList) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	file, found := d.load(report.Source)
-	changed, noted := false, map[string]bool{}
+	changed, recorded := false, map[string]bool{}
 	for _, tool := range report.Tools {
-		if noted[tool.Name] { // of two tools with one name, the catalog uses the first
+		if recorded[tool.Name] { // of two tools with one name, the catalog uses the first
 			continue
 		}
-		if noted[tool.Name] = true; !found {
+		if recorded[tool.Name] = true; !found {
 			file.Seen[tool.Name] = storable(tool)
 		}
-		changed = file.note(tool, report.Cached) || changed
+		changed = file.record(tool, report.Cached) || changed
 	}
 	if d.apply(report.Source, file); changed || !found || d.unsaved[report.Source] != nil {
 		if err := d.save(report.Source, file); err != nil {
@@ -89,12 +89,13 @@ func (d *Definitions) Record(report catalog.ToolList) {
 // storable returns the definition as it reads after a trip through JSON.
 func storable(tool *catalog.Tool) string { return string([]rune(tool.Definition())) }
 
-// note records one tool of a list, and reports whether that changed the file.
-func (f *definitionsFile) note(tool *catalog.Tool, cached bool) (changed bool) {
+// record stores one tool of a list, and reports whether that changed the file.
+func (f *definitionsFile) record(tool *catalog.Tool, cached bool) (changed bool) {
 	name, now := tool.Name, storable(tool)
 	past, unseen := f.Categories[name], f.Unseen[name]
-	// A cached list may be older than one that the owner has seen since. It counts only for a tool that is
-	// unknown, or that it would leave held, which the owner must be able to see and end.
+	// A cached list may be older than one that the owner has seen since, so it is mostly ignored. It is recorded
+	// if the tool is unknown, or if its category is looser than an earlier one: the tool then keeps the
+	// stricter category, and the owner needs a change to accept in order to end that.
 	if cached && !f.upgraded && len(past) > 0 && catalog.Strictest(tool.Category, catalog.Strictest(past...)) == tool.Category {
 		return false
 	}
@@ -107,7 +108,7 @@ func (f *definitionsFile) note(tool *catalog.Tool, cached bool) (changed bool) {
 	return f.Unseen[name] != unseen || len(f.Categories[name]) != len(past)
 }
 
-// apply puts a file in force.
+// apply lists the changes in a file for the owner, and gives its past categories to the catalog.
 func (d *Definitions) apply(source string, file *definitionsFile) {
 	var changes []Change
 	for _, name := range slices.Sorted(maps.Keys(file.Unseen)) {

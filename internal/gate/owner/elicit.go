@@ -25,8 +25,8 @@ const (
 )
 
 // AskInClient lets the user of a local stdio client decide on its call, by elicitation. It is the one
-// decision without a auth, so the hub calls it only if the owner has turned that on. It returns when ctx ends.
-func (d *Service) AskInClient(ctx context.Context, asked approval.Approval, source string, caller *catalog.Caller) {
+// decision without the passphrase, so the hub calls it only if the owner has turned that on. It returns when ctx ends.
+func (s *Service) AskInClient(ctx context.Context, asked approval.Approval, source string, caller *catalog.Caller) {
 	if caller.Peer == nil || !caller.Connection.Local || len(asked.Arguments)+len(asked.Attachment)+len(asked.Script) > maxQuestion {
 		return
 	}
@@ -44,9 +44,9 @@ func (d *Service) AskInClient(ctx context.Context, asked approval.Approval, sour
 	answer := gjson.ParseBytes(answers[key])
 	switch action, decision := answer.Get("action").Str, answer.Get("content.decision").Str; {
 	case action == "accept" && decision == "approve":
-		d.Approvals.ApproveInClient(asked.ID) //nolint:errcheck // see above
+		s.Approvals.ApproveInClient(asked.ID) //nolint:errcheck // see above
 	case action == "accept" && decision == "deny", action == "decline":
-		d.Approvals.Deny(asked.ID, answer.Get("content.reason").Str) //nolint:errcheck // see above
+		s.Approvals.Deny(asked.ID, answer.Get("content.reason").Str) //nolint:errcheck // see above
 	}
 }
 

@@ -61,15 +61,15 @@ func (p *Passphrase) endInvitations() {
 }
 
 // Accept sets the first passphrase, for an invitation of [Passphrase.OpenConsole].
-func (d *Service) Accept(invitation, passphrase string) (*Authenticated, error) {
-	d.accepting.Lock()
-	defer d.accepting.Unlock()
-	p := d.Passphrase
+func (s *Service) Accept(invitation, passphrase string) (*Authenticated, error) {
+	s.accepting.Lock()
+	defer s.accepting.Unlock()
+	p := s.Passphrase
 	if p.IsSet() || !p.tickets.isValid(p.Home, invitations, ticketFor(invitation)) {
 		return nil, errors.New("this link has been used, or has expired; run `vantage-mcp console` for a new one")
 	}
 	if err := p.Set("", passphrase); err != nil {
 		return nil, err
 	}
-	return &Authenticated{d}, nil
+	return &Authenticated{s}, nil
 }

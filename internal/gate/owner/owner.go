@@ -1,6 +1,6 @@
 // Package owner is what only the owner may do, whether from the command line or the console.
 //
-// All of it is a method of [Authenticated], and a auth is had only for the passphrase, or for a session that began with it.
+// Each such action is a method of [Authenticated], which a caller gets only for the passphrase, or for a session that began with it.
 // The one exception is opt-in: [Service.AskInClient].
 package owner
 
@@ -14,7 +14,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
-// A Service is where the owner decides. It runs in the hub.
+// A Service authenticates the owner, and holds what the owner's actions need. It runs in the hub.
 type Service struct {
 	Passphrase  *Passphrase
 	Approvals   *approval.Queue
@@ -28,15 +28,15 @@ type Service struct {
 	lastEdit  atomic.Pointer[edit]
 }
 
-// A Authenticated is the service, for someone who has proved to be the owner.
+// Authenticated has the actions of someone who has proved to be the owner.
 type Authenticated struct{ service *Service }
 
-// Unlock gives a auth for the passphrase.
-func (d *Service) Unlock(passphrase string) (*Authenticated, error) {
-	if err := d.Passphrase.Check(passphrase); err != nil {
+// Unlock checks the passphrase, and returns the owner's actions.
+func (s *Service) Unlock(passphrase string) (*Authenticated, error) {
+	if err := s.Passphrase.Check(passphrase); err != nil {
 		return nil, err
 	}
-	return &Authenticated{d}, nil
+	return &Authenticated{s}, nil
 }
 
 // Waiting is what there is to decide on or to revoke. Seeing it takes no passphrase.
@@ -48,8 +48,8 @@ type Waiting struct {
 }
 
 // Waiting lists the calls that wait, and the grants without the definitions that they cover.
-func (d *Service) Waiting() Waiting {
-	waiting := Waiting{d.Approvals.Pending(), d.Approvals.Grants(), d.Approvals.Endings()}
+func (s *Service) Waiting() Waiting {
+	waiting := Waiting{s.Approvals.Pending(), s.Approvals.Grants(), s.Approvals.Endings()}
 	for i := range waiting.Grants {
 		waiting.Grants[i].Identity, waiting.Grants[i].Definitions = "", nil
 	}
@@ -69,8 +69,8 @@ type Decision struct {
 }
 
 // Decide is [Authenticated.Decide] for a decision that carries the passphrase.
-func (d *Service) Decide(decision Decision) (approval.Approval, error) {
-	auth, err := d.Unlock(decision.Passphrase)
+func (s *Service) Decide(decision Decision) (approval.Approval, error) {
+	auth, err := s.Unlock(decision.Passphrase)
 	if err != nil {
 		return approval.Approval{}, err
 	}
@@ -78,14 +78,14 @@ func (d *Service) Decide(decision Decision) (approval.Approval, error) {
 }
 
 // Decide returns the call that was decided on.
-func (s *Authenticated) Decide(decision Decision) (approval.Approval, error) {
+func (a *Authenticated) Decide(decision Decision) (approval.Approval, error) {
 	if decision.Approve {
-		return s.service.Approvals.Approve(decision.ID, cmp.Or(decision.Span, approval.Once), decision.WholeSource)
+		return a.service.Approvals.Approve(decision.ID, cmp.Or(decision.Span, approval.Once), decision.WholeSource)
 	}
 	if decision.WholeScript {
-		return s.service.Approvals.DenyScript(decision.ID, decision.Reason)
+		return a.service.Approvals.DenyScript(decision.ID, decision.Reason)
 	}
-	return s.service.Approvals.Deny(decision.ID, decision.Reason)
+	return a.service.Approvals.Deny(decision.ID, decision.Reason)
 }
 
 // A Revocation ends one grant.
@@ -95,8 +95,8 @@ type Revocation struct {
 }
 
 // Revoke is [Authenticated.Revoke] for a request that carries the passphrase.
-func (d *Service) Revoke(revocation Revocation) error {
-	auth, err := d.Unlock(revocation.Passphrase)
+func (s *Service) Revoke(revocation Revocation) error {
+	auth, err := s.Unlock(revocation.Passphrase)
 	if err != nil {
 		return err
 	}
@@ -104,14 +104,14 @@ func (d *Service) Revoke(revocation Revocation) error {
 }
 
 // Revoke ends a grant.
-func (s *Authenticated) Revoke(id string) error { return s.service.Approvals.Revoke(id) }
+func (a *Authenticated) Revoke(id string) error { return a.service.Approvals.Revoke(id) }
 
 // Token returns the bearer token. If it rotates, the old one is refused by the time that Token returns.
-func (s *Authenticated) Token(rotate bool) (string, error) {
-	token, err := s.service.Secrets.Token(rotate)
+func (a *Authenticated) Token(rotate bool) (string, error) {
+	token, err := a.service.Secrets.Token(rotate)
 	if err == nil && rotate {
-		s.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "token rotated", By: "owner"})
-		s.service.Reload() //nolint:errcheck // a broken config does not keep the old token alive
+		a.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "token rotated", By: "owner"})
+		a.service.Reload() //nolint:errcheck // a broken config does not keep the old token alive
 	}
 	return token, err
 }

@@ -44,7 +44,7 @@ func (s storedPassphrase) hash(passphrase string) ([]byte, error) {
 type Passphrase struct {
 	Home home.Dir
 
-	tickets ticketOffice
+	tickets ticketStore
 
 	mu          sync.Mutex
 	wrong       int       // in a row

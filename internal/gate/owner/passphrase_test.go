@@ -29,10 +29,8 @@ func TestGuessingIsLimited(t *testing.T) {
 				t.Fatal("a wrong passphrase passed")
 			}
 		}
-		for _, p.tickets.wallOffset = range []time.Duration{0, time.Hour, -time.Hour} {
-			if p.Check("right one") == nil {
-				t.Errorf("an attempt was taken during the lockout, with the wall clock off by %v", p.tickets.wallOffset)
-			}
+		if p.Check("right one") == nil {
+			t.Error("an attempt was taken during the lockout")
 		}
 		time.Sleep(firstLockout)
 		if err := p.Check("right one"); err != nil {

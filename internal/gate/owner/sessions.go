@@ -24,9 +24,9 @@ func (p *Passphrase) ticketOf(session Session) (string, error) {
 	return ticketFor(session.Cookie, session.Key, stored.Salt), err
 }
 
-// BeginSession returns what gets a auth again without the passphrase.
-func (s *Authenticated) BeginSession() (Session, error) {
-	p, session := s.service.Passphrase, Session{rand.Text(), rand.Text()}
+// BeginSession returns a session, with which a browser signs in again without the passphrase.
+func (a *Authenticated) BeginSession() (Session, error) {
+	p, session := a.service.Passphrase, Session{rand.Text(), rand.Text()}
 	ticket, err := p.ticketOf(session)
 	if err != nil {
 		return Session{}, err
@@ -35,8 +35,8 @@ func (s *Authenticated) BeginSession() (Session, error) {
 }
 
 // EndSession signs a browser out.
-func (s *Authenticated) EndSession(session Session) error {
-	p := s.service.Passphrase
+func (a *Authenticated) EndSession(session Session) error {
+	p := a.service.Passphrase
 	ticket, err := p.ticketOf(session)
 	if err != nil {
 		return err
@@ -44,11 +44,11 @@ func (s *Authenticated) EndSession(session Session) error {
 	return p.tickets.withdraw(p.Home, sessions, ticket)
 }
 
-// Resume gives a auth for a session.
-func (d *Service) Resume(session Session) (*Authenticated, error) {
-	p := d.Passphrase
+// Resume checks a session, and returns the owner's actions.
+func (s *Service) Resume(session Session) (*Authenticated, error) {
+	p := s.Passphrase
 	if ticket, err := p.ticketOf(session); err != nil || !p.tickets.isValid(p.Home, sessions, ticket) {
 		return nil, ErrSignedOut
 	}
-	return &Authenticated{d}, nil
+	return &Authenticated{s}, nil
 }

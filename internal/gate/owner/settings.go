@@ -49,14 +49,14 @@ type edit struct{ before, after []byte }
 
 // Configure changes one setting, and returns once the hub has applied it. The rest of the file stays as it is.
 // A change that takes back the one before it gives the file back as it was, with each comment in its old place.
-func (s *Authenticated) Configure(setting Setting) error {
+func (a *Authenticated) Configure(setting Setting) error {
 	var made edit
-	err := config.Edit(s.service.Passphrase.Home, func(_ *config.Config, draft *config.Draft) error {
+	err := config.Edit(a.service.Passphrase.Home, func(_ *config.Config, draft *config.Draft) error {
 		made.before = draft.Text()
 		if err := setting.applyTo(draft); err != nil {
 			return err
 		}
-		if last := s.service.lastEdit.Load(); last != nil && bytes.Equal(last.after, made.before) {
+		if last := a.service.lastEdit.Load(); last != nil && bytes.Equal(last.after, made.before) {
 			draft.Prefer(last.before)
 		}
 		draft.Prefer(made.before)
@@ -67,15 +67,15 @@ func (s *Authenticated) Configure(setting Setting) error {
 		return err
 	}
 	if !bytes.Equal(made.before, made.after) {
-		s.service.lastEdit.Store(&made)
-		s.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: setting.String(), By: "owner"})
+		a.service.lastEdit.Store(&made)
+		a.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: setting.String(), By: "owner"})
 	}
-	return s.service.Reload()
+	return a.service.Reload()
 }
 
 // Preview returns the settings that Configure would lead to. It changes nothing.
-func (s *Authenticated) Preview(setting Setting) (*config.Config, error) {
-	_, draft, err := config.NewDraft(s.service.Passphrase.Home)
+func (a *Authenticated) Preview(setting Setting) (*config.Config, error) {
+	_, draft, err := config.NewDraft(a.service.Passphrase.Home)
 	if err == nil {
 		err = setting.applyTo(draft)
 	}

@@ -5,18 +5,21 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/system/deadline"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 // A machine has a hub whose clocks a test moves. Sleep moves only the wall clock, like setting it.
-type machine struct{ *Service }
+type machine struct {
+	*Service
+	offset time.Duration
+}
 
-func (m *machine) jump(by time.Duration) { m.Passphrase.tickets.wallOffset += by }
+func (m *machine) jump(by time.Duration) { m.offset += by }
 
 func (m *machine) restart() {
 	old := m.Passphrase
 	m.Service = &Service{Passphrase: &Passphrase{Home: old.Home}}
-	m.jump(old.tickets.wallOffset)
 }
 
 func TestNoClockProlongsATicket(t *testing.T) {
@@ -56,7 +59,9 @@ func TestNoClockProlongsATicket(t *testing.T) {
 		} {
 			t.Run(kind.file+"/"+name, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					m := &machine{&Service{Passphrase: &Passphrase{Home: home.Dir(t.TempDir())}}}
+					m := &machine{Service: &Service{Passphrase: &Passphrase{Home: home.Dir(t.TempDir())}}}
+					defer func(original func() time.Time) { deadline.WallClock = original }(deadline.WallClock)
+					deadline.WallClock = func() time.Time { return time.Now().Round(0).Add(m.offset) }
 					isValid := issue(t, m)
 					if c.happen(m, isValid); isValid() != c.valid {
 						t.Errorf("valid should be %t", c.valid)
