@@ -23,18 +23,20 @@ import (
 
 const hungAfter = 10 * time.Second
 
-func (s *Server) call(ctx context.Context, tool *catalog.Tool, call *catalog.Call, options requestOptions) (*catalog.Result, error) {
-	if s.group != nil {
+func (inst *instance) call(ctx context.Context, tool *catalog.Tool, call *catalog.Call, options requestOptions) (*catalog.Result, error) {
+	if inst.group != nil {
 		var err error
-		if s, err = s.group.instance(call.Caller); err != nil {
+		if inst, err = inst.group.instanceFor(call.Caller); err != nil {
 			return nil, err
 		}
 	}
-	if s.settings.IsShared() && s.settings.URL == "" && call.Category != catalog.Reads {
-		if _, err := s.connect(ctx); err != nil { // the start must not use up the turn
+	inst.calls.Add(1)
+	defer inst.calls.Add(-1)
+	if inst.settings.IsShared() && inst.settings.URL == "" && call.Category != catalog.Reads {
+		if _, err := inst.connect(ctx); err != nil { // so that the start does not use up the time for which the lock may be held
 			return nil, err
 		}
-		done, err := s.awaitTurn(ctx)
+		done, err := inst.lockForWrite(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -42,24 +44,22 @@ func (s *Server) call(ctx context.Context, tool *catalog.Tool, call *catalog.Cal
 	}
 	params := slices.Concat([]byte(`{"name":`), wire.Quote(tool.Name), []byte(`,"arguments":`), call.Arguments, []byte("}"))
 	options.stillAllowed = call.StillAllowed
-	return s.send(ctx, tool, "tools/call", params, options)
+	return inst.send(ctx, tool, "tools/call", params, options)
 }
 
 // send makes a client's request; tool is nil unless it is a call. It is sent again only if the server
 // certainly did not take it, or asked for that with input_required.
-func (s *Server) send(ctx context.Context, tool *catalog.Tool, method string, params jsontext.Value, options requestOptions) (*catalog.Result, error) {
+func (inst *instance) send(ctx context.Context, tool *catalog.Tool, method string, params jsontext.Value, options requestOptions) (*catalog.Result, error) {
 	what := method
 	if tool != nil {
 		what = tool.Name
 	}
-	s.calls.Add(1)
-	defer s.calls.Add(-1)
 	for retried, rounds, sent := false, 0, params; rounds < maxRounds; {
-		live, err := s.connect(ctx)
+		live, err := inst.connect(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if tool != nil && rounds == 0 && !s.stillOffers(tool) {
+		if tool != nil && rounds == 0 && !inst.stillLists(tool) {
 			return nil, catalog.ErrStale
 		}
 		if options.stillAllowed != nil && rounds == 0 {
@@ -67,37 +67,38 @@ func (s *Server) send(ctx context.Context, tool *catalog.Tool, method string, pa
 				return nil, err
 			}
 		}
-		options.meta = s.introduce(ctx, live, options.caller)
+		options.meta = inst.prepareRequest(ctx, live, options.caller)
 		result, err := live.request(ctx, method, sent, options)
 		if errors.Is(err, errNotTaken) && !live.usable() && !retried {
 			retried = true
 			continue
 		}
 		if err != nil {
-			s.passRefusal(err, options.caller)
-			return nil, s.explain(ctx, live, what, err)
+			inst.forwardRPCError(err, options.caller)
+			return nil, inst.explain(ctx, live, what, err)
 		}
 		live.answered.Store(true)
 		if live.meta != nil && gjson.GetBytes(result.Wire, "resultType").Str == "input_required" {
 			result.Release()
-			if sent, err = s.supplyInput(ctx, what, params, result.Wire, options.caller); err != nil {
+			if sent, err = inst.supplyInput(ctx, what, params, result.Wire, options.caller); err != nil {
 				return nil, err
 			}
 			rounds++
 			continue
 		}
-		if err := cmp.Or(s.accept(live, what, result), s.redactFailure(result)); err != nil {
+		if err := cmp.Or(inst.accept(live, what, result), inst.redactFailure(result)); err != nil {
 			result.Release()
 			return nil, err
 		}
-		s.adviseSharing(result)
+		inst.adviseSharing(result)
 		return result, nil
 	}
-	return nil, failure.New(failure.ToolFailed, "the server %s still wants more input for %s after %d rounds", s.name, what, maxRounds)
+	return nil, failure.New(failure.ToolFailed, "the server %s still wants more input for %s after %d rounds", inst.name, what, maxRounds)
 }
 
-// introduce tells the server what it must know of the client. It returns the request's _meta if that is not the usual one.
-func (s *Server) introduce(ctx context.Context, live *session, caller *catalog.Caller) (meta jsontext.Value) {
+// prepareRequest tells the server about the client's roots, capabilities and log level. It returns the _meta for the
+// request, or nil if the session's own will do.
+func (inst *instance) prepareRequest(ctx context.Context, live *session, caller *catalog.Caller) (meta jsontext.Value) {
 	if caller.Peer == nil {
 		return nil
 	}
@@ -111,8 +112,8 @@ func (s *Server) introduce(ctx context.Context, live *session, caller *catalog.C
 		}
 		return nil
 	}
-	if meta = live.meta; s.client != nil {
-		meta = rawjson.SetMember(meta, mcp.MetaKeyClientCapabilities, s.capabilities(caller))
+	if meta = live.meta; inst.client != nil {
+		meta = rawjson.SetMember(meta, mcp.MetaKeyClientCapabilities, inst.capabilities(caller))
 	}
 	if level != "" {
 		meta = rawjson.SetMember(meta, mcp.MetaKeyLogLevel, wire.Quote(level))
@@ -120,26 +121,26 @@ func (s *Server) introduce(ctx context.Context, live *session, caller *catalog.C
 	return meta
 }
 
-// passRefusal gives a client the errors on which it is meant to act by itself.
-func (s *Server) passRefusal(err error, caller *catalog.Caller) {
+// forwardRPCError passes on the errors that are meant for the client program itself, and not for its model.
+func (inst *instance) forwardRPCError(err error, caller *catalog.Caller) {
 	refusal, ok := errors.AsType[*jsonrpc.Error](err)
-	if !ok || s.client == nil || caller.Peer == nil || caller.Script != nil {
+	if !ok || inst.client == nil || caller.Peer == nil || caller.Script != nil {
 		return
 	}
 	if stateless := caller.Peer.Stateless(); refusal.Code == mcp.CodeMissingRequiredClientCapabilities && stateless || refusal.Code == mcp.CodeURLElicitationRequired && !stateless {
-		caller.Peer.Refuse(s.redacted(refusal))
+		caller.Peer.Refuse(inst.redacted(refusal))
 	}
 }
 
-func (s *Server) redacted(refusal *jsonrpc.Error) *jsonrpc.Error {
-	clean := &jsonrpc.Error{Code: refusal.Code, Message: display.Shorten(s.Secrets.Redact(refusal.Message), 4000)}
+func (inst *instance) redacted(refusal *jsonrpc.Error) *jsonrpc.Error {
+	clean := &jsonrpc.Error{Code: refusal.Code, Message: display.Shorten(inst.Secrets.Redact(refusal.Message), 4000)}
 	if refusal.Data != nil {
-		clean.Data = []byte(s.Secrets.RedactJSON(jsontext.Value(refusal.Data)))
+		clean.Data = []byte(inst.Secrets.RedactJSON(jsontext.Value(refusal.Data)))
 	}
 	return clean
 }
 
-// A refusedError is a failure for an agent, and the server's own error for a client.
+// A refusedError is a server's JSON-RPC error. It unwraps to a failure for an agent, and to the error itself for a client.
 type refusedError struct {
 	failure *failure.Error
 	refusal *jsonrpc.Error
@@ -148,16 +149,16 @@ type refusedError struct {
 func (e refusedError) Error() string   { return e.failure.Message }
 func (e refusedError) Unwrap() []error { return []error{e.failure, e.refusal} }
 
-func (s *Server) stillOffers(tool *catalog.Tool) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.offer.byName[tool.Name] == tool
+// stillLists reports whether the tool is defined as it was when the gate checked the call.
+func (inst *instance) stillLists(tool *catalog.Tool) bool {
+	listed := inst.currentTools().byName[tool.Name]
+	return listed != nil && isSameTool(listed, tool)
 }
 
-// accept checks a result, and takes out what belongs to this hop of the protocol.
-func (s *Server) accept(live *session, what string, result *catalog.Result) error {
+// accept checks a result, and removes the members that only concern the connection between the hub and the server.
+func (inst *instance) accept(live *session, what string, result *catalog.Result) error {
 	if result.Wire.Kind() != jsontext.KindBeginObject {
-		return failure.New(failure.OutcomeUnknown, "the server %s answered %s with something that is not a result", s.name, what).AsSourceFault()
+		return failure.New(failure.OutcomeUnknown, "the server %s answered %s with something that is not a result", inst.name, what).AsSourceFault()
 	}
 	if bytes.Contains(result.Wire, []byte(`"isError"`)) {
 		result.IsError = gjson.GetBytes(result.Wire, "isError").Bool()
@@ -166,7 +167,7 @@ func (s *Server) accept(live *session, what string, result *catalog.Result) erro
 		return nil
 	}
 	if kind := gjson.GetBytes(result.Wire, "resultType").Str; kind != "" && kind != "complete" {
-		return failure.New(failure.ToolFailed, "the server %s answered %s with a result of the kind %.100q, which is not supported", s.name, what, kind)
+		return failure.New(failure.ToolFailed, "the server %s answered %s with a result of the kind %.100q, which is not supported", inst.name, what, kind)
 	}
 	var meta jsontext.Value
 	if theirs := gjson.GetBytes(result.Wire, "_meta"); theirs.IsObject() {
@@ -178,51 +179,52 @@ func (s *Server) accept(live *session, what string, result *catalog.Result) erro
 	return nil
 }
 
-// retireIfHung tells a server that hangs from one slow tool, so that the next call gets another process.
-func (s *Server) retireIfHung(live *session) {
-	ctx, cancel := context.WithTimeout(s.open, hungAfter)
+// drainIfHung pings a server after a call has timed out. If that times out too, the whole server hangs and not just
+// one tool, so the next call gets another process.
+func (inst *instance) drainIfHung(live *session) {
+	ctx, cancel := context.WithTimeout(inst.open, hungAfter)
 	defer cancel()
-	// Any answer will do, also that there is no such method.
+	// Any answer shows that it is alive, even an error.
 	result, err := live.request(ctx, "ping", jsontext.Value("{}"), requestOptions{})
 	if result.Release(); errors.Is(err, context.DeadlineExceeded) {
-		live.retire(errors.New("it stopped answering"))
+		live.drain(errors.New("it stopped answering"))
 	}
 }
 
 // explain turns the error of a request into a failure that names the server.
-func (s *Server) explain(ctx context.Context, live *session, what string, err error) error {
+func (inst *instance) explain(ctx context.Context, live *session, what string, err error) error {
 	if ctx.Err() != nil {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			go live.guard(func() { s.retireIfHung(live) })()
+			go live.guard(func() { inst.drainIfHung(live) })()
 		}
 		return context.Cause(ctx)
 	}
-	cause := display.Shorten(s.Secrets.Redact(err.Error()), 4000)
+	cause := display.Shorten(inst.Secrets.Redact(err.Error()), 4000)
 	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		token := failure.ToolFailed
 		if refusal.Code == jsonrpc.CodeInvalidParams {
 			token = failure.InvalidArguments
 		}
-		refusal = s.redacted(refusal)
+		refusal = inst.redacted(refusal)
 		evidence := map[string]any{"code": refusal.Code}
 		if refusal.Data != nil {
 			evidence["data"] = jsontext.Value(refusal.Data)
 		}
-		problem := failure.New(token, "the server %s refused %s: %s", s.name, what, cause).WithEvidence(evidence)
-		if advice := s.sharingAdvice(cause); advice != "" {
+		problem := failure.New(token, "the server %s refused %s: %s", inst.name, what, cause).WithEvidence(evidence)
+		if advice := inst.sharingAdvice(cause); advice != "" {
 			problem.Next = "Tell the user: " + advice
 		}
 		return refusedError{problem, refusal}
 	}
 	if limit, ok := errors.AsType[*failure.Error](err); ok {
-		return failure.New(limit.Token, "%s of the server %s ran, but %s", what, s.name, cause).WithNext("%s", limit.Next)
+		return failure.New(limit.Token, "%s of the server %s ran, but %s", what, inst.name, cause).WithNext("%s", limit.Next)
 	}
-	problem := failure.New(failure.OutcomeUnknown, "the server %s gave no answer to %s: %s", s.name, what, cause).
+	problem := failure.New(failure.OutcomeUnknown, "the server %s gave no answer to %s: %s", inst.name, what, cause).
 		WithNext("The call may or may not have taken effect. Check before you repeat it.")
 	if errors.Is(err, errNotTaken) {
-		problem = s.unavailable(s.describe(err), 0)
+		problem = inst.unavailable(inst.describe(err), 0)
 	}
 	// One crash is one fault, however many calls it takes with it.
-	problem.SourceFault = !errors.Is(err, errRefused) && !errors.Is(err, oauth.ErrLoginNeeded) && (live.usable() || live.blamed.CompareAndSwap(false, true))
+	problem.SourceFault = !errors.Is(err, errRefused) && !errors.Is(err, oauth.ErrLoginNeeded) && (live.usable() || live.faultCounted.CompareAndSwap(false, true))
 	return problem
 }

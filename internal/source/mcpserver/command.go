@@ -40,27 +40,27 @@ func baseEnvironment() map[string]string {
 	return environment
 }
 
-func (s *Server) command() (*exec.Cmd, error) {
-	own, err := s.Secrets.ExpandAll(s.settings.Env)
+func (inst *instance) command() (*exec.Cmd, error) {
+	own, err := inst.Secrets.ExpandAll(inst.settings.Env)
 	if err != nil {
 		return nil, err
 	}
 	environment := baseEnvironment()
-	maps.Copy(own, s.clientVariables)
+	maps.Copy(own, inst.clientVariables)
 	for name, value := range own {
 		if runtime.GOOS == "windows" {
 			name = strings.ToUpper(name)
 		}
 		environment[name] = value
 	}
-	if s.settings.Cwd == config.ClientFolder {
+	if inst.settings.Cwd == config.ClientFolder {
 		return nil, errors.New(`it has cwd = "client", and this client has no folder here; connect through vantage-mcp --stdio`)
 	}
-	folder := workingFolder(s.settings)
+	folder := workingFolder(inst.settings)
 	if _, err := os.Stat(folder); err != nil {
 		return nil, fmt.Errorf("its cwd cannot be used: %w", err)
 	}
-	program, err := findProgram(s.settings.Command, folder, environment["PATH"])
+	program, err := findProgram(inst.settings.Command, folder, environment["PATH"])
 	if err != nil {
 		return nil, err
 	}
@@ -69,8 +69,8 @@ func (s *Server) command() (*exec.Cmd, error) {
 	}
 	command := exec.Command(program)
 	command.Dir = folder
-	for _, argument := range s.settings.Args {
-		if argument, err = s.Secrets.Expand(argument); err != nil {
+	for _, argument := range inst.settings.Args {
+		if argument, err = inst.Secrets.Expand(argument); err != nil {
 			return nil, err
 		}
 		command.Args = append(command.Args, argument)
@@ -98,7 +98,7 @@ func foldersOf(settings config.Server, own home.Dir) []string {
 			folders = append(folders, path)
 		}
 	}
-	// A client's roots are not known in advance. Any from which a path leads down into the home is one of these.
+	// A client's roots are not known in advance, so every folder above the hub's home counts as a possible one.
 	for folder := string(own); settings.Roots && folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
 		folders = append(folders, filepath.Dir(folder))
 	}

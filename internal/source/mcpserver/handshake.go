@@ -22,35 +22,35 @@ import (
 
 const (
 	lastWithSessions = "2025-11-25"
-	probePatience    = 5 * time.Second
+	discoverTimeout  = 5 * time.Second
 )
 
-// A greeting is a server's answer to initialize or server/discover.
-type greeting struct {
+// serverDetails holds a server's answer to initialize or server/discover.
+type serverDetails struct {
 	revision     string
 	instructions string
 	capabilities gjson.Result
 }
 
-func readGreeting(result jsontext.Value, revision string) greeting {
-	return greeting{revision, gjson.GetBytes(result, "instructions").Str, gjson.GetBytes(result, "capabilities")}
+func readServerDetails(result jsontext.Value, revision string) serverDetails {
+	return serverDetails{revision, gjson.GetBytes(result, "instructions").Str, gjson.GetBytes(result, "capabilities")}
 }
 
-// offers reports whether the server declared a capability, such as "resources" or "resources.subscribe".
-func (g greeting) offers(capability string) bool {
+// hasCapability reports whether the server declared a capability, such as "resources" or "resources.subscribe".
+func (g serverDetails) hasCapability(capability string) bool {
 	declared := g.capabilities.Get(capability)
 	return declared.IsObject() || declared.Type == gjson.True
 }
 
 // handshake tries initialize first, because older servers exit or fall silent at server/discover,
 // whereas a server that speaks only the stateless revision says so.
-func (s *Server) handshake(ctx context.Context) (*session, error) {
-	if live := s.tryStateless(ctx); live != nil {
+func (inst *instance) handshake(ctx context.Context) (*session, error) {
+	if live := inst.tryStateless(ctx); live != nil {
 		return live, nil
 	}
-	live, err := s.openSession(ctx, (*session).initialize)
+	live, err := inst.openSession(ctx, (*session).initialize)
 	if _, refused := errors.AsType[*jsonrpc.Error](err); refused && ctx.Err() == nil && !errors.Is(err, oauth.ErrLoginNeeded) {
-		if stateless, retryErr := s.openSession(ctx, (*session).discover); retryErr == nil || errors.Is(retryErr, oauth.ErrLoginNeeded) {
+		if stateless, retryErr := inst.openSession(ctx, (*session).discover); retryErr == nil || errors.Is(retryErr, oauth.ErrLoginNeeded) {
 			return stateless, retryErr
 		}
 	}
@@ -59,42 +59,42 @@ func (s *Server) handshake(ctx context.Context) (*session, error) {
 
 // tryStateless gives a stateless client's own instance the same revision, in which each question comes
 // with the request that it belongs to.
-func (s *Server) tryStateless(ctx context.Context) *session {
-	if s.client == nil || s.group.sessionsOnly.Load() {
+func (inst *instance) tryStateless(ctx context.Context) *session {
+	if inst.client == nil || inst.group.sessionsOnly.Load() {
 		return nil
 	}
-	if peer := s.client.latest.Load().Peer; peer == nil || !peer.Stateless() {
+	if peer := inst.client.latest.Load().Peer; peer == nil || !peer.Stateless() {
 		return nil
 	}
-	patient, cancel := context.WithTimeout(ctx, probePatience)
+	limited, cancel := context.WithTimeout(ctx, discoverTimeout)
 	defer cancel()
-	live, err := s.openSession(patient, (*session).discover)
-	s.group.sessionsOnly.Store(ctx.Err() == nil && (err != nil || live.meta == nil))
+	live, err := inst.openSession(limited, (*session).discover)
+	inst.group.sessionsOnly.Store(ctx.Err() == nil && (err != nil || live.meta == nil))
 	return live
 }
 
-// openSession starts the process or connection, and greets the server. With an error, nothing is left running.
-func (s *Server) openSession(ctx context.Context, greet func(*session, context.Context) error) (*session, error) {
+// openSession starts the process or connection, and negotiates a revision. After an error, nothing is left running.
+func (inst *instance) openSession(ctx context.Context, negotiate func(*session, context.Context) error) (*session, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	live := newSession(s)
+	live := newSession(inst)
 	var caller *catalog.Caller
-	if s.client != nil {
-		caller = s.client.latest.Load()
+	if inst.client != nil {
+		caller = inst.client.latest.Load()
 	}
-	live.capabilities = s.capabilities(caller)
-	connect := s.launch
-	if s.settings.URL != "" {
-		connect = s.dial
+	live.capabilities = inst.capabilities(caller)
+	connect := inst.launch
+	if inst.settings.URL != "" {
+		connect = inst.dial
 	}
 	var err error
-	if live.link, err = connect(live); err != nil {
+	if live.transport, err = connect(live); err != nil {
 		return nil, err
 	}
-	close(live.linked)
-	s.Work.Go(live.guard(func() { live.closeAtEnd(s.Life) }))
-	if err := live.attempt(func() error { return greet(live, ctx) }); err != nil {
+	close(live.connected)
+	inst.Work.Go(live.guard(func() { live.closeAtEnd(inst.Life) }))
+	if err := live.startupStep(func() error { return negotiate(live, ctx) }); err != nil {
 		if refusal := live.wantsLogin.Load(); refusal != nil {
 			return nil, *refusal
 		}
@@ -107,7 +107,7 @@ func clientInfo() *mcp.Implementation {
 	return &mcp.Implementation{Name: buildinfo.Name, Version: buildinfo.Version()}
 }
 
-// initialize greets a server in a revision that has sessions.
+// initialize does the handshake of the revisions that have sessions.
 func (s *session) initialize(ctx context.Context) error {
 	params, _ := rawjson.Marshal(map[string]any{"protocolVersion": lastWithSessions, "clientInfo": clientInfo(), "capabilities": s.capabilities})
 	result, err := s.request(ctx, "initialize", params, requestOptions{})
@@ -119,14 +119,14 @@ func (s *session) initialize(ctx context.Context) error {
 	if !slices.Contains(mcp.SupportedProtocolVersions(), revision) {
 		return fmt.Errorf("it speaks the revision %.40q of MCP, which is not supported", revision)
 	}
-	s.greeting = readGreeting(result.Wire, revision)
+	s.serverDetails = readServerDetails(result.Wire, revision)
 	s.revision.Store(&revision)
 	s.hasRoots = gjson.GetBytes(s.capabilities, "roots").Exists()
-	s.link.send(ctx, wire.Message{Method: "notifications/initialized", Params: jsontext.Value("{}")}, nil) //nolint:errcheck // the next request meets the same trouble
+	s.transport.send(ctx, wire.Message{Method: "notifications/initialized", Params: jsontext.Value("{}")}, nil) //nolint:errcheck // the next request meets the same trouble
 	return context.Cause(ctx)
 }
 
-// discover greets a server in the stateless revision, and falls back to initialize if the server does not speak it.
+// discover does the handshake of the stateless revision, and falls back to initialize if the server does not speak it.
 func (s *session) discover(ctx context.Context) error {
 	meta, _ := rawjson.Marshal(map[string]any{
 		mcp.MetaKeyProtocolVersion: wire.StatelessRevision, mcp.MetaKeyClientInfo: clientInfo(), mcp.MetaKeyClientCapabilities: s.capabilities,
@@ -136,22 +136,22 @@ func (s *session) discover(ctx context.Context) error {
 	if err != nil || !gjson.GetBytes(result.Wire, fmt.Sprintf("supportedVersions.#(==%q)", wire.StatelessRevision)).Exists() {
 		return s.initialize(ctx)
 	}
-	s.greeting, s.meta = readGreeting(result.Wire, wire.StatelessRevision), meta
+	s.serverDetails, s.meta = readServerDetails(result.Wire, wire.StatelessRevision), meta
 	var wanted jsontext.Value
 	for _, list := range []string{"tools", "prompts", "resources"} {
-		if s.offers(list + ".listChanged") {
+		if s.hasCapability(list + ".listChanged") {
 			wanted = rawjson.SetMember(wanted, list+"ListChanged", jsontext.Value("true"))
 		}
 	}
 	if wanted != nil {
-		go s.guard(func() { s.listen(s.taking, rawjson.SetMember(nil, "notifications", wanted), nil) })()
+		go s.guard(func() { s.listen(s.accepting, rawjson.SetMember(nil, "notifications", wanted), nil) })()
 	}
 	return nil
 }
 
-// attempt runs one step of starting a session. If the step fails or panics, the session is closed before attempt
+// startupStep runs one step of starting a session. If the step fails or panics, the session is closed before this
 // returns, because two processes of one server may not get along.
-func (s *session) attempt(step func() error) (err error) {
+func (s *session) startupStep(step func() error) (err error) {
 	s.guard(func() { err = step() })()
 	if err != nil {
 		s.end(err)
@@ -166,9 +166,9 @@ func (s *session) attempt(step func() error) (err error) {
 func (s *session) closeAtEnd(hub context.Context) {
 	defer close(s.closed)
 	select {
-	case <-s.done:
+	case <-s.life.Done():
 	case <-hub.Done():
-		s.end(errRetired)
+		s.end(errClosed)
 	}
-	s.link.close()
+	s.transport.close()
 }

@@ -33,8 +33,8 @@ type serverLog struct {
 	last []string
 }
 
-func (s *Server) openLog() *serverLog {
-	return &serverLog{redact: s.Secrets.Redact, file: s.logFile, limiter: rate.NewLimiter(linesPerSecond, 10*linesPerSecond)}
+func (inst *instance) openLog() *serverLog {
+	return &serverLog{redact: inst.Secrets.Redact, file: inst.logFile, limiter: rate.NewLimiter(linesPerSecond, 10*linesPerSecond)}
 }
 
 func (l *serverLog) add(line string) (logged bool) {

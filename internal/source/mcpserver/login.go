@@ -10,16 +10,16 @@ import (
 )
 
 // do sends a request with the login's token, and once more with a new one if that is refused.
-func (e *endpoint) do(ctx context.Context, method string, body []byte, header http.Header) (*http.Response, error) {
-	if e.tokens == nil {
-		return e.doWith(ctx, method, body, header, "")
+func (t *httpTransport) do(ctx context.Context, method string, body []byte, header http.Header) (*http.Response, error) {
+	if t.tokens == nil {
+		return t.doWith(ctx, method, body, header, "")
 	}
 	for rejected := ""; ; {
-		token, err := e.tokens.Token(ctx, e.address, rejected)
+		token, err := t.tokens.Token(ctx, t.address, rejected)
 		if err != nil {
-			return nil, e.lockedOut(ctx, err)
+			return nil, t.drainWithoutToken(ctx, err)
 		}
-		response, err := e.doWith(ctx, method, body, header, token)
+		response, err := t.doWith(ctx, method, body, header, token)
 		if err != nil || response.StatusCode != http.StatusUnauthorized || token == "" || rejected != "" {
 			return response, err
 		}
@@ -28,41 +28,41 @@ func (e *endpoint) do(ctx context.Context, method string, body []byte, header ht
 	}
 }
 
-// lockedOut ends a session that has no token, so that status shows why.
-func (e *endpoint) lockedOut(ctx context.Context, cause error) error {
+// drainWithoutToken closes a session for which no token can be had, so that status shows the cause.
+func (t *httpTransport) drainWithoutToken(ctx context.Context, cause error) error {
 	if ctx.Err() == nil {
-		e.session.retire(cause)
+		t.session.drain(cause)
 	}
 	return fmt.Errorf("%w: %w", errNotTaken, cause)
 }
 
 // loginProblem is nil unless a refusal is about the login.
-func (e *endpoint) loginProblem(ctx context.Context, response *http.Response) error {
-	if e.tokens == nil {
+func (t *httpTransport) loginProblem(ctx context.Context, response *http.Response) error {
+	if t.tokens == nil {
 		return nil
 	}
-	switch problem := e.tokens.Explain(ctx, e.address, response); {
+	switch problem := t.tokens.Explain(ctx, t.address, response); {
 	case problem == nil:
 		return nil
 	case response.StatusCode == http.StatusForbidden: // its other tools still work
-		e.session.wantsLogin.Store(&problem)
+		t.session.wantsLogin.Store(&problem)
 		return fmt.Errorf("%w: %w", errNotTaken, problem)
 	default:
-		return e.lockedOut(ctx, problem)
+		return t.drainWithoutToken(ctx, problem)
 	}
 }
 
-func (s *Server) account() oauth.Account {
-	return oauth.Account{Home: s.Home, Secrets: s.Secrets, Name: s.name}
+func (inst *instance) account() oauth.Account {
+	return oauth.Account{Home: inst.Home, Secrets: inst.Secrets, Name: inst.name}
 }
 
 // checkLogin lets status tell of a login that has ended before any call meets it.
-func (s *Server) checkLogin() {
-	address, err := s.Secrets.Expand(s.settings.URL)
+func (inst *instance) checkLogin() {
+	address, err := inst.Secrets.Expand(inst.settings.URL)
 	if err == nil {
-		_, err = s.tokens.Token(s.open, address, "")
+		_, err = inst.tokens.Token(inst.open, address, "")
 	}
 	if errors.Is(err, oauth.ErrLoginNeeded) {
-		s.update(func() { s.failed(err) })
+		inst.update(func() { inst.failed(err) })
 	}
 }

@@ -18,28 +18,29 @@ import (
 )
 
 const (
-	// maxUnwatched bounds the instances of clients that can leave without a word; past it, the idlest one ends.
-	maxUnwatched = 64
-	maxInstances = 1024
-	// An instance whose client may have left without a word ends after this long unused.
+	// maxSilentClients bounds the instances of clients whose leaving the hub cannot notice, such as those on HTTP.
+	// Past it, the instance that has been unused for longest is closed.
+	maxSilentClients = 64
+	maxInstances     = 1024
+	// The instance of such a client is closed once it has been unused for this long.
 	abandonedAfter = 30 * time.Minute
 )
 
-// A perClient is a server that is not shared: it runs a Server, an instance, for each client that uses it.
+// A perClient is the source for a server that is not shared. It has an instance for each client that uses it.
 type perClient struct {
-	// lister runs just long enough to learn the tools, so that a client that never calls them costs no
+	// probe runs just long enough to learn the tools, so that a client that never calls them costs no
 	// process. It never runs if the server needs a client's folder or variables.
-	lister *Server
+	probe *instance
 
-	size         atomic.Int32 // of instances, for those who cannot take the lock
-	sessionsOnly atomic.Bool  // it has been found not to speak the stateless revision
+	size         atomic.Int32 // len(instances), for code that holds an instance's lock and so must not take mu
+	sessionsOnly atomic.Bool  // the server is known not to speak the stateless revision
 
 	mu        sync.Mutex
-	instances map[string]*Server
-	// firstCount is where a new instance's count of sessionsEnded starts. It is above that of every instance that
+	instances map[string]*instance
+	// firstSessionsEnded is where a new instance's count of sessionsEnded starts. It is above that of every instance that
 	// has ended, so that a grant for one of their sessions never holds again.
-	firstCount int
-	compared   map[[sha256.Size]byte]bool // the lists for which the lister has run again
+	firstSessionsEnded int
+	compared           map[[sha256.Size]byte]bool // the pairs of lists for which the probe has run again
 }
 
 // A client is whom an instance serves.
@@ -50,89 +51,89 @@ type client struct {
 }
 
 func newPerClient(name string, settings config.Server, options Options) *perClient {
-	p := &perClient{lister: newServer(name, settings, options), instances: map[string]*Server{}, compared: map[[sha256.Size]byte]bool{}}
-	p.lister.group = p
+	p := &perClient{probe: newInstance(options.Life, name, settings, options), instances: map[string]*instance{}, compared: map[[sha256.Size]byte]bool{}}
+	p.probe.group = p
 	if !p.needsClient() {
-		p.lister.begin()
+		p.probe.begin()
 	}
 	return p
 }
 
 func (p *perClient) needsClient() bool {
-	return p.lister.settings.Cwd == config.ClientFolder || len(p.lister.settings.ClientEnv) > 0
+	return p.probe.settings.Cwd == config.ClientFolder || len(p.probe.settings.ClientEnv) > 0
 }
 
 // variablesOf returns those of the client's variables that the server may have.
 func (p *perClient) variablesOf(caller *catalog.Caller) map[string]string {
-	return p.lister.settings.VariablesFrom(caller.Environment)
+	return p.probe.settings.VariablesFrom(caller.Environment)
 }
 
 func (p *perClient) keyOf(caller *catalog.Caller) string {
-	if len(p.lister.settings.ClientEnv) == 0 {
+	if len(p.probe.settings.ClientEnv) == 0 {
 		return caller.ClientKey()
 	}
 	return caller.ClientKey() + fmt.Sprintf("%q", p.variablesOf(caller))
 }
 
-// current returns the caller's instance, or else the lister.
-func (p *perClient) current(caller *catalog.Caller) *Server {
+// current returns the caller's instance, or else the probe.
+func (p *perClient) current(caller *catalog.Caller) *instance {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if instance := p.instances[p.keyOf(caller)]; instance != nil {
-		return instance
+	if inst := p.instances[p.keyOf(caller)]; inst != nil {
+		return inst
 	}
-	return p.lister
+	return p.probe
 }
 
-// instance returns the caller's instance, which need not be running.
-func (p *perClient) instance(caller *catalog.Caller) (*Server, error) {
+// instanceFor returns the caller's instance, which need not be running.
+func (p *perClient) instanceFor(caller *catalog.Caller) (*instance, error) {
 	key := p.keyOf(caller)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	instance := p.instances[key]
+	inst := p.instances[key]
 	switch life := caller.Connection.Life; {
-	case instance != nil:
-	case p.lister.open.Err() != nil:
+	case inst != nil:
+	case p.probe.open.Err() != nil:
 		return nil, catalog.ErrStale
 	case life != nil && life.Err() != nil:
-		return nil, failure.New(failure.SourceUnavailable, "the client has left, and its own process of %s with it", p.lister.name)
+		return nil, failure.New(failure.SourceUnavailable, "the client has left, and its own process of %s with it", p.probe.name)
 	case !p.makeRoom(caller):
-		return nil, failure.New(failure.Busy, "the server %s already runs for %d clients", p.lister.name, len(p.instances)).
+		return nil, failure.New(failure.Busy, "the server %s already runs for %d clients", p.probe.name, len(p.instances)).
 			WithNext(`Tell the user, who can close a client or give the server scope = "shared".`)
 	default:
-		instance = p.newInstance(caller)
-		p.instances[key] = instance
+		inst = p.newClientInstance(caller)
+		p.instances[key] = inst
 		p.size.Add(1)
-		p.lister.Work.Go(instance.guard(func() { p.accompany(key, instance) }))
+		p.probe.Work.Go(inst.guard(func() { p.closeWhenClientLeaves(key, inst) }))
 	}
-	instance.client.latest.Store(caller)
-	instance.client.lastUsed.Store(new(time.Now()))
-	return instance, nil
+	inst.client.latest.Store(caller)
+	inst.client.lastUsed.Store(new(time.Now()))
+	return inst, nil
 }
 
-func (p *perClient) newInstance(caller *catalog.Caller) *Server {
-	lister, settings := p.lister, p.lister.settings
+func (p *perClient) newClientInstance(caller *catalog.Caller) *instance {
+	probe, settings := p.probe, p.probe.settings
 	if settings.Cwd == config.ClientFolder && filepath.IsAbs(caller.Folder) {
 		settings.Cwd = caller.Folder
 	}
-	s := newServer(lister.name, settings, lister.Options)
-	s.group, s.logFile, s.tokens, s.fixed.Identity = p, lister.logFile, lister.tokens, lister.fixed.Identity
-	s.client, s.clientVariables = &client{Connection: caller.Connection}, p.variablesOf(caller)
-	s.sessionsEnded = p.firstCount
-	s.client.lastUsed.Store(new(time.Now()))
-	for name, value := range s.clientVariables {
-		s.Secrets.LearnCredentials(name, value)
+	inst := newInstance(probe.open, probe.name, settings, probe.Options)
+	inst.group, inst.logFile, inst.tokens, inst.baseListing.Identity = p, probe.logFile, probe.tokens, probe.baseListing.Identity
+	inst.client, inst.clientVariables = &client{Connection: caller.Connection}, p.variablesOf(caller)
+	inst.sessionsEnded = p.firstSessionsEnded
+	inst.client.lastUsed.Store(new(time.Now()))
+	for name, value := range inst.clientVariables {
+		inst.Secrets.LearnCredentials(name, value)
 	}
-	lister.mu.Lock()
-	defer lister.mu.Unlock()
-	s.offer, s.extras = lister.offer, lister.extras
-	return s
+	probe.mu.Lock()
+	defer probe.mu.Unlock()
+	inst.toolSet, inst.otherLists = probe.toolSet, probe.otherLists
+	return inst
 }
 
-// accompany ends an instance when its client has left.
-func (p *perClient) accompany(key string, instance *Server) {
+// closeWhenClientLeaves ends an instance when its client has left.
+func (p *perClient) closeWhenClientLeaves(key string, inst *instance) {
 	var left <-chan struct{}
-	if life := instance.client.Life; life != nil {
+	if life := inst.client.Life; life != nil {
 		left = life.Done()
 	}
 	ticker := time.NewTicker(time.Minute)
@@ -140,23 +141,21 @@ func (p *perClient) accompany(key string, instance *Server) {
 	for over := false; !over; {
 		select {
 		case <-ticker.C:
-			over = instance.unusedFor() > abandonedAfter
+			over = inst.unusedFor() > abandonedAfter
 		case <-left:
 			over = true
-		case <-instance.open.Done():
-			over = true
-		case <-p.lister.open.Done():
+		case <-inst.open.Done():
 			over = true
 		}
 	}
-	if instance.Listing().State == catalog.Failed && !p.needsClient() {
-		p.lister.startUnasked(checkOnly) // so that the owner still sees the failure, if it lasts
+	if inst.Listing().State == catalog.Failed && !p.needsClient() {
+		p.probe.startInBackground(checkOnly) // so that status goes on showing the failure, if it lasts
 	}
-	defer instance.Catalog.Changed()
-	defer instance.Close()
+	defer inst.Catalog.Changed()
+	defer inst.Close()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.instances[key] == instance {
+	if p.instances[key] == inst {
 		p.remove(key)
 	}
 }
@@ -164,20 +163,20 @@ func (p *perClient) accompany(key string, instance *Server) {
 // remove ends an instance. The caller holds the lock.
 func (p *perClient) remove(key string) {
 	p.instances[key].close()
-	p.firstCount = max(p.firstCount, p.instances[key].Listing().SessionsEnded) + 1
+	p.firstSessionsEnded = max(p.firstSessionsEnded, p.instances[key].Listing().SessionsEnded) + 1
 	delete(p.instances, key)
 	p.size.Add(-1)
 }
 
 // unusedFor is 0 while the instance's client is known to be there.
-func (s *Server) unusedFor() time.Duration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.client.DetectsDisconnect || len(s.watches) > 0 || s.calls.Load() > 0 {
-		s.client.lastUsed.Store(new(time.Now())) // the time counts from the end of a long call or subscription
+func (inst *instance) unusedFor() time.Duration {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	if inst.client.DetectsDisconnect || len(inst.subscriptions) > 0 || inst.calls.Load() > 0 {
+		inst.client.lastUsed.Store(new(time.Now())) // the time counts from the end of a long call or subscription
 		return 0
 	}
-	return time.Since(*s.client.lastUsed.Load())
+	return time.Since(*inst.client.lastUsed.Load())
 }
 
 // makeRoom reports whether there may be one more instance, after ending the one that has been unused for
@@ -186,15 +185,15 @@ func (p *perClient) makeRoom(caller *catalog.Caller) bool {
 	var oldest string
 	var longest time.Duration
 	unwatched := 0
-	for key, instance := range p.instances {
-		if !instance.client.DetectsDisconnect {
+	for key, inst := range p.instances {
+		if !inst.client.DetectsDisconnect {
 			unwatched++
 		}
-		if unused := instance.unusedFor(); unused > longest {
+		if unused := inst.unusedFor(); unused > longest {
 			oldest, longest = key, unused
 		}
 	}
-	if len(p.instances) < maxInstances && (caller.Connection.DetectsDisconnect || unwatched < maxUnwatched) {
+	if len(p.instances) < maxInstances && (caller.Connection.DetectsDisconnect || unwatched < maxSilentClients) {
 		return true
 	}
 	if longest > 0 {
@@ -203,21 +202,21 @@ func (p *perClient) makeRoom(caller *catalog.Caller) bool {
 	return longest > 0
 }
 
-func (p *perClient) all() []*Server {
+func (p *perClient) allInstances() []*instance {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Collect(maps.Values(p.instances))
 }
 
-// Listing is the owner's view: the lister's tools, with the state of the clients' own processes.
+// Listing is the owner's view: the probe's tools, with the state of the clients' own instances.
 func (p *perClient) Listing() catalog.Listing {
-	listing := p.lister.Listing()
+	listing := p.probe.Listing()
 	if p.needsClient() {
 		listing.State = catalog.Idle
 	}
 	var running, failed catalog.Listing
-	for _, instance := range p.all() {
-		switch own := instance.Listing(); own.State {
+	for _, inst := range p.allInstances() {
+		switch own := inst.Listing(); own.State {
 		case catalog.Running:
 			running = own
 		case catalog.Failed, catalog.NeedsLogin:
@@ -231,25 +230,25 @@ func (p *perClient) Listing() catalog.Listing {
 }
 
 func (p *perClient) ListingFor(caller *catalog.Caller) catalog.Listing {
-	server := p.current(caller)
-	if server != p.lister {
-		return server.Listing()
+	inst := p.current(caller)
+	if inst != p.probe {
+		return inst.Listing()
 	}
-	listing := server.Listing()
-	// The command line is where the owner looks, so it shows what the console does. An agent is not told what
-	// another's process said.
+	listing := inst.Listing()
+	// The command line has no connection id. It is where the owner looks, so it shows every client's failure, as the
+	// console does. An agent is not told what another agent's process said.
 	if caller.Connection.ID == "" && listing.State != catalog.Loading {
 		listing = p.Listing()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	listing.SessionsEnded = p.firstCount
+	listing.SessionsEnded = p.firstSessionsEnded
 	return listing
 }
 
 func (p *perClient) Retry() {
-	for _, server := range append(p.all(), p.lister) {
-		server.Retry()
+	for _, inst := range append(p.allInstances(), p.probe) {
+		inst.Retry()
 	}
 }
 
@@ -257,35 +256,36 @@ func (p *perClient) Ready(ctx context.Context) error {
 	if p.needsClient() {
 		return nil
 	}
-	return p.lister.Ready(ctx)
+	return p.probe.Ready(ctx)
 }
 
 func (p *perClient) ReadyFor(ctx context.Context, caller *catalog.Caller) error {
-	if caller.Peer == nil && !p.needsClient() && p.current(caller) == p.lister {
+	if caller.Peer == nil && !p.needsClient() && p.current(caller) == p.probe {
 		return p.Ready(ctx)
 	}
-	instance, err := p.instance(caller)
+	inst, err := p.instanceFor(caller)
 	if err != nil {
 		return err
 	}
-	live, err := instance.connect(ctx)
+	live, err := inst.connect(ctx)
 	if err == nil && caller.Peer == nil && caller.Connection.ID != "" {
-		live.retire(errRetired) // the client has yet to say what it can answer
+		// The client has not declared its capabilities yet, so its first request should get a new session.
+		inst.drainIfUnused(live)
 	}
 	return err
 }
 
 func (p *perClient) LoadFor(caller *catalog.Caller) {
-	if p.needsClient() && p.current(caller) == p.lister {
-		if instance, err := p.instance(caller); err == nil {
-			instance.startUnasked(keepRunning)
+	if p.needsClient() && p.current(caller) == p.probe {
+		if inst, err := p.instanceFor(caller); err == nil {
+			inst.startInBackground(keepRunning)
 		}
 	}
 }
 
 func (p *perClient) RootsChanged(caller *catalog.Caller) {
-	if instance := p.current(caller); instance != p.lister {
-		instance.rootsChanged()
+	if inst := p.current(caller); inst != p.probe {
+		inst.rootsChanged()
 	}
 }
 
@@ -295,31 +295,31 @@ func (p *perClient) PromptsAndResources(caller *catalog.Caller) *catalog.Prompts
 
 func (p *perClient) RefreshPromptsAndResources(ctx context.Context, caller *catalog.Caller) {
 	p.LoadFor(caller)
-	if server := p.current(caller); server != p.lister || !p.needsClient() {
-		server.RefreshPromptsAndResources(ctx, caller)
+	if inst := p.current(caller); inst != p.probe || !p.needsClient() {
+		inst.RefreshPromptsAndResources(ctx, caller)
 	}
 }
 
 func (p *perClient) Request(ctx context.Context, method string, call *catalog.Call) (*catalog.Result, error) {
-	instance, err := p.instance(call.Caller)
+	inst, err := p.instanceFor(call.Caller)
 	if err != nil {
 		return nil, err
 	}
-	return instance.Request(ctx, method, call)
+	return inst.Request(ctx, method, call)
 }
 
 func (p *perClient) Watch(ctx context.Context, caller *catalog.Caller, uri string, updated func()) (stop func(), err error) {
-	instance, err := p.instance(caller)
+	inst, err := p.instanceFor(caller)
 	if err != nil {
 		return func() {}, err
 	}
-	return instance.Watch(ctx, caller, uri, updated)
+	return inst.Watch(ctx, caller, uri, updated)
 }
 
 func (p *perClient) Close() error {
-	p.lister.close() // each instance follows
-	for _, instance := range p.all() {
-		instance.Close()
+	p.probe.close() // this ends the context of each instance too
+	for _, inst := range p.allInstances() {
+		inst.Close()
 	}
-	return p.lister.Close()
+	return p.probe.Close()
 }

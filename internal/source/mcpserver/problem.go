@@ -29,20 +29,20 @@ type problem struct {
 	needsLogin  bool
 }
 
-func (s *Server) describe(err error) problem {
-	p := problem{cause: display.Shorten(s.Secrets.Redact(err.Error()), 2000), needsLogin: errors.Is(err, oauth.ErrLoginNeeded)}
-	table := fmt.Sprintf("[servers.%s] in config.toml", s.name)
+func (inst *instance) describe(err error) problem {
+	p := problem{cause: display.Shorten(inst.Secrets.Redact(err.Error()), 2000), needsLogin: errors.Is(err, oauth.ErrLoginNeeded)}
+	table := fmt.Sprintf("[servers.%s] in config.toml", inst.name)
 	_, unreachable := errors.AsType[*net.OpError](err)
-	switch sharing := s.sharingAdvice(p.cause); {
+	switch sharing := inst.sharingAdvice(p.cause); {
 	case p.needsLogin:
-		p.next = fmt.Sprintf("Run `vantage-mcp login %s` in your own terminal.", s.name)
+		p.next = fmt.Sprintf("Run `vantage-mcp login %s` in your own terminal.", inst.name)
 	case sharing != "":
 		p.next = sharing
 	case errors.Is(err, errTooSlow):
 		p.next = "Check that it is an MCP server and waits for no input. If it is only slow, raise start_timeout under " + table + "."
 	case unreachable:
 		p.next = "Start the server, or check the network and the url under " + table + "."
-	case s.settings.URL != "":
+	case inst.settings.URL != "":
 		p.next = "Check the url and the headers under " + table + "."
 	default:
 		p.next = "Read its log or run its command in a terminal, then mend the cause or " + table + "."
@@ -51,17 +51,17 @@ func (s *Server) describe(err error) problem {
 }
 
 // unavailable is the failure of a call that could not be sent.
-func (s *Server) unavailable(p problem, pause time.Duration) *failure.Error {
+func (inst *instance) unavailable(p problem, pause time.Duration) *failure.Error {
 	if at := strings.Index(p.cause, oauth.ErrLoginNeeded.Error()); at >= 0 {
-		return failure.New(failure.SourceUnavailable, "the server %s is not available: %s", s.name, p.cause[at:]).
-			WithNext("Ask the user to run `vantage-mcp login %s` in their own terminal.", s.name)
+		return failure.New(failure.SourceUnavailable, "the server %s is not available: %s", inst.name, p.cause[at:]).
+			WithNext("Ask the user to run `vantage-mcp login %s` in their own terminal.", inst.name)
 	}
-	return failure.New(failure.SourceUnavailable, "the server %s is not available: %s", s.name, p.cause).
+	return failure.New(failure.SourceUnavailable, "the server %s is not available: %s", inst.name, p.cause).
 		WithNext("It can be tried again in %v. If it keeps failing, tell the user: %s", max(pause, time.Second).Round(time.Second), p.next).
 		WithEvidence(struct {
 			Command string `json:"command"`
 			Log     string `json:"log,omitzero"`
-		}{s.fixed.Command, s.fixed.LogFile})
+		}{inst.baseListing.Command, inst.baseListing.LogFile})
 }
 
 // commandLine shows the owner how the server is reached. Secrets stand in it by their names.
@@ -84,22 +84,22 @@ var contention = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // sharingAdvice is empty unless a complaint suggests that two agents' processes get in each other's way.
-func (s *Server) sharingAdvice(complaint string) string {
-	alone := s.group == nil || s.group.size.Load() == 0 || s.group.size.Load() == 1 && !s.isLister()
-	if alone || s.settings.URL != "" || !contention().MatchString(complaint) {
+func (inst *instance) sharingAdvice(complaint string) string {
+	alone := inst.group == nil || inst.group.size.Load() == 0 || inst.group.size.Load() == 1 && !inst.isProbe()
+	if alone || inst.settings.URL != "" || !contention().MatchString(complaint) {
 		return ""
 	}
 	return fmt.Sprintf("Each agent has its own process of %s, and another one seems to hold the same file, port or profile. "+
 		"To let all agents use one process, and so see each other's state, add the server with `vantage-mcp add --shared`, "+
-		`or set scope = "shared" under [servers.%[1]s] in config.toml. Or give each process its own, if the server has an option for that.`, s.name)
+		`or set scope = "shared" under [servers.%[1]s] in config.toml. Or give each process its own, if the server has an option for that.`, inst.name)
 }
 
 // adviseSharing adds sharingAdvice to a tool's own error.
-func (s *Server) adviseSharing(result *catalog.Result) {
+func (inst *instance) adviseSharing(result *catalog.Result) {
 	if !result.IsError {
 		return
 	}
-	if advice := s.sharingAdvice(display.Shorten(gjson.GetBytes(result.Wire, "content.0.text").Str, 4000)); advice != "" {
+	if advice := inst.sharingAdvice(display.Shorten(gjson.GetBytes(result.Wire, "content.0.text").Str, 4000)); advice != "" {
 		if advised, err := sjson.SetBytes(result.Wire, "content.-1", map[string]string{"type": "text", "text": "Tell the user: " + advice}); err == nil {
 			result.Wire = advised
 		}

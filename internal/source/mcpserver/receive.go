@@ -23,8 +23,8 @@ const (
 	maxInMemory = 1 << 20
 	// maxStreamed leaves room for escapes, and for text that is repeated as structuredContent.
 	maxStreamed = 4 * spool.MaxValue
-	// maxAsking bounds the server's own requests that await an answer.
-	maxAsking = 64
+	// maxOpenQuestions bounds the server's own requests that await an answer.
+	maxOpenQuestions = 64
 )
 
 // receive takes one message, and returns an error if it was of no use to anyone.
@@ -41,7 +41,8 @@ func (s *session) receive(line []byte) error {
 	}
 	message, err := wire.Parse(bytes.Clone(line), source.MaxResultDepth)
 	if errors.Is(err, wire.ErrSyntax) && message.ID == nil && message.Method == "" {
-		// Rather than leave a call waiting: the server may have printed something before its answer, or sent the id last.
+		// The server may have printed something before its answer, or sent broken JSON with the id last. The call should
+		// not be left waiting in either case.
 		if start := messageStart().FindIndex(line); start != nil && line[0] != '{' {
 			return s.receive(line[start[0]:])
 		} else if id := trailingID().FindSubmatch(line[max(0, len(line)-64):]); id != nil && start != nil {
@@ -62,13 +63,13 @@ func (s *session) receiveLong(stream io.Reader) error {
 	var spooled *catalog.Result
 	message, err := wire.ScanMessage(wire.ScanStream(bounded, source.MaxResultDepth), func(scanner *wire.Scanner) (body []byte, err error) {
 		spooled.Release()
-		if spooled, err = source.SpoolResult(scanner, s.server.Spool, s.server.ResultBytes()); err != nil {
+		if spooled, err = source.SpoolResult(scanner, s.instance.Spool, s.instance.ResultBytes()); err != nil {
 			return nil, err
 		}
 		return spooled.Wire, nil
 	})
 	err = s.route(message, spooled, err)
-	if io.Copy(io.Discard, bounded); bounded.N == 0 { //nolint:errcheck // the link meets the error too
+	if io.Copy(io.Discard, bounded); bounded.N == 0 { //nolint:errcheck // the transport meets the error too
 		s.end(fmt.Errorf("it sent a message of more than %d GiB", maxStreamed>>30))
 	}
 	return err
@@ -86,7 +87,7 @@ func (s *session) route(message wire.Message, result *catalog.Result, err error)
 		if err != nil {
 			result.Release()
 			s.fail(message.ID, err)
-		} else if !s.settle(numberOf(message.ID), outcome{result: result}) {
+		} else if !s.finish(numberOf(message.ID), outcome{result: result}) {
 			return errors.New("it answers no request that waits")
 		}
 		return nil
@@ -98,9 +99,9 @@ func (s *session) route(message wire.Message, result *catalog.Result, err error)
 	case message.Method == "":
 		return errors.New("it has no id")
 	case message.ID == nil:
-		s.notice(message)
-	case s.asking.Add(1) > maxAsking:
-		s.asking.Add(-1)
+		s.handleNotification(message)
+	case s.openQuestions.Add(1) > maxOpenQuestions:
+		s.openQuestions.Add(-1)
 		return errors.New("it asks too much at once")
 	default:
 		s.answer(message)
@@ -115,4 +116,4 @@ func numberOf(id jsontext.Value) int64 {
 }
 
 // fail ends one request, unless it has its outcome already.
-func (s *session) fail(id jsontext.Value, cause error) { s.settle(numberOf(id), outcome{err: cause}) }
+func (s *session) fail(id jsontext.Value, cause error) { s.finish(numberOf(id), outcome{err: cause}) }

@@ -18,26 +18,26 @@ import (
 )
 
 // learnSecrets keeps what is private in the settings out of logs and errors, also if it was written into the config by hand.
-func (s *Server) learnSecrets() {
-	s.Secrets.LearnArguments(s.settings.Args)
-	s.Secrets.LearnSetting("", s.settings.URL)
-	s.Secrets.LearnSetting("client_secret", s.settings.OAuth.ClientSecret)
-	for _, values := range []map[string]string{s.settings.Env, s.settings.Headers} {
+func (inst *instance) learnSecrets() {
+	inst.Secrets.LearnArguments(inst.settings.Args)
+	inst.Secrets.LearnSetting("", inst.settings.URL)
+	inst.Secrets.LearnSetting("client_secret", inst.settings.OAuth.ClientSecret)
+	for _, values := range []map[string]string{inst.settings.Env, inst.settings.Headers} {
 		for name, value := range values {
-			s.Secrets.LearnSetting(name, value)
+			inst.Secrets.LearnSetting(name, value)
 		}
 	}
 }
 
 // redactFailure takes the secrets out of a result that has isError. Any other result stays as it is:
 // an agent that read a file with a key and wrote it back would otherwise destroy the key.
-func (s *Server) redactFailure(result *catalog.Result) error {
+func (inst *instance) redactFailure(result *catalog.Result) error {
 	if !result.IsError {
 		return nil
 	}
-	result.Wire = s.Secrets.RedactJSON(result.Wire)
+	result.Wire = inst.Secrets.RedactJSON(result.Wire)
 	for part, file := range result.Files {
-		clean, err := s.redactFile(file)
+		clean, err := inst.redactFile(file)
 		if err != nil {
 			return err
 		}
@@ -47,18 +47,18 @@ func (s *Server) redactFailure(result *catalog.Result) error {
 	return nil
 }
 
-func (s *Server) redactFile(file *spool.File) (*spool.File, error) {
+func (inst *instance) redactFile(file *spool.File) (*spool.File, error) {
 	original, err := os.Open(file.Path)
 	if err != nil {
 		return nil, err
 	}
 	defer original.Close()
-	clean, err := s.Spool.Create(file.Kind)
+	clean, err := inst.Spool.Create(file.Kind)
 	if err != nil {
 		return nil, err
 	}
 	defer clean.Abort()
-	if _, err := io.Copy(clean, s.Secrets.RedactStream(original)); err != nil {
+	if _, err := io.Copy(clean, inst.Secrets.RedactStream(original)); err != nil {
 		return nil, err
 	}
 	return clean.Finish()
@@ -66,12 +66,12 @@ func (s *Server) redactFile(file *spool.File) (*spool.File, error) {
 
 // redactDescriptions is for the servers that describe a tool by their own connection string. It removes
 // only this server's credentials, so that another's settings never change a definition and end its grants.
-func (s *Server) redactDescriptions(tools []jsontext.Value) []jsontext.Value {
+func (inst *instance) redactDescriptions(tools []jsontext.Value) []jsontext.Value {
 	var own *secrets.Redactor
 	for i, tool := range tools {
-		if description := gjson.GetBytes(tool, "description").Str; s.Secrets.Redact(description) != description {
+		if description := gjson.GetBytes(tool, "description").Str; inst.Secrets.Redact(description) != description {
 			if own == nil {
-				own = s.ownCredentials()
+				own = inst.ownCredentials()
 			}
 			tools[i] = rawjson.SetMember(tool, "description", wire.Quote(own.Redact(description)))
 		}
@@ -79,10 +79,10 @@ func (s *Server) redactDescriptions(tools []jsontext.Value) []jsontext.Value {
 	return tools
 }
 
-func (s *Server) ownCredentials() *secrets.Redactor {
-	own, settings := new(secrets.Redactor), s.settings
+func (inst *instance) ownCredentials() *secrets.Redactor {
+	own, settings := new(secrets.Redactor), inst.settings
 	texts := slices.Concat(settings.Args, []string{settings.URL}, slices.Collect(maps.Values(settings.Env)), slices.Collect(maps.Values(settings.Headers)))
-	for _, value := range s.Secrets.CredentialsIn(strings.Join(texts, " ")) {
+	for _, value := range inst.Secrets.CredentialsIn(strings.Join(texts, " ")) {
 		own.Learn(value)
 	}
 	own.LearnCredentials("", settings.URL)
@@ -91,7 +91,7 @@ func (s *Server) ownCredentials() *secrets.Redactor {
 			own.Learn(part.Value)
 		}
 	}
-	for _, values := range []map[string]string{settings.Env, settings.Headers, s.clientVariables} {
+	for _, values := range []map[string]string{settings.Env, settings.Headers, inst.clientVariables} {
 		for name, value := range values {
 			own.LearnCredentials(name, value)
 		}

@@ -20,77 +20,79 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
-// firstID is so high that the id of an answer with broken JSON can be told from an id in its data.
+// firstID is a large number, so that the id of an answer with broken JSON is not confused with an id in its data.
 const firstID = 1_000_000
 
 var (
 	// errNotTaken means that the server certainly did not act on a request.
 	errNotTaken = errors.New("it did not take the request")
-	// errRefused means that the server is well, and turned this one request away.
+	// errRefused means that the server works, and turned this one request away.
 	errRefused = errors.New("it answered")
-	errRetired = errors.New("its session was closed")
+	errClosed  = errors.New("its session was closed")
 )
 
-// A link carries messages to one process or address. It gives what comes back to its session.
-type link interface {
+// A transport carries messages to one process or address. It gives what comes back to its session.
+type transport interface {
 	// send returns an error only if nothing was sent. Later trouble goes to session.fail or session.end.
 	send(ctx context.Context, message wire.Message, header http.Header) error
 	// close frees everything, and waits for a process to exit.
 	close()
 }
 
-// A session is one run of a server.
+// A session is one run of a server: one process, or one session with a hosted server.
 type session struct {
-	server *Server
-	link   link
-	linked chan struct{} // closed once link is set, which a process may speak before
-	greeting
-	meta    jsontext.Value // what each request carries since 2026; nil before
-	started time.Time
-	// capabilities is what the server was told of its client.
-	capabilities jsontext.Value
+	instance  *instance
+	transport transport
+	connected chan struct{} // closed once transport is set; a process may send a request before that
+	started   time.Time
+
+	// The handshake sets these.
+	serverDetails
+	meta         jsontext.Value // the _meta of each request in the stateless revision; nil in the others
+	capabilities jsontext.Value // the client's, as the server was told them
 	hasRoots     bool
+	revision     atomic.Pointer[string] // for the HTTP header
 
-	toolsChanged        chan struct{}
-	extrasChanged       chan struct{}
-	taking              context.Context // ends when it takes no more requests
-	life                context.Context // ends when it answers none either
-	stopTaking, endLife context.CancelFunc
-	done                <-chan struct{} // of life
-	closed              chan struct{}   // and its link is closed
+	// A session ends in three steps.
+	accepting              context.Context // ends when the session takes no more requests
+	life                   context.Context // ends when no request is left either
+	closed                 chan struct{}   // is closed once the transport is closed too
+	stopAccepting, endLife context.CancelFunc
 
-	answered   atomic.Bool // it has answered a call
-	blamed     atomic.Bool // its end has counted as a fault
-	asking     atomic.Int32
-	revision   atomic.Pointer[string] // once it is agreed
-	wantsLogin atomic.Pointer[error]  // why some of its tools are refused
+	answered     atomic.Bool           // the server has answered a client's request
+	faultCounted atomic.Bool           // the session's end has been counted as a fault of the source
+	wantsLogin   atomic.Pointer[error] // why some of the server's tools are refused
 
-	extrasStale atomic.Bool
+	toolsChanged, otherListsChanged chan struct{}
+	otherListsStale                 atomic.Bool
 
-	questions              sync.Map // how to withdraw each of the server's open requests, by its id
+	// These serve the server's own requests (questions.go).
+	openQuestions          atomic.Int32
+	questions              sync.Map // the func that cancels each open request, by its id
 	rootsAsked, rootsGiven chan struct{}
-	rootsMissed            atomic.Bool // it asked when the client could not be
+	rootsMissed            atomic.Bool // the server asked for roots at a time when the client could not be asked
 	rootsAwaited           sync.Once
 
-	leveling sync.Mutex
-	logLevel string
+	logLevelMu sync.Mutex
+	logLevel   string
 
-	subscribing sync.Mutex
-	subscribed  map[string]unsubscriber // by URI
+	subscribedMu sync.Mutex
+	subscribed   map[string]unsubscriber // by URI
 
-	mu          sync.Mutex
-	waiting     map[int64]*waiter
-	lastID      int64
-	retired     error // why it takes no more requests
-	ending      error
-	listing     chan struct{} // closed when the listing of extras that is under way ends
+	mu         sync.Mutex
+	pending    map[int64]*pendingRequest
+	lastID     int64
+	drainCause error         // why the session takes no more requests
+	endCause   error         // why it has ended
+	listing    chan struct{} // closed when the listing of prompts and resources that is under way ends
+	// These say which client a log message may be meant for (notifications.go).
 	cancelledBy *catalog.Caller
 	cancelledAt time.Time
-	soleCaller  *catalog.Caller // of the latest request, while all have come from one client
+	soleCaller  *catalog.Caller // the caller of the latest request, as long as all have come from one client
 	manyCallers bool
 }
 
-type waiter struct {
+type pendingRequest struct {
 	requestOptions
 	outcome chan outcome
 }
@@ -109,16 +111,15 @@ type requestOptions struct {
 	acknowledged func()          // of subscriptions/listen
 }
 
-func newSession(server *Server) *session {
+func newSession(inst *instance) *session {
 	s := &session{
-		server: server, started: time.Now(), waiting: map[int64]*waiter{}, lastID: firstID, subscribed: map[string]unsubscriber{},
-		linked: make(chan struct{}), toolsChanged: make(chan struct{}, 1), extrasChanged: make(chan struct{}, 1),
+		instance: inst, started: time.Now(), pending: map[int64]*pendingRequest{}, lastID: firstID, subscribed: map[string]unsubscriber{},
+		connected: make(chan struct{}), toolsChanged: make(chan struct{}, 1), otherListsChanged: make(chan struct{}, 1),
 		rootsAsked: make(chan struct{}, 1), rootsGiven: make(chan struct{}, 1), closed: make(chan struct{}),
 	}
 	s.life, s.endLife = context.WithCancel(context.Background())
-	s.taking, s.stopTaking = context.WithCancel(s.life)
-	s.done = s.life.Done()
-	s.extrasStale.Store(true)
+	s.accepting, s.stopAccepting = context.WithCancel(s.life)
+	s.otherListsStale.Store(true)
 	return s
 }
 
@@ -127,15 +128,15 @@ func (s *session) guard(work func()) func() { return panics.Guard(work, s.end) }
 
 // request sends params, an object without _meta, and returns the result as it came.
 func (s *session) request(ctx context.Context, method string, params jsontext.Value, options requestOptions) (*catalog.Result, error) {
-	w := &waiter{requestOptions: options, outcome: make(chan outcome, 1)}
+	w := &pendingRequest{requestOptions: options, outcome: make(chan outcome, 1)}
 	s.mu.Lock()
-	if cause := cmp.Or(s.ending, s.retired); cause != nil {
+	if cause := cmp.Or(s.endCause, s.drainCause); cause != nil {
 		s.mu.Unlock()
 		return nil, fmt.Errorf("%w: %w", errNotTaken, cause)
 	}
 	s.lastID++
 	id := s.lastID
-	s.waiting[id] = w
+	s.pending[id] = w
 	if options.caller != nil && !s.manyCallers {
 		s.noteCaller(options.caller)
 	}
@@ -149,18 +150,18 @@ func (s *session) request(ctx context.Context, method string, params jsontext.Va
 	if options.progress != nil {
 		meta = rawjson.SetMember(meta, "progressToken", rawID)
 	}
-	if err := s.link.send(ctx, wire.Message{ID: rawID, Method: method, Params: withMeta(params, meta)}, options.header); err != nil {
-		s.settle(id, outcome{err: fmt.Errorf("%w: %w", errNotTaken, err)})
+	if err := s.transport.send(ctx, wire.Message{ID: rawID, Method: method, Params: withMeta(params, meta)}, options.header); err != nil {
+		s.finish(id, outcome{err: fmt.Errorf("%w: %w", errNotTaken, err)})
 	}
 	select {
 	case given := <-w.outcome:
 		return given.result, given.err
 	case <-ctx.Done():
 	}
-	if options.caller != nil { // first, so that there is no moment in which its logs could be another's
+	if options.caller != nil { // this comes first, so that the request's logs can never be taken for another client's
 		s.noteCancelled(options.caller)
 	}
-	if s.settle(id, outcome{err: context.Cause(ctx)}) && method != "initialize" { // which may not be cancelled
+	if s.finish(id, outcome{err: context.Cause(ctx)}) && method != "initialize" { // MCP forbids cancelling that
 		go s.guard(func() { s.cancel(rawID) })()
 	}
 	given := <-w.outcome
@@ -180,34 +181,34 @@ func withMeta(params, meta jsontext.Value) jsontext.Value {
 func (s *session) cancel(id jsontext.Value) {
 	ctx, stop := context.WithTimeout(context.Background(), 5*time.Second)
 	defer stop()
-	notice := wire.Message{Method: "notifications/cancelled", Params: fmt.Appendf(nil, `{"requestId":%s}`, id)}
-	s.link.send(ctx, notice, nil) //nolint:errcheck // a cancellation is only advice
+	handleNotification := wire.Message{Method: "notifications/cancelled", Params: fmt.Appendf(nil, `{"requestId":%s}`, id)}
+	s.transport.send(ctx, handleNotification, nil) //nolint:errcheck // a cancellation is only advice
 }
 
-// settle gives a request its outcome, unless it already has one.
-func (s *session) settle(id int64, given outcome) bool {
+// finish gives a request its outcome, unless it already has one.
+func (s *session) finish(id int64, given outcome) bool {
 	s.mu.Lock()
-	w := s.waiting[id]
-	delete(s.waiting, id)
-	retired, drained := s.retired, len(s.waiting) == 0
+	w := s.pending[id]
+	delete(s.pending, id)
+	drainCause, drained := s.drainCause, len(s.pending) == 0
 	s.mu.Unlock()
 	if w != nil {
 		w.outcome <- given
 	} else {
 		given.result.Release()
 	}
-	if retired != nil && drained {
-		s.end(retired)
+	if drainCause != nil && drained {
+		s.end(drainCause)
 	}
 	return w != nil
 }
 
-// retire takes no more requests, and ends the session after the last answer. It reports whether that is now.
-func (s *session) retire(cause error) (ended bool) {
+// drain makes the session refuse new requests, and end after the last answer. It reports whether it has ended already.
+func (s *session) drain(cause error) (ended bool) {
 	s.mu.Lock()
-	s.retired, ended = cause, len(s.waiting) == 0
+	s.drainCause, ended = cause, len(s.pending) == 0
 	s.mu.Unlock()
-	s.stopTaking()
+	s.stopAccepting()
 	if ended {
 		s.end(cause)
 	}
@@ -217,35 +218,35 @@ func (s *session) retire(cause error) (ended bool) {
 func (s *session) awaits(id jsontext.Value) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.waiting[numberOf(id)] != nil
+	return s.pending[numberOf(id)] != nil
 }
 
 // end fails every request that waits. Only the first cause counts.
 func (s *session) end(cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ending != nil {
+	if s.endCause != nil {
 		return
 	}
-	s.ending = cause
+	s.endCause = cause
 	s.endLife()
-	for _, w := range s.waiting {
+	for _, w := range s.pending {
 		w.outcome <- outcome{err: cause}
 	}
-	clear(s.waiting)
+	clear(s.pending)
 }
 
 func (s *session) cause() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return cmp.Or(s.ending, s.retired)
+	return cmp.Or(s.endCause, s.drainCause)
 }
 
 // endedBy is nil until the session has ended.
 func (s *session) endedBy() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.ending
+	return s.endCause
 }
 
 func (s *session) usable() bool { return s.cause() == nil }

@@ -21,79 +21,79 @@ import (
 // The HTTP+SSE transport of revision 2024-11-05 has one stream for all that a server says. Its first
 // event names the address that takes messages, and the session lasts as long as the stream.
 
-const endpointPatience = 10 * time.Second
+const endpointTimeout = 10 * time.Second
 
 var errNoStream = errors.New("it has no HTTP+SSE stream")
 
-// mayBeOlder reports whether a refusal of initialize is how an HTTP+SSE server answers.
-func mayBeOlder(status int, refusal error) bool {
+// mayBeSSE reports whether a refusal of initialize is how an HTTP+SSE server answers.
+func mayBeSSE(status int, refusal error) bool {
 	if problem, ok := errors.AsType[*jsonrpc.Error](refusal); ok && problem.Code == mcp.CodeUnsupportedProtocolVersion {
 		return false
 	}
 	return status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed
 }
 
-// fallBack repeats initialize over HTTP+SSE, and returns the first refusal if the server has none.
-func (e *endpoint) fallBack(ctx context.Context, message wire.Message, header http.Header, refusal error) error {
-	if err := e.openStream(ctx); errors.Is(err, errNoStream) {
+// initializeOverSSE repeats initialize over HTTP+SSE, and returns the first refusal if the server has none.
+func (t *httpTransport) initializeOverSSE(ctx context.Context, message wire.Message, header http.Header, refusal error) error {
+	if err := t.openStream(ctx); errors.Is(err, errNoStream) {
 		return refusal
 	} else if err != nil {
 		return err
 	}
-	return e.exchange(ctx, message, header)
+	return t.exchange(ctx, message, header)
 }
 
-func (e *endpoint) openStream(ctx context.Context) error {
-	life, stop := context.WithCancel(e.life)
+func (t *httpTransport) openStream(ctx context.Context) error {
+	life, stop := context.WithCancel(t.life)
 	defer context.AfterFunc(ctx, stop)()
-	defer time.AfterFunc(endpointPatience, stop).Stop()
-	response, err := e.do(life, http.MethodGet, nil, http.Header{"Accept": {"text/event-stream"}})
+	defer time.AfterFunc(endpointTimeout, stop).Stop()
+	response, err := t.do(life, http.MethodGet, nil, http.Header{"Accept": {"text/event-stream"}})
 	if err != nil {
 		return errNoStream
 	}
 	if response.StatusCode != http.StatusOK || !isEventStream(response) {
 		defer response.Body.Close()
 		if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
-			return e.refusal(ctx, response)
+			return t.refusal(ctx, response)
 		}
 		return errNoStream
 	}
 	opened := make(chan error, 1)
-	go e.session.guard(func() { e.followStream(response, opened) })()
+	go t.session.guard(func() { t.followStream(response, opened) })()
 	select {
 	case err := <-opened:
 		return err
-	case <-e.life.Done():
+	case <-t.life.Done():
 		return errNoStream
 	}
 }
 
-func (e *endpoint) followStream(response *http.Response, opened chan<- error) {
+func (t *httpTransport) followStream(response *http.Response, opened chan<- error) {
 	defer response.Body.Close()
 	var position streamPosition
 	var once sync.Once
 	err := position.read(response.Body, func(data io.Reader) error {
-		if e.inbox.Load() != nil {
-			return e.receive(data)
+		if t.messageURL.Load() != nil {
+			return t.receive(data)
 		}
 		if text, _ := io.ReadAll(io.LimitReader(data, 8<<10)); position.kind == "endpoint" {
-			once.Do(func() { opened <- e.setInbox(response, string(bytes.TrimSpace(text))) })
+			once.Do(func() { opened <- t.setMessageURL(response, string(bytes.TrimSpace(text))) })
 		}
 		return nil
 	})
-	if e.inbox.Load() == nil {
+	if t.messageURL.Load() == nil {
 		once.Do(func() { opened <- errNoStream })
-	} else if !e.session.retire(errRetired) { // hosts drop streams that are idle, which is no fault
-		e.session.end(fmt.Errorf("its stream of events ended: %w", cmp.Or(err, io.EOF)))
+	} else if !t.session.drain(errClosed) { // hosts drop streams that are idle, which is no fault
+		t.session.end(fmt.Errorf("its stream of events ended: %w", cmp.Or(err, io.EOF)))
 	}
 }
 
-func (e *endpoint) setInbox(stream *http.Response, reference string) error {
+func (t *httpTransport) setMessageURL(stream *http.Response, reference string) error {
 	base := stream.Request.URL
-	inbox, err := base.Parse(reference)
-	if err != nil || !webclient.SameOrigin(inbox, base) {
+	messageURL, err := base.Parse(reference)
+	if err != nil || !webclient.SameOrigin(messageURL, base) {
 		return errors.New("it wants its messages sent to another host, which would get its credentials too")
 	}
-	e.inbox.Store(new(inbox.String()))
+	t.messageURL.Store(new(messageURL.String()))
 	return nil
 }

@@ -14,11 +14,11 @@ import (
 
 const (
 	defaultStartTimeout = 60 * time.Second
-	// A call waits out a pause up to this long, and is refused during a longer one.
-	patientBackoff = 2 * time.Second
+	// A call waits for the end of a pause up to this long. During a longer pause it is refused.
+	longestWaitedPause = 2 * time.Second
 	// A server that ran this long was not in a crash loop.
 	steadyUptime = 30 * time.Second
-	// With this between two lists, a flood of notices costs ten lists a second.
+	// listInterval is the pause between two listings, so that a flood of notifications costs ten lists a second.
 	listInterval = 100 * time.Millisecond
 )
 
@@ -27,27 +27,28 @@ type purpose int
 
 const (
 	forCaller   purpose = iota // someone waits for it
-	keepRunning                // its tools or its notices are wanted
+	keepRunning                // its tools or its notifications are wanted
 	checkOnly                  // to learn whether it works again; it then ends, unless it is needed by then
 )
 
 // guard returns a func that runs work, and fails the server if that panics.
-func (s *Server) guard(work func()) func() {
+func (inst *instance) guard(work func()) func() {
 	return panics.Guard(work, func(cause error) {
-		if live := s.currentSession(); live != nil {
+		if live := inst.currentSession(); live != nil {
 			live.end(cause)
 		}
-		s.update(func() { s.failed(cause) })
+		inst.update(func() { inst.failed(cause) })
 	})
 }
 
-// connect returns a live session, after starting one if need be. A lister's may be over by then, and nil.
-func (s *Server) connect(ctx context.Context) (*session, error) {
+// connect returns a live session, after starting one if need be. A probe may have closed its session by then,
+// and returns nil.
+func (inst *instance) connect(ctx context.Context) (*session, error) {
 	for starts := 0; ; starts++ {
-		if live := s.currentSession(); live != nil && !live.usable() {
-			s.ended(live)
+		if live := inst.currentSession(); live != nil && !live.usable() {
+			inst.ended(live)
 		}
-		live, starting, err := s.sessionOrStart(starts)
+		live, starting, err := inst.sessionOrStart(starts)
 		if starting == nil {
 			return live, err
 		}
@@ -61,195 +62,202 @@ func (s *Server) connect(ctx context.Context) (*session, error) {
 
 // sessionOrStart returns the session, or the start to wait for, or why there is neither.
 // Starts counts those that the caller has waited for already.
-func (s *Server) sessionOrStart(starts int) (live *session, starting <-chan struct{}, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch pause := s.callPause.Left(); {
-	case s.open.Err() != nil:
-		return nil, nil, catalog.ErrStale // it was configured anew, or removed
-	case s.session != nil:
-		return s.session, nil, nil
-	case starts > 0 && s.problem.cause != "", s.starting == nil && pause > patientBackoff:
-		return nil, nil, s.unavailable(s.problem, pause)
-	case starts > 0 && s.isLister():
-		return nil, nil, nil // it has listed all, and left
+func (inst *instance) sessionOrStart(starts int) (live *session, starting <-chan struct{}, err error) {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	switch pause := inst.callPause.Left(); {
+	case inst.open.Err() != nil:
+		return nil, nil, catalog.ErrStale // the server was configured anew, or removed
+	case inst.session != nil:
+		return inst.session, nil, nil
+	case starts > 0 && inst.problem.cause != "", inst.starting == nil && pause > longestWaitedPause:
+		return nil, nil, inst.unavailable(inst.problem, pause)
+	case starts > 0 && inst.isProbe():
+		return nil, nil, nil // it has listed everything and closed its session
 	case starts > 1:
-		return nil, nil, s.unavailable(s.describe(errRetired), pause)
+		return nil, nil, inst.unavailable(inst.describe(errClosed), pause)
 	default:
-		return nil, s.beginStart(forCaller, pause), nil
+		return nil, inst.beginStart(forCaller, pause), nil
 	}
 }
 
 // beginStart starts the server unless that is under way, and returns a channel that is closed when the start has ended.
 // The caller holds the lock.
-func (s *Server) beginStart(why purpose, pause time.Duration) <-chan struct{} {
-	if s.starting == nil {
-		s.starting = make(chan struct{})
-		s.Work.Go(s.guard(func() { s.start(why, pause) }))
+func (inst *instance) beginStart(why purpose, pause time.Duration) <-chan struct{} {
+	if inst.starting == nil {
+		inst.starting = make(chan struct{})
+		inst.Work.Go(inst.guard(func() { inst.start(why, pause) }))
 	}
-	return s.starting
+	return inst.starting
 }
 
-// startUnasked starts the server in the background, unless it runs. Only so many start that way at one time.
-func (s *Server) startUnasked(why purpose) {
-	go s.guard(func() {
+// startInBackground starts the server in the background, unless it runs. Only so many start that way at one time.
+func (inst *instance) startInBackground(why purpose) {
+	go inst.guard(func() {
 		select {
-		case s.Starting <- struct{}{}:
-			defer func() { <-s.Starting }()
-		case <-s.open.Done():
+		case inst.Starting <- struct{}{}:
+			defer func() { <-inst.Starting }()
+		case <-inst.open.Done():
 			return
 		}
 		var starting <-chan struct{}
-		s.update(func() {
-			if s.session == nil && s.open.Err() == nil {
-				starting = s.beginStart(why, 0)
+		inst.update(func() {
+			if inst.session == nil && inst.open.Err() == nil {
+				starting = inst.beginStart(why, 0)
 			}
 		})
 		if starting != nil {
-			happens(starting, 3*time.Second) // a server that hangs must not keep the others from starting
+			waitFor(starting, 3*time.Second) // a server that hangs must not keep the others from starting
 		}
 	})()
 }
 
 // Retry implements catalog.Retrier.
-func (s *Server) Retry() {
-	s.update(func() {
-		s.callPause.Reset()
-		s.retryPause.Reset()
-		if s.problem.cause != "" {
-			s.startUnasked(checkOnly)
+func (inst *instance) Retry() {
+	inst.update(func() {
+		inst.callPause.Reset()
+		inst.retryPause.Reset()
+		if inst.problem.cause != "" {
+			inst.startInBackground(checkOnly)
 		}
 	})
 }
 
-func (s *Server) start(why purpose, pause time.Duration) {
+func (inst *instance) start(why purpose, pause time.Duration) {
 	var live *session
 	var err error
-	if panicked := panics.Catch(func() { live, err = s.openAndList(pause) }); panicked != nil {
+	if panicked := panics.Catch(func() { live, err = inst.openAndListTools(pause) }); panicked != nil {
 		err = panicked
 	}
-	s.update(func() {
-		close(s.starting)
-		s.starting = nil
+	inst.update(func() {
+		close(inst.starting)
+		inst.starting = nil
 		switch {
 		case err == nil:
-			s.session, s.problem = live, problem{}
-			s.Work.Go(s.guard(func() { s.follow(live, why) }))
-		case s.open.Err() == nil:
+			inst.session, inst.problem = live, problem{}
+			inst.Work.Go(inst.guard(func() { inst.keepListsCurrent(live, why) }))
+		case inst.open.Err() == nil:
 			if why == forCaller {
-				s.callPause.Fail()
+				inst.callPause.Fail()
 			}
-			s.failed(err)
+			inst.failed(err)
 		}
 	})
 }
 
-func (s *Server) openAndList(pause time.Duration) (*session, error) {
-	happens(s.open.Done(), pause)
+func (inst *instance) openAndListTools(pause time.Duration) (*session, error) {
+	waitFor(inst.open.Done(), pause)
 	// A server that holds a port or a lock cannot start while its last process is still on its way out.
-	if s.awaitExit(); s.client != nil {
-		s.group.lister.awaitListed(s.open)
+	if inst.awaitExit(); inst.client != nil {
+		inst.group.probe.awaitListed(inst.open)
 	}
-	timeout := cmp.Or(s.settings.StartTimeout.Duration, defaultStartTimeout)
-	ctx, cancel := context.WithTimeoutCause(s.open, timeout, fmt.Errorf("%w within %v (start_timeout)", errTooSlow, timeout))
+	timeout := cmp.Or(inst.settings.StartTimeout.Duration, defaultStartTimeout)
+	ctx, cancel := context.WithTimeoutCause(inst.open, timeout, fmt.Errorf("%w within %v (start_timeout)", errTooSlow, timeout))
 	defer cancel()
-	live, err := s.handshake(ctx)
+	live, err := inst.handshake(ctx)
 	if err == nil {
-		err = live.attempt(func() error { return s.refresh(ctx, live) })
+		err = live.startupStep(func() error { return inst.refreshTools(ctx, live) })
 	}
 	return live, err
 }
 
 // awaitExit waits until the process of the last session is gone, if that session has ended.
-func (s *Server) awaitExit() {
-	s.mu.Lock()
-	last := s.previous
-	s.mu.Unlock()
+func (inst *instance) awaitExit() {
+	inst.mu.Lock()
+	last := inst.previous
+	inst.mu.Unlock()
 	if last != nil && last.endedBy() != nil {
 		<-last.closed
 	}
 }
 
-// follow keeps the lists up to date for as long as the session lasts.
-func (s *Server) follow(live *session, why purpose) {
-	defer func() { <-s.listExtras(live) }() // a listing that is under way may yet write its cache
-	defer s.ended(live)
-	go live.guard(func() { s.resubscribe(live) })()
-	if listed := s.listExtras(live); s.isLister() || why == checkOnly {
-		if <-listed; s.isLister() || !s.isNeeded(live) {
-			live.retire(errRetired)
+// keepListsCurrent lists again whenever the server announces a change, for as long as the session lasts.
+// It closes a session that was started only to list or to check.
+func (inst *instance) keepListsCurrent(live *session, why purpose) {
+	defer func() { <-inst.refreshOtherLists(live) }() // a listing that is under way may yet write its cache
+	defer inst.ended(live)
+	go live.guard(func() { inst.resubscribe(live) })()
+	if listed := inst.refreshOtherLists(live); inst.isProbe() || why == checkOnly {
+		if <-listed; inst.drainIfUnused(live) {
 			return
 		}
 	}
-	if s.client != nil {
-		s.group.compareLists(s)
+	if inst.client != nil {
+		inst.group.compareLists(inst)
 	}
 	for {
 		select {
 		case <-live.toolsChanged:
-		case <-live.extrasChanged:
-			s.listExtras(live)
+		case <-live.otherListsChanged:
+			inst.refreshOtherLists(live)
 			continue
-		case <-live.done:
+		case <-live.life.Done():
 			return
-		case <-s.open.Done():
-			live.retire(errRetired)
+		case <-inst.open.Done():
+			live.drain(errClosed)
 			return
 		}
-		ctx, cancel := context.WithTimeout(s.open, defaultStartTimeout)
-		if err := s.refresh(ctx, live); err != nil {
-			slog.Warn("cannot list a server's changed tools", "server", s.name, "error", err)
+		ctx, cancel := context.WithTimeout(inst.open, defaultStartTimeout)
+		if err := inst.refreshTools(ctx, live); err != nil {
+			slog.Warn("cannot list a server's changed tools", "server", inst.name, "error", err)
 		}
 		cancel()
 		time.Sleep(listInterval)
 	}
 }
 
-// isNeeded reports whether a client uses the session, or has used it.
-func (s *Server) isNeeded(live *session) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.calls.Load() > 0 || live.answered.Load() || len(s.watches) > 0
+// drainIfUnused closes a session that no client has used or waits for, and reports whether it did. It holds the lock
+// throughout, so that a call cannot slip in and leave its state in a process that is about to end.
+func (inst *instance) drainIfUnused(live *session) bool {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	unused := inst.calls.Load() == 0 && !live.answered.Load() && len(inst.subscriptions) == 0
+	if unused {
+		live.drain(errClosed)
+	}
+	return unused
 }
 
-// ended forgets a session that takes no more requests, and notes why if that was a fault.
-func (s *Server) ended(live *session) {
-	s.update(func() {
-		if s.session != live {
+// ended forgets a session that takes no more requests. If a fault ended it, that becomes the instance's problem.
+func (inst *instance) ended(live *session) {
+	inst.update(func() {
+		if inst.session != live {
 			return
 		}
-		s.session, s.previous = nil, live
-		s.sessionsEnded++
+		inst.session, inst.previous = nil, live
+		inst.sessionsEnded++
 		cause := live.cause()
-		if errors.Is(cause, errRetired) || live.answered.Load() || time.Since(live.started) > steadyUptime {
-			s.callPause.Reset()
-			s.retryPause.Reset()
+		if errors.Is(cause, errClosed) || live.answered.Load() || time.Since(live.started) > steadyUptime {
+			inst.callPause.Reset()
+			inst.retryPause.Reset()
 		}
-		if cause != nil && !errors.Is(cause, errRetired) && s.open.Err() == nil {
-			s.callPause.Fail()
-			s.failed(cause)
-		} else if len(s.watches) > 0 {
-			s.startAfter(time.Second, keepRunning)
+		if cause != nil && !errors.Is(cause, errClosed) && inst.open.Err() == nil {
+			inst.callPause.Fail()
+			inst.failed(cause)
+		} else if len(inst.subscriptions) > 0 {
+			inst.startAfter(time.Second, keepRunning)
 		}
 	})
 }
 
-// failed notes the problem, and plans the next try. The caller holds the lock.
-func (s *Server) failed(cause error) {
-	s.problem = s.describe(cause)
-	slog.Warn("server failed", "server", s.name, "cause", s.problem.cause)
+// failed records the problem, and schedules the next try. The caller holds the lock.
+func (inst *instance) failed(cause error) {
+	inst.problem = inst.describe(cause)
+	slog.Warn("server failed", "server", inst.name, "cause", inst.problem.cause)
 	switch {
-	case !s.problem.needsLogin:
-		s.startAfter(s.retryPause.Fail(), checkOnly)
-	case s.client != nil: // all clients share the login
-		go s.guard(s.group.lister.checkLogin)()
+	case !inst.problem.needsLogin:
+		inst.startAfter(inst.retryPause.Fail(), checkOnly)
+	case inst.client != nil: // all clients share the login
+		go inst.guard(inst.group.probe.checkLogin)()
 	}
 }
 
 // startAfter replaces the start that was planned, if any. The caller holds the lock.
-func (s *Server) startAfter(pause time.Duration, why purpose) {
-	if s.retry != nil {
-		s.retry.Stop()
+func (inst *instance) startAfter(pause time.Duration, why purpose) {
+	if inst.retry != nil {
+		inst.retry.Stop()
 	}
-	s.retry = time.AfterFunc(pause, func() { s.startUnasked(why) })
+	if inst.open.Err() == nil {
+		inst.retry = time.AfterFunc(pause, func() { inst.startInBackground(why) })
+	}
 }

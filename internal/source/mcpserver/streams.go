@@ -18,16 +18,16 @@ import (
 const maxResumptions = 5 // in a row, with no new event
 
 // readAnswer reads the events that answer a request. A server may close their stream and expect to be asked for the rest.
-func (e *endpoint) readAnswer(ctx context.Context, stream io.Reader, id jsontext.Value) error {
+func (t *httpTransport) readAnswer(ctx context.Context, stream io.Reader, id jsontext.Value) error {
 	var position streamPosition
-	err := position.read(stream, e.receive)
-	for tries := 0; position.lastID != "" && e.session.awaits(id) && tries < maxResumptions; {
-		if happens(ctx.Done(), position.retry) {
+	err := position.read(stream, t.receive)
+	for tries := 0; position.lastID != "" && t.session.awaits(id) && tries < maxResumptions; {
+		if waitFor(ctx.Done(), position.retry) {
 			return ctx.Err()
 		}
 		position.retry = cmp.Or(position.retry, time.Second)
 		before := position.lastID
-		_, err = e.resume(ctx, &position)
+		_, err = t.resume(ctx, &position)
 		if tries++; position.lastID != before {
 			tries = 0
 		}
@@ -35,45 +35,45 @@ func (e *endpoint) readAnswer(ctx context.Context, stream io.Reader, id jsontext
 	return err
 }
 
-// listen keeps open the stream on which a server with sessions tells of changes.
-func (e *endpoint) listen() {
+// listen keeps open the stream on which a server with sessions sends its notifications.
+func (t *httpTransport) listen() {
 	var position streamPosition
 	backoff := source.Backoff{First: time.Second, Longest: time.Minute}
 	for hasStream := false; ; {
-		opened, err := e.resume(e.life, &position)
+		opened, err := t.resume(t.life, &position)
 		switch {
 		case opened:
 			hasStream = true
 			backoff.Reset()
 		case hasStream && errors.Is(err, errForgotten): // it was restarted, and a subscriber makes no call that would find out
-			e.session.retire(errRetired)
+			t.session.drain(errClosed)
 			return
 		case errors.Is(err, errForgotten), errors.Is(err, errRefused), errors.Is(err, oauth.ErrLoginNeeded):
 			return // it offers no such stream
 		}
-		if happens(e.life.Done(), max(position.retry, backoff.Fail())) {
+		if waitFor(t.life.Done(), max(position.retry, backoff.Fail())) {
 			return
 		}
 	}
 }
 
 // resume reads the events that follow a position, and reports whether the server gave a stream of them.
-func (e *endpoint) resume(ctx context.Context, position *streamPosition) (opened bool, err error) {
+func (t *httpTransport) resume(ctx context.Context, position *streamPosition) (opened bool, err error) {
 	header := http.Header{}
 	if position.lastID != "" {
 		header.Set("Last-Event-Id", position.lastID)
 	}
-	response, err := e.do(ctx, http.MethodGet, nil, header)
+	response, err := t.do(ctx, http.MethodGet, nil, header)
 	if err != nil {
 		return false, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK && isEventStream(response) {
-		return true, position.read(response.Body, e.receive)
+		return true, position.read(response.Body, t.receive)
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusal))
 	switch status := response.StatusCode; {
-	case e.currentSession() != "" && forgotSession(status, body):
+	case t.currentSession() != "" && forgotSession(status, body):
 		return false, errForgotten
 	case status >= http.StatusInternalServerError, status == http.StatusConflict, status == http.StatusTooManyRequests:
 		// With 409 it has yet to notice that the last stream broke, as after this machine has slept.

@@ -28,15 +28,15 @@ const (
 	cacheAge    = 24 * time.Hour
 )
 
-// An offer is what a server listed.
-type offer struct {
+// A toolSet is what a server listed.
+type toolSet struct {
 	tools        []*catalog.Tool
 	byName       map[string]*catalog.Tool
 	instructions string
 	problem      string
 }
 
-// A toolList is what is cached of an offer.
+// A toolList is a toolSet as it is cached.
 type toolList struct {
 	Listed       time.Time        `json:"listed"`
 	Instructions string           `json:"instructions"`
@@ -50,17 +50,17 @@ func toolCache(dir home.Dir, name string) source.Cache[toolList] {
 // Forget removes what is cached of a server, so that it is started and asked again.
 func Forget(dir home.Dir, name string) {
 	toolCache(dir, name).Forget()
-	extrasCache(dir, name).Forget()
+	otherListsCache(dir, name).Forget()
 }
 
-func (s *Server) loadCache() (fresh bool) {
-	list, found := toolCache(s.Home, s.name).Load(s.fixed.Identity)
+func (inst *instance) loadCache() (fresh bool) {
+	list, found := toolCache(inst.Home, inst.name).Load(inst.baseListing.Identity)
 	if !found {
 		return false
 	}
-	s.publish(list, true)
-	stored, _ := extrasCache(s.Home, s.name).Load(s.fixed.Identity)
-	s.extras = stored.PromptsAndResources
+	inst.publish(list, true)
+	stored, _ := otherListsCache(inst.Home, inst.name).Load(inst.baseListing.Identity)
+	inst.otherLists = stored.PromptsAndResources
 	return len(list.Tools) > 0 && time.Since(list.Listed).Abs() < cacheAge
 }
 
@@ -89,55 +89,72 @@ func (s *session) list(ctx context.Context, method, member string) (items []json
 	}
 }
 
-// refresh lists the server's tools.
-func (s *Server) refresh(ctx context.Context, live *session) error {
+// refreshTools lists the server's tools.
+func (inst *instance) refreshTools(ctx context.Context, live *session) error {
 	tools, err := live.list(ctx, "tools/list", "tools")
 	// A server that never said that it has tools may refuse.
-	if _, refused := errors.AsType[*jsonrpc.Error](err); err != nil && (!refused || live.offers("tools")) {
+	if _, refused := errors.AsType[*jsonrpc.Error](err); err != nil && (!refused || live.hasCapability("tools")) {
 		return fmt.Errorf("listing its tools: %w", err)
 	}
-	list := toolList{Listed: time.Now(), Instructions: s.Secrets.Redact(live.instructions), Tools: s.redactDescriptions(tools)}
-	s.publish(list, false)
-	if s.client == nil { // an instance's may be its client's own
-		toolCache(s.Home, s.name).Store(s.fixed.Identity, list)
+	list := toolList{Listed: time.Now(), Instructions: inst.Secrets.Redact(live.instructions), Tools: inst.redactDescriptions(tools)}
+	inst.publish(list, false)
+	if inst.client == nil { // a client's own instance may list tools that are private to that client
+		toolCache(inst.Home, inst.name).Store(inst.baseListing.Identity, list)
 	}
 	return nil
 }
 
-// publish keeps each tool that has not changed, so that calls which are on their way to it go through.
-func (s *Server) publish(list toolList, cached bool) {
-	s.mu.Lock()
-	previous := cmp.Or(s.offer, &offer{})
-	s.mu.Unlock()
-	next := &offer{byName: make(map[string]*catalog.Tool, len(list.Tools)), instructions: list.Instructions}
+// publish replaces the instance's tools. A tool that has not changed keeps its pointer, so that calls which the gate
+// has already allowed go through. For the same reason, and to share the search index, a client's instance uses the
+// probe's pointers where its tools are the same.
+func (inst *instance) publish(list toolList, cached bool) {
+	known := []*toolSet{inst.currentTools()}
+	if inst.client != nil {
+		known = slices.Insert(known, 0, inst.group.probe.currentTools())
+	}
+	next := &toolSet{byName: make(map[string]*catalog.Tool, len(list.Tools)), instructions: list.Instructions}
 	for i, listed := range list.Tools {
 		if isForAppsOnly(listed) {
 			continue
 		}
-		tool := s.parseTool(listed)
+		tool := inst.parseTool(listed)
 		if tool.Name == "" || len(tool.Name) > maxToolName {
 			next.problem = fmt.Sprintf("tool number %d of its list is left out, as it has no usable name", i+1)
 			continue
 		}
-		if old := previous.byName[tool.Name]; old != nil && old.Title == tool.Title && old.Returns == tool.Returns && old.Definition() == tool.Definition() {
-			tool = old
+		for _, set := range known {
+			if old := set.byName[tool.Name]; old != nil && isSameTool(old, tool) {
+				tool = old
+				break
+			}
 		}
 		if next.tools = append(next.tools, tool); next.byName[tool.Name] == nil {
 			next.byName[tool.Name] = tool
 		}
 	}
-	if slices.Equal(next.tools, previous.tools) {
-		next.tools = previous.tools
+	if at := slices.IndexFunc(known, func(set *toolSet) bool { return slices.Equal(set.tools, next.tools) }); at >= 0 {
+		next.tools = known[at].tools
 	}
-	s.Catalog.ReportTools(catalog.ToolList{Source: s.name, Identity: s.fixed.Identity, Tools: next.tools, Cached: cached})
-	s.Catalog.Publish(func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.offer = next
+	inst.Catalog.ReportTools(catalog.ToolList{Source: inst.name, Identity: inst.baseListing.Identity, Tools: next.tools, Cached: cached})
+	inst.Catalog.Publish(func() {
+		inst.mu.Lock()
+		defer inst.mu.Unlock()
+		inst.toolSet = next
 	})
 }
 
-func (s *Server) parseTool(listed jsontext.Value) *catalog.Tool {
+// currentTools is empty until the tools are known.
+func (inst *instance) currentTools() *toolSet {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	return cmp.Or(inst.toolSet, &toolSet{})
+}
+
+func isSameTool(a, b *catalog.Tool) bool {
+	return a == b || a.Title == b.Title && a.Returns == b.Returns && a.Definition() == b.Definition()
+}
+
+func (inst *instance) parseTool(listed jsontext.Value) *catalog.Tool {
 	fields := gjson.ParseBytes(listed).Map()
 	tool := &catalog.Tool{
 		Name:        strings.Clone(fields["name"].Str),
@@ -146,12 +163,12 @@ func (s *Server) parseTool(listed jsontext.Value) *catalog.Tool {
 		InputSchema: jsontext.Value(`{"type":"object"}`),
 	}
 	if schema := fields["inputSchema"]; schema.Type != gjson.Null {
-		// In one form whether it came from the server or the cache, or its grants would lapse.
+		// The schema is formatted the same way whether it came from the server or the cache, or else grants would lapse.
 		tool.InputSchema = jsontext.Value(schema.Raw)
 		tool.InputSchema.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) //nolint:errcheck // it was scanned
 	}
 	tool.Returns = schema.TypeOf(jsontext.Value(fields["outputSchema"].Raw))
-	if tool.Category, tool.CategoryIsOwners = s.settings.Categories.Of(tool.Name); !tool.CategoryIsOwners {
+	if tool.Category, tool.CategoryIsOwners = inst.settings.Categories.Of(tool.Name); !tool.CategoryIsOwners {
 		tool.Category = categorize(fields["annotations"], fields["_meta"])
 	}
 	if isHarmless(tool.Category) {
@@ -163,7 +180,7 @@ func (s *Server) parseTool(listed jsontext.Value) *catalog.Tool {
 		if mirrors {
 			options.header = mirroredHeaders(tool.InputSchema, call.Arguments)
 		}
-		return s.call(ctx, tool, call, options)
+		return inst.call(ctx, tool, call, options)
 	}
 	return tool
 }

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	wellKnown = "/.well-known/oauth-protected-resource"
-	greeting  = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"` +
+	wellKnown         = "/.well-known/oauth-protected-resource"
+	initializeRequest = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"` +
 		buildinfo.Name + `","version":"1"}}}`
 )
 
@@ -46,14 +46,14 @@ func parameter(name, value string) string {
 }
 
 func discover(ctx context.Context, server *url.URL, header http.Header) (discovery, error) {
-	found := discovery{resource: &url.URL{Scheme: server.Scheme, Host: server.Host, Path: server.Path, RawPath: server.RawPath}, client: &http.Client{Timeout: patience}}
+	found := discovery{resource: &url.URL{Scheme: server.Scheme, Host: server.Host, Path: server.Path, RawPath: server.RawPath}, client: &http.Client{Timeout: requestTimeout}}
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
 		// The SDK follows a server to no private address, unless it is given a transport. One that is private itself may lead there.
 		if peer, ok := info.Conn.RemoteAddr().(*net.TCPAddr); ok && !peer.IP.IsLoopback() && isPrivate(peer.AddrPort().Addr()) {
 			found.client.Transport = http.DefaultTransport
 		}
 	}})
-	refusal, err := provoke(ctx, server.String(), header)
+	refusal, err := requestWithoutToken(ctx, server.String(), header)
 	if err != nil {
 		return found, fmt.Errorf("it cannot be reached: %w", err)
 	}
@@ -85,9 +85,9 @@ func discover(ctx context.Context, server *url.URL, header http.Header) (discove
 	return found, nil
 }
 
-// provoke looks for a refusal: some servers let anyone shake hands, and one with HTTP+SSE takes only GET here.
-func provoke(ctx context.Context, address string, header http.Header) (reply, error) {
-	first, err := ask(ctx, address, greeting, header)
+// requestWithoutToken looks for a refusal: some servers let anyone shake hands, and one with HTTP+SSE takes only GET here.
+func requestWithoutToken(ctx context.Context, address string, header http.Header) (reply, error) {
+	first, err := ask(ctx, address, initializeRequest, header)
 	for _, message := range []string{`{"jsonrpc":"2.0","id":2,"method":"tools/list"}`, ""} {
 		if err != nil || first.StatusCode == http.StatusUnauthorized {
 			break
@@ -121,7 +121,7 @@ func ask(ctx context.Context, address, message string, header http.Header) (repl
 	request.Header.Set("Accept", "application/json, text/event-stream")
 	request.Header.Set("Content-Type", "application/json")
 	client := webclient.New()
-	client.Timeout = patience
+	client.Timeout = requestTimeout
 	response, err := client.Do(request)
 	if err != nil {
 		return reply{}, webclient.Cause(err)

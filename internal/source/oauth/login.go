@@ -53,7 +53,7 @@ func (l Login) Run(ctx context.Context) error {
 	defer back.close()
 
 	_, previous, _ := l.load(address) // a login that cannot be read is replaced
-	granted := grant{Version: grantVersion, Server: address}
+	granted := storedLogin{Version: loginVersion, Server: address}
 	settings := &auth.AuthorizationCodeHandlerConfig{
 		RedirectURL: back.address, RequestRefreshToken: true, AcceptUnadvertisedIss: true, Client: found.client,
 		ScopeFilter: func(discovered []string) []string {
@@ -68,7 +68,7 @@ func (l Login) Run(ctx context.Context) error {
 		NewTokenSource: func(_ context.Context, client *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
 			granted.ClientID, granted.ClientSecret, granted.Scopes = client.ClientID, client.ClientSecret, client.Scopes
 			granted.TokenURL, granted.AuthStyle = client.Endpoint.TokenURL, client.Endpoint.AuthStyle
-			granted.take(token)
+			granted.setToken(token)
 			return oauth2.StaticTokenSource(token), nil
 		},
 	}
@@ -138,7 +138,7 @@ func (l Login) identify(settings *auth.AuthorizationCodeHandlerConfig) error {
 }
 
 // visit sends the owner to the authorization page, and waits for its answer.
-func (l Login) visit(ctx context.Context, address string, back *callback, granted *grant) (*auth.AuthorizationResult, error) {
+func (l Login) visit(ctx context.Context, address string, back *callback, granted *storedLogin) (*auth.AuthorizationResult, error) {
 	page, err := url.Parse(address)
 	if err != nil || !isSafe(page) { // the system would open any kind of address
 		return nil, errors.New("its authorization page is not an https address")

@@ -1,7 +1,7 @@
 // Package oauth logs in to hosted MCP servers, and keeps the login alive.
 //
 // [Login.Run] is the owner's part, in a browser. It stores a grant among the secrets, from which the
-// hub's [Keeper] hands out access tokens. The two meet only in that store, under one lock per server.
+// hub's [TokenSource] hands out access tokens. The two meet only in that store, under one lock per server.
 package oauth
 
 import (
@@ -21,16 +21,16 @@ import (
 )
 
 const (
-	grantVersion = 1
-	// patience bounds each request to an authorization server.
-	patience = 30 * time.Second
+	loginVersion = 1
+	// requestTimeout bounds each request to an authorization server.
+	requestTimeout = 30 * time.Second
 )
 
 // ErrLoginNeeded is wrapped by every error that only a new login mends.
 var ErrLoginNeeded = errors.New("it needs a login")
 
-// A grant is what a login leaves in the secret store.
-type grant struct {
+// A storedLogin is what a login leaves in the secret store.
+type storedLogin struct {
 	Version int `json:"version"`
 	// Server is the only address that is ever given the access token.
 	Server       string           `json:"server"`
@@ -48,8 +48,8 @@ type grant struct {
 	Expiry       time.Time `json:"expiry,omitzero"`
 }
 
-// take keeps times without their monotonic reading, which stands still while a machine sleeps.
-func (g *grant) take(token *oauth2.Token) {
+// setToken keeps times without their monotonic reading, which stands still while a machine sleeps.
+func (g *storedLogin) setToken(token *oauth2.Token) {
 	g.AccessToken, g.RefreshToken, g.Expiry, g.RenewAt = token.AccessToken, token.RefreshToken, token.Expiry.Round(0), time.Time{}
 	if !g.Expiry.IsZero() {
 		g.RenewAt = g.Expiry.Add(-min(time.Minute, time.Until(g.Expiry)/4))
@@ -96,23 +96,23 @@ func (a Account) locked(ctx context.Context, do func() error) error {
 }
 
 // load returns the stored text and its grant, which is empty unless it is for that address.
-func (a Account) load(server string) (text string, stored grant, err error) {
+func (a Account) load(server string) (text string, stored storedLogin, err error) {
 	if text, err = a.Secrets.Get(a.secretName()); errors.Is(err, secrets.ErrNotSet) {
-		return "", grant{}, nil
+		return "", storedLogin{}, nil
 	} else if err != nil {
-		return "", grant{}, err
+		return "", storedLogin{}, err
 	}
-	if json.Unmarshal([]byte(text), &stored) != nil || stored.Version != grantVersion {
-		return text, grant{}, a.loginNeeded("the stored login cannot be read by this version")
+	if json.Unmarshal([]byte(text), &stored) != nil || stored.Version != loginVersion {
+		return text, storedLogin{}, a.loginNeeded("the stored login cannot be read by this version")
 	}
 	if stored.Server != server {
-		return text, grant{}, nil
+		return text, storedLogin{}, nil
 	}
 	a.learn(stored)
 	return text, stored, nil
 }
 
-func (a Account) learn(g grant) {
+func (a Account) learn(g storedLogin) {
 	for _, secret := range []string{g.AccessToken, g.RefreshToken, g.ClientSecret} {
 		a.Secrets.Learn(secret)
 	}

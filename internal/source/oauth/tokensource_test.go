@@ -27,21 +27,21 @@ func TestALoginOutlastsAJumpOfTheClock(t *testing.T) {
 	const server = "https://mcp.example"
 	dir := home.Dir(t.TempDir())
 	account := Account{Home: dir, Secrets: secrets.New(dir), Name: "app"}
-	stored, _ := json.Marshal(grant{Version: grantVersion, Server: server, TokenURL: authority.URL, AuthStyle: oauth2.AuthStyleInParams, RefreshToken: "refresh-me"})
+	stored, _ := json.Marshal(storedLogin{Version: loginVersion, Server: server, TokenURL: authority.URL, AuthStyle: oauth2.AuthStyleInParams, RefreshToken: "refresh-me"})
 	if _, err := account.Secrets.Set(account.secretName(), string(stored)); err != nil {
 		t.Fatal(err)
 	}
-	keeper := NewKeeper(account, new(sync.WaitGroup))
+	tokens := NewTokenSource(account, new(sync.WaitGroup))
 	want := func(when string, jump time.Duration, rejected, wanted string) {
 		t.Helper()
-		keeper.work.Wait()
-		keeper.grant.Expiry, keeper.grant.RenewAt = keeper.grant.Expiry.Add(-jump), keeper.grant.RenewAt.Add(-jump)
-		if token, err := keeper.Token(t.Context(), server, rejected); token != wanted || err != nil {
+		tokens.work.Wait()
+		tokens.login.Expiry, tokens.login.RenewAt = tokens.login.Expiry.Add(-jump), tokens.login.RenewAt.Add(-jump)
+		if token, err := tokens.Token(t.Context(), server, rejected); token != wanted || err != nil {
 			t.Errorf("%s: got %q, %v; want %q", when, token, err, wanted)
 		}
 	}
 	want("at first", 0, "", "token-1")
-	if expiry := keeper.grant.Expiry; expiry != expiry.Round(0) { // == compares the monotonic reading too
+	if expiry := tokens.login.Expiry; expiry != expiry.Round(0) { // == compares the monotonic reading too
 		t.Error("the expiry goes by the clock that stands still during sleep")
 	}
 	want("after a night's sleep", 8*time.Hour, "", "token-2")

@@ -15,26 +15,26 @@ import (
 )
 
 const (
-	// lingering is how long a cancelled request is taken to go on, and perhaps to log.
-	lingering = time.Minute
+	// cancelledGrace is how long a cancelled request is assumed to keep running, and perhaps logging.
+	cancelledGrace = time.Minute
 	// maxLogData bounds each of the many messages that may wait for a slow client.
 	maxLogData = 64 << 10
 )
 
-// notice takes a notification of the server's. It never blocks.
-func (s *session) notice(message wire.Message) {
+// handleNotification takes a notification of the server's. It never blocks.
+func (s *session) handleNotification(message wire.Message) {
 	switch message.Method {
 	case "notifications/progress":
 		s.progress(message.Params)
 	case "notifications/tools/list_changed":
 		signal(s.toolsChanged)
 	case "notifications/prompts/list_changed", "notifications/resources/list_changed":
-		s.extrasStale.Store(true)
-		signal(s.extrasChanged)
+		s.otherListsStale.Store(true)
+		signal(s.otherListsChanged)
 	case "notifications/resources/updated":
-		s.server.updated(gjson.GetBytes(message.Params, "uri").Str)
+		s.instance.updated(gjson.GetBytes(message.Params, "uri").Str)
 	case "notifications/subscriptions/acknowledged":
-		if w := s.waiter(gjson.GetBytes(message.Params, "_meta."+gjson.Escape(mcp.MetaKeySubscriptionID)).Int()); w != nil && w.acknowledged != nil {
+		if w := s.pendingByID(gjson.GetBytes(message.Params, "_meta."+gjson.Escape(mcp.MetaKeySubscriptionID)).Int()); w != nil && w.acknowledged != nil {
 			w.acknowledged()
 		}
 	case "notifications/cancelled":
@@ -42,10 +42,10 @@ func (s *session) notice(message wire.Message) {
 			withdraw.(context.CancelFunc)()
 		}
 	case "notifications/message":
-		s.tell(message.Method, s.server.asLogMessage(message.Params))
+		s.notifyClient(message.Method, s.instance.asLogMessage(message.Params))
 	case "notifications/elicitation/complete":
-		if s.server.client != nil {
-			s.tell(message.Method, message.Params)
+		if s.instance.client != nil {
+			s.notifyClient(message.Method, message.Params)
 		}
 	}
 }
@@ -57,34 +57,35 @@ func signal(to chan<- struct{}) {
 	}
 }
 
-func (s *session) waiter(id int64) *waiter {
+func (s *session) pendingByID(id int64) *pendingRequest {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.waiting[id]
+	return s.pending[id]
 }
 
 func (s *session) progress(params jsontext.Value) {
 	fields := gjson.ParseBytes(params).Map()
-	if w := s.waiter(fields["progressToken"].Int()); w != nil && w.progress != nil {
-		w.progress(fields["progress"].Num, fields["total"].Num, s.server.Secrets.Redact(fields["message"].Str))
+	if w := s.pendingByID(fields["progressToken"].Int()); w != nil && w.progress != nil {
+		w.progress(fields["progress"].Num, fields["total"].Num, s.instance.Secrets.Redact(fields["message"].Str))
 	}
 }
 
-func (s *session) tell(method string, params jsontext.Value) {
-	if peer := s.addressee(); peer != nil && params.Kind() == jsontext.KindBeginObject {
-		peer.Tell(s.server.name, method, params)
+func (s *session) notifyClient(method string, params jsontext.Value) {
+	if peer := s.currentPeer(); peer != nil && params.Kind() == jsontext.KindBeginObject {
+		peer.Tell(s.instance.name, method, params)
 	}
 }
 
-// addressee is the client that the server is talking to. Its messages do not say which request they
-// belong to, so where several clients share it, that is nobody unless one alone has requests open, or has ever made any.
-func (s *session) addressee() catalog.Peer {
-	own := s.server.client
+// currentPeer returns the client that a server's log message or question is meant for, or nil if that is not certain.
+// Such a message does not name its request. So in a session that several clients share, it goes to a client only if
+// no other has a request open, or if no other has ever made one.
+func (s *session) currentPeer() catalog.Peer {
+	own := s.instance.client
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var found *catalog.Caller
 	var newest int64
-	for id, w := range s.waiting {
+	for id, w := range s.pending {
 		if w.caller == nil {
 			continue
 		}
@@ -104,7 +105,7 @@ func (s *session) addressee() catalog.Peer {
 	if found == nil && s.soleCaller != nil {
 		return s.soleCaller.Peer
 	}
-	if found == nil || time.Since(s.cancelledAt) < lingering && (s.cancelledBy == nil || !isSameClient(s.cancelledBy, found)) {
+	if found == nil || time.Since(s.cancelledAt) < cancelledGrace && (s.cancelledBy == nil || !isSameClient(s.cancelledBy, found)) {
 		return nil
 	}
 	return found.Peer
@@ -114,7 +115,7 @@ func isSameClient(a, b *catalog.Caller) bool {
 	return a.Agent == b.Agent && a.Connection.ID == b.Connection.ID && (!a.Connection.Anonymous || a.Peer == b.Peer)
 }
 
-// noteCaller needs the lock.
+// noteCaller records whether more than one client has used the session. The caller holds the lock.
 func (s *session) noteCaller(caller *catalog.Caller) {
 	if s.manyCallers = s.soleCaller != nil && !isSameClient(s.soleCaller, caller); s.manyCallers {
 		caller = nil
@@ -126,35 +127,36 @@ func (s *session) noteCaller(caller *catalog.Caller) {
 func (s *session) noteCancelled(caller *catalog.Caller) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.cancelledAt) < lingering && (s.cancelledBy == nil || !isSameClient(s.cancelledBy, caller)) {
+	if time.Since(s.cancelledAt) < cancelledGrace && (s.cancelledBy == nil || !isSameClient(s.cancelledBy, caller)) {
 		caller = nil
 	}
 	s.cancelledBy, s.cancelledAt = caller, time.Now()
 }
 
 // asLogMessage takes out the secrets, shortens what is long, and names the server if the message names no logger.
-func (s *Server) asLogMessage(params jsontext.Value) jsontext.Value {
+func (inst *instance) asLogMessage(params jsontext.Value) jsontext.Value {
 	if params.Kind() != jsontext.KindBeginObject {
 		return nil
 	}
-	params = s.Secrets.RedactJSON(rawjson.SetMember(params, "_meta", nil))
+	params = inst.Secrets.RedactJSON(rawjson.SetMember(params, "_meta", nil))
 	if len(params) > maxLogData {
 		short := rawjson.SetMember(nil, "data", wire.Quote(display.Shorten(gjson.GetBytes(params, "data").String(), maxLogData)))
 		params = rawjson.SetMember(short, "level", wire.Quote(display.Shorten(gjson.GetBytes(params, "level").Str, 20)))
 	}
 	if !gjson.GetBytes(params, "logger").Exists() {
-		params = rawjson.SetMember(params, "logger", wire.Quote(s.name))
+		params = rawjson.SetMember(params, "logger", wire.Quote(inst.name))
 	}
 	return params
 }
 
-// raiseLogLevel makes a server with sessions as talkative as its most curious client wants. Each client's own level filters.
+// raiseLogLevel sets the server to the most verbose level that any client has asked for. Each client's messages
+// are filtered by its own level later.
 func (s *session) raiseLogLevel(ctx context.Context, level string) {
-	if !s.offers("logging") {
+	if !s.hasCapability("logging") {
 		return
 	}
-	s.leveling.Lock()
-	defer s.leveling.Unlock()
+	s.logLevelMu.Lock()
+	defer s.logLevelMu.Unlock()
 	if s.logLevel != "" && catalog.Severity(s.logLevel) <= catalog.Severity(level) {
 		return
 	}

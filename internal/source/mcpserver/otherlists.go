@@ -19,44 +19,46 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
-// cachedExtras keeps a client that lists prompts and resources at its start from starting every server.
-type cachedExtras struct {
+// cachedLists holds the lists other than tools: prompts, resources and templates. Many clients ask for them as they
+// connect, which would otherwise start every server.
+type cachedLists struct {
 	PromptsAndResources *catalog.PromptsAndResources `json:"extras"`
 }
 
-func extrasCache(dir home.Dir, name string) source.Cache[cachedExtras] {
-	return source.CacheOf[cachedExtras](dir, "extras", name)
+func otherListsCache(dir home.Dir, name string) source.Cache[cachedLists] {
+	return source.CacheOf[cachedLists](dir, "extras", name)
 }
 
 // PromptsAndResources implements catalog.Proxy.
-func (s *Server) PromptsAndResources(*catalog.Caller) *catalog.PromptsAndResources {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.extras
+func (inst *instance) PromptsAndResources(*catalog.Caller) *catalog.PromptsAndResources {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	return inst.otherLists
 }
 
 // RefreshPromptsAndResources implements catalog.Proxy. It starts the server only if they were never listed.
-func (s *Server) RefreshPromptsAndResources(ctx context.Context, _ *catalog.Caller) {
-	s.mu.Lock()
-	live, unknown := s.session, s.extras == nil && s.problem.cause == ""
-	s.mu.Unlock()
+func (inst *instance) RefreshPromptsAndResources(ctx context.Context, _ *catalog.Caller) {
+	inst.mu.Lock()
+	live, unknown := inst.session, inst.otherLists == nil && inst.problem.cause == ""
+	inst.mu.Unlock()
 	if live == nil && unknown {
-		live, _ = s.connect(ctx)
+		live, _ = inst.connect(ctx)
 	}
 	if live == nil {
 		return
 	}
-	if live.offers("resources") && !live.offers("resources.listChanged") || live.offers("prompts") && !live.offers("prompts.listChanged") {
-		live.extrasStale.Store(true) // it would not say
+	if live.hasCapability("resources") && !live.hasCapability("resources.listChanged") || live.hasCapability("prompts") && !live.hasCapability("prompts.listChanged") {
+		live.otherListsStale.Store(true) // the server sends no notification when they change
 	}
 	select {
-	case <-s.listExtras(live):
+	case <-inst.refreshOtherLists(live):
 	case <-ctx.Done():
 	}
 }
 
-// listExtras lists until the lists are not stale, one run at a time. It goes on if nobody waits.
-func (s *Server) listExtras(live *session) (done <-chan struct{}) {
+// refreshOtherLists lists the prompts and resources if they are stale, and again if they change meanwhile. Only one
+// such run is under way at a time, and it goes on even if nobody waits for it.
+func (inst *instance) refreshOtherLists(live *session) (done <-chan struct{}) {
 	live.mu.Lock()
 	defer live.mu.Unlock()
 	if live.listing != nil {
@@ -68,7 +70,7 @@ func (s *Server) listExtras(live *session) (done <-chan struct{}) {
 		defer close(finished)
 		for again := false; ; again = true {
 			live.mu.Lock()
-			stale := live.extrasStale.Swap(false) && live.ending == nil
+			stale := live.otherListsStale.Swap(false) && live.endCause == nil
 			if !stale {
 				live.listing = nil
 			}
@@ -79,18 +81,18 @@ func (s *Server) listExtras(live *session) (done <-chan struct{}) {
 			if again {
 				time.Sleep(listInterval)
 			}
-			s.fetchExtras(live)
+			inst.fetchOtherLists(live)
 		}
 	})()
 	return finished
 }
 
-func (s *Server) fetchExtras(live *session) {
-	ctx, cancel := context.WithTimeout(s.open, defaultStartTimeout)
+func (inst *instance) fetchOtherLists(live *session) {
+	ctx, cancel := context.WithTimeout(inst.open, defaultStartTimeout)
 	defer cancel()
-	known := s.PromptsAndResources(nil)
+	known := inst.PromptsAndResources(nil)
 	// Completion had no capability before 2025-03-26.
-	next := &catalog.PromptsAndResources{Readable: live.offers("resources"), Completes: live.offers("completions") || live.greeting.revision < "2025-03-26"}
+	next := &catalog.PromptsAndResources{Readable: live.hasCapability("resources"), Completes: live.hasCapability("completions") || live.serverDetails.revision < "2025-03-26"}
 	list := func(offered bool, method, member string, before []jsontext.Value) []jsontext.Value {
 		if !offered {
 			return nil
@@ -99,26 +101,26 @@ func (s *Server) fetchExtras(live *session) {
 		if refusal, ok := errors.AsType[*jsonrpc.Error](err); err == nil || ok && refusal.Code == jsonrpc.CodeMethodNotFound {
 			return items
 		}
-		slog.Warn("a server's list stays as it was", "server", s.name, "method", method, "error", err)
+		slog.Warn("a server's list stays as it was", "server", inst.name, "method", method, "error", err)
 		return before
 	}
 	before := cmp.Or(known, &catalog.PromptsAndResources{})
-	next.Prompts = list(live.offers("prompts"), "prompts/list", "prompts", before.Prompts)
+	next.Prompts = list(live.hasCapability("prompts"), "prompts/list", "prompts", before.Prompts)
 	next.Resources = list(next.Readable, "resources/list", "resources", before.Resources)
 	next.Templates = list(next.Readable, "resources/templates/list", "resourceTemplates", before.Templates)
-	if !live.usable() || known != nil && isSame(next, known) {
+	if !live.usable() || known != nil && sameLists(next, known) {
 		return
 	}
-	s.mu.Lock()
-	s.extras = next
-	s.mu.Unlock()
-	s.Catalog.Changed()
-	if s.client == nil { // an instance's may be its client's own
-		extrasCache(s.Home, s.name).Store(s.fixed.Identity, cachedExtras{next})
+	inst.mu.Lock()
+	inst.otherLists = next
+	inst.mu.Unlock()
+	inst.Catalog.Changed()
+	if inst.client == nil { // a client's own instance may list things that are private to that client
+		otherListsCache(inst.Home, inst.name).Store(inst.baseListing.Identity, cachedLists{next})
 	}
 }
 
-func isSame(a, b *catalog.PromptsAndResources) bool {
+func sameLists(a, b *catalog.PromptsAndResources) bool {
 	same := func(a, b []jsontext.Value) bool {
 		return slices.EqualFunc(a, b, func(a, b jsontext.Value) bool { return bytes.Equal(a, b) })
 	}
@@ -126,8 +128,10 @@ func isSame(a, b *catalog.PromptsAndResources) bool {
 }
 
 // Request implements catalog.Proxy.
-func (s *Server) Request(ctx context.Context, method string, call *catalog.Call) (*catalog.Result, error) {
-	result, err := s.send(ctx, nil, method, call.Arguments, requestOptions{caller: call.Caller, progress: call.Progress})
+func (inst *instance) Request(ctx context.Context, method string, call *catalog.Call) (*catalog.Result, error) {
+	inst.calls.Add(1)
+	defer inst.calls.Add(-1)
+	result, err := inst.send(ctx, nil, method, call.Arguments, requestOptions{caller: call.Caller, progress: call.Progress})
 	if err != nil {
 		return nil, err
 	}

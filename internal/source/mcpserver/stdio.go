@@ -19,13 +19,13 @@ import (
 
 const (
 	// How long a server gets to exit after its input ends, and again after SIGTERM.
-	exitPatience = 750 * time.Millisecond
+	exitTimeout = 750 * time.Millisecond
 	// Past this many useless lines a second, reading slows down, and with it the server.
 	junkPerSecond = 20_000
 )
 
-// A process is the link to a stdio server.
-type process struct {
+// A stdioTransport speaks to a process through its standard input and output.
+type stdioTransport struct {
 	writer *wire.Writer
 	stdin  io.Closer
 	pipes  []io.Closer
@@ -33,28 +33,28 @@ type process struct {
 	exited chan struct{}
 }
 
-func (s *Server) launch(live *session) (link, error) {
-	command, err := s.command()
+func (inst *instance) launch(live *session) (transport, error) {
+	command, err := inst.command()
 	if err != nil {
 		return nil, err
 	}
-	// Not the command's own pipes: Wait would close them before their last lines are read.
+	// The command's own pipes are not used, because Wait would close them before their last lines are read.
 	stdin, toServer, inErr := os.Pipe()
 	fromServer, stdout, outErr := os.Pipe()
-	complaints, stderr, errErr := os.Pipe()
+	fromStderr, stderr, errErr := os.Pipe()
 	defer closeAll(stdin, stdout, stderr)
-	p := &process{stdin: toServer, pipes: []io.Closer{fromServer, complaints}, exited: make(chan struct{})}
+	p := &stdioTransport{stdin: toServer, pipes: []io.Closer{fromServer, fromStderr}, exited: make(chan struct{})}
 	if err = errors.Join(inErr, outErr, errErr); err == nil {
 		command.Stdin, command.Stdout, command.Stderr = stdin, stdout, stderr
 		p.group, err = child.Start(command)
 	}
 	if err != nil {
-		closeAll(toServer, fromServer, complaints)
+		closeAll(toServer, fromServer, fromStderr)
 		return nil, err
 	}
 	p.writer = wire.NewWriter(toServer)
 
-	log := s.openLog()
+	log := inst.openLog()
 	read, logged := make(chan struct{}), make(chan struct{})
 	go live.guard(func() {
 		defer close(read)
@@ -62,14 +62,14 @@ func (s *Server) launch(live *session) (link, error) {
 	})()
 	go live.guard(func() {
 		defer close(logged)
-		log.copyLines(complaints)
+		log.copyLines(fromStderr)
 	})()
 	go func() {
 		defer close(p.exited)
-		command.Wait() //nolint:errcheck // watch reads the state
+		command.Wait() //nolint:errcheck // endSessionOnExit reads the state
 	}()
 	go live.guard(func() {
-		p.watch(live, command, log, read, logged)
+		p.endSessionOnExit(live, command, log, read, logged)
 		<-read
 		<-logged
 		log.close()
@@ -83,19 +83,19 @@ func closeAll(files ...io.Closer) {
 	}
 }
 
-// watch ends the session when the process exits or closes its output, with what it said about that.
-func (p *process) watch(live *session, command *exec.Cmd, log *serverLog, read, logged <-chan struct{}) {
+// endSessionOnExit ends the session when the process exits or closes its output, with what it said about that.
+func (p *stdioTransport) endSessionOnExit(live *session, command *exec.Cmd, log *serverLog, read, logged <-chan struct{}) {
 	select {
 	case <-read:
 	case <-p.exited:
 	}
-	// These follow at once, unless a descendant holds the pipes.
-	patience, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
+	// After one of these events the others follow at once, unless a descendant holds the pipes.
+	timeout, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
 	defer cancel()
 	for _, event := range []<-chan struct{}{read, logged, p.exited} {
 		select {
 		case <-event:
-		case <-patience.Done():
+		case <-timeout.Done():
 		}
 	}
 	cause := "it closed its output"
@@ -137,27 +137,27 @@ func readMessages(output io.Reader, live *session, log *serverLog) {
 	}
 }
 
-func (p *process) send(ctx context.Context, message wire.Message, _ http.Header) error {
+func (p *stdioTransport) send(ctx context.Context, message wire.Message, _ http.Header) error {
 	return p.writer.Send(ctx, message)
 }
 
-func (p *process) close() {
-	happens(p.writer.Close(), 100*time.Millisecond)
+func (p *stdioTransport) close() {
+	waitFor(p.writer.Close(), 100*time.Millisecond)
 	p.stdin.Close()
-	if !happens(p.exited, exitPatience) {
+	if !waitFor(p.exited, exitTimeout) {
 		p.group.Terminate()
-		happens(p.exited, exitPatience)
+		waitFor(p.exited, exitTimeout)
 	}
 	p.group.Kill()
-	happens(p.exited, exitPatience)
+	waitFor(p.exited, exitTimeout)
 	closeAll(p.pipes...)
 }
 
-func happens(event <-chan struct{}, patience time.Duration) bool {
+func waitFor(event <-chan struct{}, timeout time.Duration) bool {
 	select {
 	case <-event:
 		return true
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		return false
 	}
 }
