@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
@@ -64,19 +64,19 @@ func (inst *instance) redactFile(file *spool.File) (*spool.File, error) {
 	return clean.Finish()
 }
 
-// redactDescriptions is for the servers that describe a tool by their own connection string. It removes
-// only this server's credentials, so that another's settings never change a definition and end its grants.
-func (inst *instance) redactDescriptions(tools []jsontext.Value) []jsontext.Value {
-	var own *secrets.Redactor
-	for i, tool := range tools {
-		if description := gjson.GetBytes(tool, "description").Str; inst.Secrets.Redact(description) != description {
-			if own == nil {
-				own = inst.ownCredentials()
-			}
-			tools[i] = rawjson.SetMember(tool, "description", wire.Quote(own.Redact(description)))
+// redactList is for the servers that quote their own connection string in their instructions or in a description.
+// It removes only this server's credentials, so that another's settings never change a definition and end its grants.
+func (inst *instance) redactList(list *toolList) {
+	own := sync.OnceValue(inst.ownCredentials) // this may ask the keychain, so it waits until a text holds a secret
+	hasSecret := func(text string) bool { return inst.Secrets.Redact(text) != text }
+	if hasSecret(list.Instructions) {
+		list.Instructions = own().Redact(list.Instructions)
+	}
+	for i, tool := range list.Tools {
+		if description := gjson.GetBytes(tool, "description").Str; hasSecret(description) {
+			list.Tools[i] = rawjson.SetMember(tool, "description", wire.Quote(own().Redact(description)))
 		}
 	}
-	return tools
 }
 
 func (inst *instance) ownCredentials() *secrets.Redactor {

@@ -96,7 +96,8 @@ func (inst *instance) refreshTools(ctx context.Context, live *session) error {
 	if _, refused := errors.AsType[*jsonrpc.Error](err); err != nil && (!refused || live.hasCapability("tools")) {
 		return fmt.Errorf("listing its tools: %w", err)
 	}
-	list := toolList{Listed: time.Now(), Instructions: inst.Secrets.Redact(live.instructions), Tools: inst.redactDescriptions(tools)}
+	list := toolList{Listed: time.Now(), Instructions: live.instructions, Tools: tools}
+	inst.redactList(&list)
 	inst.publish(list, false)
 	if inst.client == nil { // a client's own instance may list tools that are private to that client
 		toolCache(inst.Home, inst.name).Store(inst.baseListing.Identity, list)
