@@ -65,15 +65,6 @@ func (g *rig) trivialScript() {
 	theirs := func() { g.check(exec.Command(systemPython, "-c", "pass").Run()) }
 	ours()
 
-	var times [2][]time.Duration
-	for range 60 {
-		for i, step := range []func(){ours, theirs} {
-			time.Sleep(50 * time.Millisecond)
-			times[i] = append(times[i], medians(1, 1, step)[0])
-		}
-	}
-	compare("A trivial script, 50 ms between calls", median(times[0]), "`python3 -c pass`", median(times[1]), "0.33x")
-
 	// Whole runs are timed, so that the work between two scripts counts.
 	const steps = 50
 	hurried := medians(7, 1, repeated(steps, ours), repeated(steps, theirs))

@@ -47,8 +47,8 @@ func startProcess(cache string) (*process, error) {
 		command.Env = append(command.Env, "TZ="+zone)
 	}
 	hideWindow(command)
-	var complaint prefixBuffer
-	command.Stderr = &complaint
+	var stderr prefixBuffer
+	command.Stderr = &stderr
 	stdin, err := command.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -61,11 +61,11 @@ func startProcess(cache string) (*process, error) {
 		return nil, err
 	}
 	p := &process{command: command, out: protocol.NewWriter(stdin), ended: make(chan struct{}), scripts: map[uint32]*script{}}
-	go p.receive(stdout, &complaint)
+	go p.receive(stdout, &stderr)
 	return p, nil
 }
 
-func (p *process) receive(stdout io.Reader, complaint *prefixBuffer) {
+func (p *process) receive(stdout io.Reader, stderr *prefixBuffer) {
 	err := protocol.Receive(stdout, protocol.MaxWorkerFrame, p.handle)
 	p.kill()
 	exit := p.command.Wait()
@@ -73,9 +73,9 @@ func (p *process) receive(stdout io.Reader, complaint *prefixBuffer) {
 		err = cmp.Or(exit, err)
 	}
 	p.reason = err.Error()
-	if len(*complaint) > 0 {
-		slog.Warn("the script worker failed", "stderr", string(*complaint))
-		firstLine, _, _ := bytes.Cut(*complaint, []byte("\n"))
+	if len(*stderr) > 0 {
+		slog.Warn("the script worker failed", "stderr", string(*stderr))
+		firstLine, _, _ := bytes.Cut(*stderr, []byte("\n"))
 		p.reason += ": " + string(firstLine)
 	}
 	close(p.ended)

@@ -31,7 +31,7 @@ type script struct {
 	number   uint32
 	callTool CallFunc
 
-	// The worker's reader has these until the script has ended.
+	// Until the script has ended, only the goroutine that reads from the worker uses these.
 	stdout, result output
 	callCount      int
 	lastCall       uint32
@@ -149,7 +149,7 @@ func decodeProblem(payload []byte) *protocol.Problem {
 		problem = protocol.Problem{Message: "the script failed, and its report cannot be read: " + err.Error()}
 	}
 	if problem.Token != failure.ScriptLimit && problem.Token != failure.SourceUnavailable {
-		problem.Token = failure.ScriptError // a worker does not get to speak for the gate
+		problem.Token = failure.ScriptError // a script must not be able to fake a token such as denied_by_owner
 	}
 	return &problem
 }

@@ -1,7 +1,7 @@
 // Package toolsearch finds the tool that a request means.
 //
 // It starts from BM25F and closes the gaps between a request's words and a tool's by general means: a lexicon
-// of synonyms, subjects and Chinese words; the kinds of values in a request; spelling slips; and words run
+// of synonyms, subjects and Chinese words; the kinds of values in a request; typos; and words run
 // together. The best hits are then ordered by how much of each tool's name and summary the request explains.
 package toolsearch
 
@@ -14,7 +14,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/textindex"
 )
 
-// A Tool is the text by which one is found.
+// A Tool holds the texts of a tool that are searched.
 type Tool struct {
 	Name, Source, Summary, Description string
 	Parameters, ParameterText          string
@@ -28,12 +28,12 @@ type Index struct {
 	vocabulary map[string]int32
 	sorted     []string           // its words
 	labels     []label            // by tool
-	named      map[string][]int32 // by the key of a name, with and without its source
+	named      map[string][]int32 // by normalized name, with and without its source
 
 	scratchPool sync.Pool
 }
 
-// A label is the terms that say most briefly what a tool does.
+// A label holds the terms of a tool's name and summary, by which the best hits are reranked.
 type label struct {
 	name, summary []int32
 	core          []int32 // of the summary
@@ -160,7 +160,7 @@ func coreOf(summary string) string {
 	return summary
 }
 
-// normalizeName is what remains of a name however it is typed.
+// normalizeName keeps only the letters and digits of a name, in lower case.
 func normalizeName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsNumber(r) {

@@ -29,13 +29,13 @@ type lexicon struct {
 	topics   map[string][]string  // by stem
 	english  map[string]string    // by Chinese word
 	words    map[string]bool      // of the synonyms and topics, as they are spelled
-	// polite holds the stems with which people wrap a request.
+	// polite holds the stems of words such as "kindly", which say little about the tool that is wanted.
 	polite map[string]bool
 }
 
 type synonym struct {
 	root string
-	same bool // it means all but the same
+	same bool // the two mean almost exactly the same
 }
 
 var loadLexicon = sync.OnceValue(func() *lexicon {

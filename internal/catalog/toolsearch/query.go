@@ -41,7 +41,7 @@ type candidate struct {
 	factor     float32 // on the term's scores
 }
 
-// A parsedQuery is a query, understood.
+// A parsedQuery is a query that has been split into keywords.
 type parsedQuery struct {
 	*Index
 	keywords []keyword
@@ -82,7 +82,7 @@ func (x *Index) parseQuery(query string) *parsedQuery {
 	return r
 }
 
-// add returns a new idea, or nil if the request has it already, which then gains weight.
+// add returns a new keyword, or nil if the request has it already, which then gains weight.
 func (r *parsedQuery) add(root string, weight float32) *keyword {
 	if i := slices.IndexFunc(r.keywords, func(other keyword) bool { return other.root == root }); i >= 0 {
 		known := &r.keywords[i]
@@ -141,7 +141,8 @@ func (r *parsedQuery) stem(word string) string {
 	return stem(word)
 }
 
-// guess takes a word that nothing knows for a slip, for several words, or for the start of one.
+// guess handles a word that neither the tools nor the lexicon have. It tries the word as a typo,
+// then as the start of a longer word, and then as several words run together.
 func (r *parsedQuery) guess(unknown *keyword, word string, weight float32) {
 	others := r.corrections(word)
 	if others == nil && len(word) >= shortestMisspelt {
@@ -164,20 +165,20 @@ func (r *parsedQuery) guess(unknown *keyword, word string, weight float32) {
 	}
 }
 
-// addCandidate lets a term stand in for an idea. However rare it is, it counts for no more than the idea's own word would.
-func (r *parsedQuery) addCandidate(to *keyword, term int32, likeness float32) {
+// addCandidate lets a term stand in for a keyword. However rare it is, it counts for no more than the keyword's own word would.
+func (r *parsedQuery) addCandidate(to *keyword, term int32, similarity float32) {
 	if slices.ContainsFunc(to.candidates, func(c candidate) bool { return c.term == term }) {
 		return
 	}
-	factor := likeness
+	factor := similarity
 	if len(to.candidates) > 0 && to.candidates[0].similarity == 1 {
 		limit := float32(1)
-		if likeness == sameMeaning {
+		if similarity == sameMeaning {
 			limit = sameMeaningGain
 		}
 		factor *= min(limit, r.rarity(to.candidates[0].term)/r.rarity(term))
 	}
-	to.candidates = append(to.candidates, candidate{term, likeness, factor})
+	to.candidates = append(to.candidates, candidate{term, similarity, factor})
 }
 
 func (x *Index) rarity(term int32) float32 {

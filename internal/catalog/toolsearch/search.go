@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// rerankCount is how many of the best hits are looked at closely. It does not depend on the limit, so neither does the order.
+	// rerankCount is how many of the best hits are reranked. It does not depend on the limit, so neither does the order.
 	rerankCount = 48
 	// What a score gains when the request explains all of a tool's name, summary, or the core of that.
 	nameGain, summaryGain, coreGain = 0.5, 0.3, 0.3
@@ -26,12 +26,13 @@ type hit struct {
 // A scratch is the working memory of one search. Between searches it is all zero.
 type scratch struct {
 	scores     []float32 // by tool
-	best       []float32 // by tool, for the idea at hand
+	best       []float32 // by tool, for the keyword at hand
 	similarity []float32 // by term
 	hits       []hit
 }
 
-// Search returns the best tools, and how many match in all. It sees none that is hidden, or that keep refuses; either may be nil.
+// Search returns the best tools, and how many match in all. It skips the tools that are hidden, or that keep refuses.
+// Both hidden and keep may be nil.
 func (x *Index) Search(query string, limit int, hidden []bool, keep func(tool int) bool) (tools []int, total int) {
 	t, _ := x.scratchPool.Get().(*scratch)
 	if t == nil {
@@ -39,8 +40,8 @@ func (x *Index) Search(query string, limit int, hidden []bool, keep func(tool in
 	}
 	defer x.scratchPool.Put(t)
 	r := x.parseQuery(query)
-	for _, idea := range r.keywords {
-		x.score(idea, t)
+	for _, k := range r.keywords {
+		x.score(k, t)
 	}
 	slices.Sort(r.mentioned)
 	for _, tool := range slices.Compact(r.mentioned) {
@@ -80,16 +81,9 @@ func ranked(hits []hit) []hit {
 	return hits
 }
 
-func (x *Index) score(idea keyword, t *scratch) {
-	if len(idea.candidates) == 1 {
-		term, factor := &x.terms[idea.candidates[0].term], idea.weight*idea.candidates[0].factor
-		for i, tool := range term.Documents {
-			t.scores[tool] += factor * term.Scores[i]
-		}
-		return
-	}
-	for _, c := range idea.candidates {
-		term, factor := &x.terms[c.term], idea.weight*c.factor
+func (x *Index) score(k keyword, t *scratch) {
+	for _, c := range k.candidates {
+		term, factor := &x.terms[c.term], k.weight*c.factor
 		for i, tool := range term.Documents {
 			if gain := factor*term.Scores[i] - t.best[tool]; gain > 0 {
 				t.scores[tool] += gain
@@ -101,15 +95,15 @@ func (x *Index) score(idea keyword, t *scratch) {
 }
 
 // rerank favours the tools that are about nothing else than the request: create_issue before create_issue_comment.
-func (r *parsedQuery) rerank(hits []hit, likeness []float32) {
-	for _, idea := range r.keywords {
-		for _, c := range idea.candidates {
-			likeness[c.term] = max(likeness[c.term], c.similarity)
+func (r *parsedQuery) rerank(hits []hit, similarity []float32) {
+	for _, k := range r.keywords {
+		for _, c := range k.candidates {
+			similarity[c.term] = max(similarity[c.term], c.similarity)
 		}
 	}
 	explained := func(terms []int32) (share float32) {
 		for _, term := range terms {
-			share += likeness[term] / float32(len(terms))
+			share += similarity[term] / float32(len(terms))
 		}
 		return share
 	}
@@ -117,16 +111,16 @@ func (r *parsedQuery) rerank(hits []hit, likeness []float32) {
 		label := &r.labels[hits[i].tool]
 		summary, core := explained(label.summary), explained(label.core)
 		hits[i].score *= 1 + nameGain*explained(label.name) + summaryGain*summary*summary + coreGain*core*core
-		if label.deletes >= 0 && likeness[label.deletes] == 0 {
+		if label.deletes >= 0 && similarity[label.deletes] == 0 {
 			hits[i].score *= 1 - deletionLoss
 		}
 		if label.deprecated {
 			hits[i].score *= 1 - deprecationLoss
 		}
 	}
-	for _, idea := range r.keywords {
-		for _, c := range idea.candidates {
-			likeness[c.term] = 0
+	for _, k := range r.keywords {
+		for _, c := range k.candidates {
+			similarity[c.term] = 0
 		}
 	}
 	ranked(hits)

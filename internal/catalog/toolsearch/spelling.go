@@ -1,7 +1,6 @@
 package toolsearch
 
 import (
-	"math/bits"
 	"slices"
 	"strings"
 
@@ -63,7 +62,7 @@ func (x *Index) starting(prefix string) []string {
 	return x.sorted[from:to]
 }
 
-// corrections returns the words that are one slip away, or two for a long word. The first letter is trusted,
+// corrections returns the words that are one typo away, or two for a long word. The first letter is trusted,
 // except that it may have changed places with the second.
 func (x *Index) corrections(word string) (found []string) {
 	if len(word) < shortestMisspelt || !isLetters(word) {
@@ -75,9 +74,9 @@ func (x *Index) corrections(word string) (found []string) {
 			return []string{swapped}
 		}
 	}
-	allowed, letters := 1+min(1, len(word)/9), lettersOf(word)
+	allowed := 1 + min(1, len(word)/9)
 	for _, other := range x.starting(word[:1]) {
-		if max(len(other)-len(word), len(word)-len(other)) > allowed || bits.OnesCount32(letters^lettersOf(other)) > 2*allowed {
+		if max(len(other)-len(word), len(word)-len(other)) > allowed {
 			continue
 		}
 		switch distance := levenshtein.ComputeDistance(word, other); {
@@ -88,14 +87,6 @@ func (x *Index) corrections(word string) (found []string) {
 		}
 	}
 	return found
-}
-
-// lettersOf has a bit for each letter in a word.
-func lettersOf(word string) (letters uint32) {
-	for i := range len(word) {
-		letters |= 1 << (word[i] - 'a')
-	}
-	return letters
 }
 
 // relatedStems returns the words that the stemmer keeps apart from a stem, though one starts with the other: plumber and plumbing.

@@ -1,4 +1,4 @@
-// Package failure defines the one shape in which a call fails, whatever door it came by.
+// Package failure defines the error that every failed call returns, whichever way the call came in.
 package failure
 
 import (

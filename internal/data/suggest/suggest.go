@@ -11,7 +11,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Near returns up to limit names that look like what was meant, the closest first. Each name comes with a spelling to compare. A name may come again with another.
+// Near returns up to limit names that look like what was meant, the closest first.
+// The sequence gives each name with a spelling to compare, and may give one name several spellings.
 func Near(meant string, limit int, spellings iter.Seq2[string, string]) []string {
 	const longest = 128 // comparing costs the product of the lengths
 	meant = strings.ToLower(meant[:min(len(meant), longest)])

@@ -10,7 +10,7 @@ const (
 	wordsPerPlace = 6
 )
 
-// Places says roughly where a term stands in a field, in bytes that a posting has to spare. Each bit is a
+// Places says roughly where a term stands in a field, in only two bytes. Each bit is a
 // run of words, and the bits repeat, so in a long field two distant words can seem near by chance.
 type Places uint16
 
@@ -22,14 +22,14 @@ func (p Places) Near(other Places) bool {
 	return (p|Places(beside))&other != 0
 }
 
-// Evidence is what one term of a query has to do with one document.
+// Evidence says how well one term of a query matches one document.
 type Evidence struct {
 	Rarity float64 // of the term in the whole index
 	Score  float64 // its part of the document's score; 0 if the document lacks it
 	Places Places  // in the document's last field
 }
 
-// Evidence returns that of the query's first terms for a document, in the query's order.
+// Evidence says how each of the query's first terms matches a document, in the query's order.
 func (r Ranking) Evidence(id int) []Evidence {
 	scales := r.index.appendScales(make([]scale, 0, 8))
 	all := make([]Evidence, min(len(r.terms), maxEvidence))

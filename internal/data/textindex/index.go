@@ -16,7 +16,7 @@ type Index struct {
 
 	weights []float64
 
-	termOfWord map[string]int32 // spares stemming a word twice
+	termOfWord map[string]int32 // a cache, so that no word is stemmed twice
 	termOfStem map[string]int32
 	postings   [][]posting // by term, in order of document
 
@@ -104,7 +104,7 @@ func (x *Index) Remove(id int) {
 	for field := range x.weights {
 		x.totalLengths[field] -= int(x.lengths[id*len(x.weights)+field])
 	}
-	// Sweeping only after many removals keeps each one cheap.
+	// Postings are deleted only after many removals, which keeps each removal cheap.
 	if x.stale++; x.stale > 64+x.live/2 {
 		for term, list := range x.postings {
 			x.postings[term] = slices.DeleteFunc(list, func(p posting) bool { return x.removed[p.document] })

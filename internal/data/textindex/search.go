@@ -83,7 +83,7 @@ func newScratch(documents int) *scratch {
 	return &scratch{scores: make([]float32, documents+documents/8)}
 }
 
-// take returns the best hits and how many there are in all, and empties the tally.
+// take returns the best hits and how many there are in all, and resets the scratch.
 func (t *scratch) take(limit int, keep func(id int) bool) (hits []Hit, total int) {
 	floor := Hit{Score: -1} // the worst hit that is sure of a place so far
 	for _, id := range t.matched {
@@ -135,7 +135,7 @@ func (x *Index) score(list []posting, t *scratch) (rarity float32) {
 	scales := x.appendScales(make([]scale, 0, 8))
 	shares, last := t.frequencies[:0], int32(-1)
 	for _, p := range list {
-		if x.stale > 0 && x.removed[p.document] {
+		if x.removed[p.document] {
 			continue
 		}
 		if frequency := x.frequency(p, scales); p.document == last {

@@ -122,7 +122,7 @@ func Remove(text []byte, path []string) ([]byte, error) {
 	return remove(text, path, statements, Statement.comments)
 }
 
-// Cut is Remove for a table that goes elsewhere, so its comments go along. Table returns what it drops.
+// Cut is Remove for a table that is moved elsewhere, so it removes the comments too. [Table] returns the text that Cut removes.
 func Cut(text []byte, path []string) ([]byte, error) {
 	statements, err := statementsWithGaps(text, path)
 	if err != nil {
@@ -143,8 +143,8 @@ func statementsWithGaps(text []byte, path []string) ([]Statement, error) {
 	return statements, err
 }
 
-// remove puts what leftOf returns in the place of each statement below a path.
-func remove(text []byte, path []string, statements []Statement, leftOf func(Statement, []byte) []byte) ([]byte, error) {
+// remove replaces each statement below a path with what replacement returns for it.
+func remove(text []byte, path []string, statements []Statement, replacement func(Statement, []byte) []byte) ([]byte, error) {
 	var kept []byte
 	from := 0
 	for _, s := range statements {
@@ -154,7 +154,7 @@ func remove(text []byte, path []string, statements []Statement, leftOf func(Stat
 		if !hasPrefix(s.Path, path) {
 			continue
 		}
-		follows, left := s.start == from, leftOf(s, text)
+		follows, left := s.start == from, replacement(s, text)
 		kept, from = append(kept, text[from:s.start]...), s.end
 		// The blank line that Set puts before a table goes with it.
 		for _, blank := range []string{"\n", "\r\n"} {

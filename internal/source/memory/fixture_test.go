@@ -14,6 +14,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -36,6 +37,7 @@ type machine struct {
 }
 
 func newMachine(t testing.TB, settings Settings) *machine {
+	testkit.Need(t, "git")
 	m := &machine{TB: t, options: Options{Home: home.Dir(t.TempDir()), Settings: settings}}
 	m.source = New(m.options)
 	m.folder = m.source.Folder(&catalog.Caller{})

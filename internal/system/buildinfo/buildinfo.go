@@ -28,7 +28,7 @@ func Version() string {
 	return strings.TrimPrefix(version, "v")
 }
 
-// A Build tells one binary from another.
+// A Build identifies a binary.
 type Build struct {
 	Version  string    `json:"version"`
 	Size     int64     `json:"size"`
@@ -45,7 +45,7 @@ var Current = sync.OnceValue(func() Build {
 	return build
 })
 
-// IsNewerThan goes by version. Of two builds from source with one version, the later is newer, unless it is a copy.
+// IsNewerThan compares versions. Of two builds from source with one version, the later is newer, unless it is a copy.
 func (b Build) IsNewerThan(other Build) bool {
 	if order := semver.Compare("v"+b.Version, "v"+other.Version); order != 0 {
 		return order > 0

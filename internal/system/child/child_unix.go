@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// The watchdog leads the process group, so the group's id cannot pass to a stranger. It waits for
+// The watchdog leads the process group, so the group's id cannot be reused by another process. It waits for
 // the end of a pipe that only this process holds, which comes even after kill -9.
 // It is first told the process's id, in case that makes a group of its own, as timeout does.
 const watchdog = `trap '' TERM HUP INT; read -r pid; read -r _; kill -s TERM -- ${pid:+-$pid} 0; sleep 1; kill -s KILL -- ${pid:+-$pid} 0`

@@ -36,7 +36,7 @@ func Dial(ctx context.Context, path string) (net.Conn, error) {
 	})
 }
 
-// withShortPath reaches a path that is too long for a socket through a passing link to its folder.
+// withShortPath reaches a path that is too long for a socket through a temporary link to its folder.
 func withShortPath[T any](path string, use func(string) (T, error)) (none T, err error) {
 	if len(path) <= maxPath {
 		return use(path)

@@ -32,7 +32,7 @@ func Listen(path string) (net.Listener, error) {
 		return nil, err
 	}
 	// The listener holds the name with an instance that it never serves. Windows refuses to open that one.
-	// Wine would give it to the first visitor, who would wait for ever.
+	// Wine would give it to the first client, who would wait for ever.
 	if unserved, err := os.OpenFile(name, os.O_RDWR, 0); err == nil {
 		unserved.Close()
 	}

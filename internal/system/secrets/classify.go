@@ -8,7 +8,8 @@ import (
 	"unicode"
 )
 
-// This file says what is plainly not private, and what is plainly a credential. All between is private.
+// This file recognises values that are plainly not private, and values that are plainly credentials.
+// Any other value is treated as private, as a precaution.
 
 const (
 	// credentialSubstrings mark a name wherever they stand in it, and credentialWords as a whole word.

@@ -64,10 +64,10 @@ func (c *Concealer) replace(name, value string, parts []Part) string {
 	return text.String() + value[copied:]
 }
 
-// Names lists the secrets that were taken.
+// Names lists the secrets that were found.
 func (c *Concealer) Names() []string { return slices.Sorted(maps.Keys(c.found)) }
 
-// SetAll stores the secrets that were taken, and reports whether the keychain guards them all.
+// SetAll stores the secrets that were found, and reports whether the keychain protects them all.
 func (s *Store) SetAll(c *Concealer) (inKeychain bool, err error) {
 	if len(c.found) == 0 {
 		return false, nil

@@ -48,7 +48,7 @@ func (s *Store) writeKeychain(name, value string) (entry, error) {
 	return entry{Sealed: sealer(key).Seal(nil, nil, []byte(value), []byte(name))}, nil
 }
 
-// readKeychain returns the value that guard was given.
+// readKeychain returns the value that writeKeychain stored.
 func (s *Store) readKeychain(name string, secret entry) (string, error) {
 	if secret.Keychain {
 		return keyring.Get(s.service(), name)

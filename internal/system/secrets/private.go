@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A Part is a private stretch of a value that the owner gave a source.
+// A Part is a private piece of a value that the owner gave a source.
 type Part struct {
 	Value string
 	// Credential is set if its name or its look says that it is one. Otherwise it is only not known to be harmless.
@@ -19,7 +19,7 @@ type Part struct {
 	name  string // of the variable, flag or member that holds it, if any
 }
 
-// A position is where a value stands. Words that would be private as a variable are ordinary in a command.
+// A position says where a value appears. Words that would be private as a variable are ordinary in a command.
 type position int
 
 const (

@@ -23,7 +23,7 @@ type Redactor struct {
 	replacer atomic.Pointer[strings.Replacer] // nil after a change, until it is needed
 }
 
-// Learn adds a secret, with its [Pieces] and their [Forms].
+// Learn adds a secret, with its [Pieces] and their [Encodings].
 func (r *Redactor) Learn(secret string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -41,7 +41,7 @@ func (r *Redactor) Learn(secret string) {
 	r.replacer.Store(nil)
 }
 
-// Unlearn drops a secret that no longer opens anything.
+// Unlearn drops a secret that is no longer valid.
 func (r *Redactor) Unlearn(secret string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -1,7 +1,7 @@
 // Package secrets keeps the owner's secrets and the hub's token in the OS keychain, or in an
 // owner-only file where there is none.
 //
-// private.go and plain.go tell what is private in a source's settings. A [Concealer] moves that to the
+// private.go and classify.go tell what is private in a source's settings. A [Concealer] moves that to the
 // [Store], and a [Redactor] removes it from logs and errors.
 package secrets
 

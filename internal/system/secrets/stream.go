@@ -5,7 +5,8 @@ import (
 	"io"
 )
 
-// RedactReader returns the stream with [secret] in place of each of the values, none of which may be a part of that word.
+// RedactReader returns the stream with [secret] in place of each of the values.
+// No value may itself be a part of "[secret]".
 func RedactReader(stream io.Reader, values [][]byte) io.Reader {
 	if len(values) == 0 {
 		return stream

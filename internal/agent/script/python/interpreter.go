@@ -25,7 +25,7 @@ const interruptGrace = 100 * time.Millisecond
 // errEnded unwinds the guest's stack once the script's last frame has been sent.
 var errEnded = errors.New("the script has ended")
 
-// A Job is a script, with its way to the hub.
+// A Job is a script to run, with the channels that connect it to the hub.
 type Job struct {
 	protocol.Script
 	// Stopped is closed when the script has to end.
@@ -37,7 +37,7 @@ type Job struct {
 	Share Share
 }
 
-// A Share is a script's part of the machine, most of which others may use while it waits.
+// A Share is a script's part of the worker's memory budget. While the script waits, others may use most of it.
 type Share interface {
 	// Pause says that the script waits, and how many bytes it holds.
 	Pause(held int64)
@@ -48,7 +48,7 @@ type Share interface {
 // An Interpreter runs one script. It is used by one goroutine at a time.
 type Interpreter struct {
 	engine   *Engine
-	context  context.Context // leads the imported functions back here
+	context  context.Context // holds this interpreter, so that the functions which the module imports can find it
 	instance api.Module
 	memory   api.Memory
 	runCode  api.Function
@@ -104,9 +104,6 @@ func (e *Engine) NewInterpreter() (*Interpreter, error) {
 	}
 	return p, nil
 }
-
-// Rehearse makes the later Run quicker, by copying now the pages that any script writes to.
-func (p *Interpreter) Rehearse() error { return p.evaluate(entryPoint("rehearse")) }
 
 // Close frees the interpreter's memory.
 func (p *Interpreter) Close() {
@@ -195,7 +192,7 @@ func (p *Interpreter) resumeClock() {
 	p.threadTimeThen = threadTime()
 }
 
-// pauseClock lets go of the thread, so that whichever one reads the awaited reply can carry on.
+// pauseClock stops counting CPU time, and unlocks the thread for as long as the script waits.
 func (p *Interpreter) pauseClock() {
 	p.cpuBefore = p.cpuUsed()
 	runtime.UnlockOSThread()

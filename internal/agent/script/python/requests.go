@@ -19,7 +19,7 @@ const (
 	maxFields  = 5
 	maxWord    = 256 // a request's name, a number or a zone
 	maxProblem = 256 << 10
-	forever    = 24 * time.Hour // longer than any script
+	maxWait    = 24 * time.Hour // longer than any script
 	framePiece = 1 << 20
 )
 
@@ -120,7 +120,7 @@ func number(field []byte) uint32 {
 func seconds(field []byte) time.Duration {
 	value, err := strconv.ParseFloat(word(field), 64)
 	require(err == nil && value >= 0)
-	return time.Duration(min(value, forever.Seconds()) * float64(time.Second))
+	return time.Duration(min(value, maxWait.Seconds()) * float64(time.Second))
 }
 
 func decode[T any](field []byte) (value T) {
@@ -143,18 +143,14 @@ func (p *Interpreter) wait(timeout time.Duration, replies <-chan protocol.Frame)
 		return <-replies, true
 	}
 	if timeout > 0 {
-		var expiry <-chan time.Time
-		if timeout < forever { // a timer can cost the wake-up of another thread
-			expiry = time.After(timeout)
-		}
 		p.pauseClock()
 		p.job.Share.Pause(p.grown + int64(p.argumentBytes))
 		select {
 		case reply, ok = <-replies:
-		case <-expiry:
+		case <-time.After(timeout):
 		case <-p.job.Stopped:
 		}
-		p.job.Share.Resume(p.job.Stopped) // tick ends a script that was stopped
+		p.job.Share.Resume(p.job.Stopped) // checkLimits ends a script that was stopped
 		p.resumeClock()
 	}
 	p.checkLimits()

@@ -17,8 +17,8 @@ const (
 
 // A budget decides which scripts may run.
 //
-// It cannot deadlock. The script that was the last to be let run fitted then, and no other has grown since.
-// That holds because a script which does not fit never keeps those behind it from running.
+// It cannot deadlock. Of the scripts that wait, the one that ran last can always run again: it fitted
+// then, and the others have not grown since. So a script that does not fit must not block those behind it.
 type budget struct {
 	mu      sync.Mutex
 	total   int64
@@ -40,7 +40,7 @@ func (b *budget) newShare(agent string) *share {
 	return &share{budget: b, agent: agent, granted: make(chan struct{}, 1)}
 }
 
-// Resume returns when the script may run, or reports false if it was stopped first. Then only release may follow.
+// Resume returns when the script may run, or reports false if it was stopped first. After false, the caller may only call release.
 func (s *share) Resume(stopped <-chan struct{}) bool {
 	s.budget.change(func() { s.budget.queue = append(s.budget.queue, s) })
 	select {

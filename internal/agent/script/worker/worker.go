@@ -17,26 +17,16 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
-const (
-	// Argument, followed by the cache folder, makes the binary a worker.
-	Argument = "--script-worker"
-
-	spareInterpreters = 2
-	// Clearing up and making spares wait until no script has started or ended for this long. So an answer has the
-	// processor to itself, and a burst of scripts does without spares, which take twice the work of a plain start.
-	quietTime = 2 * time.Millisecond
-)
+// Argument, followed by the cache folder, makes the binary a worker.
+const Argument = "--script-worker"
 
 type worker struct {
 	out    *protocol.Writer
 	budget *budget
 
-	loaded  chan struct{} // closed once the next two are set
-	engine  *python.Engine
-	problem error
-
-	spares chan *python.Interpreter
-	refill *time.Timer
+	loaded    chan struct{} // closed once the next two are set
+	engine    *python.Engine
+	loadError error
 
 	mu      sync.Mutex
 	scripts map[uint32]*script
@@ -51,18 +41,14 @@ type script struct {
 func Serve(cache string) {
 	w := &worker{
 		out: protocol.NewWriter(os.Stdout), budget: newBudget(), loaded: make(chan struct{}), scripts: map[uint32]*script{},
-		spares: make(chan *python.Interpreter, spareInterpreters), refill: time.NewTimer(0),
 	}
 	go func() {
-		w.engine, w.problem = python.Open(cache)
+		w.engine, w.loadError = python.Open(cache)
 		close(w.loaded)
 		// Loading leaves garbage, and an idle process would be slow to give it back.
 		time.AfterFunc(time.Second, debug.FreeOSMemory)
-		if w.problem == nil {
-			panics.Go(w.keepSpares, nil)
-		}
 	}()
-	_ = protocol.Receive(stdin(), math.MaxUint32, w.handle)
+	_ = protocol.Receive(os.Stdin, math.MaxUint32, w.handle)
 }
 
 func (w *worker) handle(frame protocol.Frame) error {
@@ -122,12 +108,7 @@ func (w *worker) interpret(job python.Job) *protocol.Problem {
 		return problem
 	}
 	defer interpreter.Close()
-	w.refill.Stop()
 	interpreter.Run(job)
-	w.refill.Reset(quietTime)
-	if len(w.spares) > 0 {
-		time.Sleep(quietTime)
-	}
 	return nil
 }
 
@@ -138,33 +119,12 @@ func (w *worker) interpreter(stopped <-chan struct{}) (*python.Interpreter, *pro
 		return nil, python.Stopped()
 	}
 	var interpreter *python.Interpreter
-	err := w.problem
+	err := w.loadError
 	if err == nil {
-		select {
-		case interpreter = <-w.spares:
-		default:
-			interpreter, err = w.engine.NewInterpreter()
-		}
+		interpreter, err = w.engine.NewInterpreter()
 	}
 	if err != nil {
 		return nil, &protocol.Problem{Token: failure.SourceUnavailable, Message: "Python could not be started: " + err.Error()}
 	}
 	return interpreter, nil
-}
-
-// keepSpares makes interpreters ahead of need. If that fails, the script that needs one learns why.
-func (w *worker) keepSpares() {
-	for range w.refill.C {
-		for range cap(w.spares) - len(w.spares) {
-			interpreter, err := w.engine.NewInterpreter()
-			if err != nil {
-				break
-			}
-			if interpreter.Rehearse() != nil {
-				interpreter.Close()
-				break
-			}
-			w.spares <- interpreter
-		}
-	}
 }

@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
 func TestOnlyAnIdleAgentsWritesAreCommitted(t *testing.T) {
+	testkit.Need(t, "git")
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	noKey := func(string) (string, bool) { return "", false }

@@ -7,9 +7,12 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
 func TestAJumpOfTheClockEndsTrustInWhatWasFetched(t *testing.T) {
+	testkit.Need(t, "git")
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	remote := t.TempDir()

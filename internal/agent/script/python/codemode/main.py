@@ -1,4 +1,4 @@
-"""The entry points: boot once for the memory image, then perhaps rehearse, and run, in each copy of it."""
+"""The entry points: boot is called once, to make the memory image, and run is called in each copy of that image."""
 
 import asyncio
 import builtins
@@ -16,7 +16,7 @@ import types
 
 from codemode import calls, errors, hashes, host, library, source, threads, timeformat, values, zones
 
-REHEARSALS = [
+WARM_UP_SCRIPTS = [
     "rows = json.loads('[1]')\nawait asyncio.sleep(0)\nreturn {'count': len(rows)}",
     "print(end='')\n[n * 2 for n in range(2)], 1 + 1",
 ]
@@ -35,7 +35,7 @@ def boot() -> None:
     sys.stdout = sys.stderr = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
     signal.signal(signal.SIGINT, report_place)
     # Python specializes code that has run a few times.
-    for code in REHEARSALS * 20:
+    for code in WARM_UP_SCRIPTS * 20:
         values.encode(execute(code))
     try:
         execute("misspelt")
@@ -43,14 +43,6 @@ def boot() -> None:
         errors.describe(error)
     gc.collect()
     gc.freeze()
-
-
-def rehearse() -> None:
-    for code in REHEARSALS:
-        values.encode(execute(code))
-    list(calls.loose_ends())
-    # The script then allocates in the pages that these have used.
-    gc.collect()
 
 
 def run() -> None:

@@ -1,5 +1,0 @@
-package worker
-
-import "os"
-
-func stdin() *os.File { return os.Stdin }
