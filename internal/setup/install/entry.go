@@ -65,7 +65,7 @@ func (s Setup) arguments(arguments []string) []string {
 	return arguments
 }
 
-func defaultHome() string { return filepath.Join(clientfile.UserHome(), ".vantage-mcp") }
+func defaultHome() string { return filepath.Join(clientfile.UserHome(), home.DefaultName) }
 
 // environment holds our own variables, which clients would not pass on. None of them is a secret.
 func (s Setup) environment() map[string]string {

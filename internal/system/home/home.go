@@ -20,6 +20,9 @@ import (
 // Variable names the environment variable that moves the home.
 const Variable = "VANTAGE_HOME"
 
+// DefaultName is the name of the home in the user's folder, unless the variable is set.
+const DefaultName = ".vantage-mcp"
+
 // A Dir is the absolute path of a home.
 type Dir string
 
@@ -31,7 +34,7 @@ func Find() (Dir, error) {
 		if err != nil {
 			return "", fmt.Errorf("%w; set %s to a folder for vantage-mcp's state", err, Variable)
 		}
-		path = filepath.Join(user, ".vantage-mcp")
+		path = filepath.Join(user, DefaultName)
 	}
 	path, err := filepath.Abs(path)
 	return Dir(path), err

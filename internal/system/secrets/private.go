@@ -310,6 +310,8 @@ func (f *finder) argument(before []string, s span, where position) {
 		f.value(header, s.from(len(header)+1), inVariable)
 	case variable != "" && !strings.Contains(s.text, ";") && strings.Trim(s.text[len(variable):], "=") != "":
 		f.value(strings.TrimSuffix(variable, "="), s.from(len(variable)), inVariable)
+	case flag == "p" && singleWords().MatchString(s.text): // often a password, even if it is an ordinary word
+		f.value("", s, inVariable)
 	case len(flag) == 1 && flag != "u":
 		f.value("", s, where)
 	default:

@@ -64,6 +64,7 @@ var commandCases = []string{
 	`--header|Authorization:Bearer «hunter2»`, `--header|Authorization:Bearer|«hunter2»`, `--header=X-Api-Key: «abc»`, `-H|X-Thing:‹swordfish›`, `authorization:«abc»`,
 	`--api-key|«abc»|--token=«def»|--db-pass|«-x9!k»|--verbose`, `--thing|‹hunter2›|--other=‹correct-horse›|-p|‹S3cret!›|‹-pS3cret!›`, `serve|«Zk8q1LmN0pQr7StUvWx9»`,
 	`run|-e|MYSQL_PASS=«a&b=c»|-e|THING=‹swordfish›|--env=DB=Server=db;Password=«x»|-e|GITHUB_TOKEN|image`, `-u|me:«hunter2»`,
+	`-u|root|-p|‹swordfish›`, `-p|@scope/tool|-p|mcp-remote|-p|python|-m|calendar`,
 	`--neo4j-password|«swordfish»|--s3-secret=«abc»|--thing=‹swordfish›|amqp://me:«a b»@host`,
 	`--config|{"apiKey":"«abc»","port":80}`, `Server=db;Password=«hunter2»`, `postgresql://me:«hunter2»@db/shop`,
 	`-c|TOKEN=«abc» exec server --key '«d e»' "$@" && echo Done2day`,
