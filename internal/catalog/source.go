@@ -34,6 +34,8 @@ type Listing struct {
 	Problem string // why it failed, or what is wrong with some of its tools
 	// Next tells the owner what to do about the problem.
 	Next string
+	// Repairs names the flaws of the server or of its description that the hub works around.
+	Repairs []string
 	// Command is the command line or the address behind the source, without secrets. LogFile has what it printed.
 	Command, LogFile string
 	// Tools is the same slice for as long as the tools do not change.
@@ -59,6 +61,8 @@ type Listing struct {
 	Folders      []string
 	// ConsentFlag names an argument that only the owner's approval may set.
 	ConsentFlag string
+	// SkipValidation is the owner's validate = false: arguments are not checked against the tools' schemas.
+	SkipValidation bool
 }
 
 // A Retrier is a source that pauses between tries after it has failed.

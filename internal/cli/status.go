@@ -50,6 +50,9 @@ func showStatus(status tools.Status) error {
 		for _, warning := range source.Warnings {
 			rows = append(rows, []string{"", "", "", warning})
 		}
+		for _, repair := range source.Repairs {
+			rows = append(rows, []string{"", "", "", "repaired: " + repair})
+		}
 	}
 	sayTable(rows)
 	for _, name := range slices.Sorted(maps.Keys(status.Reports)) {

@@ -36,6 +36,7 @@ type SourceStatus struct {
 	Tools    int           `json:"tools"`
 	Error    string        `json:"error,omitzero"`
 	Warnings []string      `json:"warnings,omitzero"`
+	Repairs  []string      `json:"repairs,omitzero"`
 	// These tell the owner how to mend a source that has failed.
 	Next    string `json:"next,omitzero"`
 	Command string `json:"command,omitzero"`
@@ -64,6 +65,7 @@ func (s *Service) status(ctx context.Context, call *catalog.Call, _ struct{}) (a
 	for _, src := range view.Sources() {
 		listing, visible := src.ListingFor(call.Caller), view.Filter(src.Entries)
 		source := SourceStatus{Name: listing.Name, State: listing.State, Tools: len(visible), Error: cmp.Or(listing.Problem, s.Gate.Paused(src, call.Caller))}
+		source.Repairs = listing.Repairs
 		if listing.State == catalog.Failed || listing.State == catalog.NeedsLogin {
 			source.Next, source.Command, source.Log = listing.Next, listing.Command, listing.LogFile
 		}
