@@ -47,11 +47,7 @@ func (s *Snapshot) Search(query string, limit int, hidden []bool, keep func(*Ent
 		return found, total
 	}
 	named := slices.DeleteFunc(slices.Clone(s.Find(query)), refused)
-	var keepTool func(int) bool
-	if keep != nil {
-		keepTool = func(tool int) bool { return keep(s.Entries[tool]) }
-	}
-	hits, total := s.index().Search(query, limit, hidden, keepTool)
+	hits, total := s.index().Search(query, limit, func(tool int) bool { return !refused(s.Entries[tool]) })
 	found = slices.Clip(named)
 	for _, hit := range hits {
 		if !slices.Contains(named, s.Entries[hit]) {

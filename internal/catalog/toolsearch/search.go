@@ -31,9 +31,8 @@ type scratch struct {
 	hits       []hit
 }
 
-// Search returns the best tools, and how many match in all. It skips the tools that are hidden, or that keep refuses.
-// Both hidden and keep may be nil.
-func (x *Index) Search(query string, limit int, hidden []bool, keep func(tool int) bool) (tools []int, total int) {
+// Search returns the best tools, and how many match in all. It skips the tools that keep refuses; keep may be nil.
+func (x *Index) Search(query string, limit int, keep func(tool int) bool) (tools []int, total int) {
 	t, _ := x.scratchPool.Get().(*scratch)
 	if t == nil {
 		t = &scratch{scores: make([]float32, len(x.labels)), best: make([]float32, len(x.labels)), similarity: make([]float32, len(x.terms))}
@@ -52,7 +51,7 @@ func (x *Index) Search(query string, limit int, hidden []bool, keep func(tool in
 	}
 	room, hits, floor := max(limit, rerankCount), t.hits[:0], float32(0)
 	for tool, score := range t.scores {
-		if score == 0 || hidden != nil && hidden[tool] || keep != nil && !keep(tool) {
+		if score == 0 || keep != nil && !keep(tool) {
 			continue
 		}
 		if total++; score > floor {

@@ -50,7 +50,7 @@ func TestFirstHit(t *testing.T) {
 		"print a label": "print_label_now", "print_label": "print_label",
 	} {
 		var got string
-		if found, _ := index.Search(query, 1, nil, nil); found != nil {
+		if found, _ := index.Search(query, 1, nil); found != nil {
 			got = tools[found[0]].Name
 		}
 		if got != want {
@@ -68,22 +68,22 @@ func TestNamesRankFirstAndFiltersHold(t *testing.T) {
 		}
 		return strings.Join(parts, between)
 	}
-	tools, hidden := make([]Tool, 400), make([]bool, 400)
+	tools := make([]Tool, 400)
 	for i := range tools {
-		tools[i], hidden[i] = Tool{Source: "app", Name: phrase(4, "_"), Summary: phrase(3, " "), Description: phrase(30, " ")}, i%5 == 0
+		tools[i] = Tool{Source: "app", Name: phrase(4, "_"), Summary: phrase(3, " "), Description: phrase(30, " ")}
 	}
 	index := New(tools)
 	for i, tool := range tools {
 		for _, query := range []string{tool.Name, strings.ToUpper(tool.Name), "app__" + tool.Name} {
-			if found, _ := index.Search(query, 1, nil, nil); normalizeName(tools[found[0]].Name) != normalizeName(tool.Name) {
+			if found, _ := index.Search(query, 1, nil); normalizeName(tools[found[0]].Name) != normalizeName(tool.Name) {
 				t.Fatalf("%q finds %q", query, tools[found[0]].Name)
 			}
 		}
 		query, keep := phrase(5, " "), func(tool int) bool { return tool%3 != 0 }
-		all, total := index.Search(query, len(tools), hidden, keep)
-		some, same := index.Search(query, i%60, hidden, keep)
+		all, total := index.Search(query, len(tools), keep)
+		some, same := index.Search(query, i%60, keep)
 		if len(all) != total || same != total || !slices.Equal(some, all[:min(total, i%60)]) ||
-			slices.ContainsFunc(all, func(tool int) bool { return hidden[tool] || !keep(tool) }) {
+			slices.ContainsFunc(all, func(tool int) bool { return !keep(tool) }) {
 			t.Fatalf("%q: %d %v, but %d %v", query, total, all, same, some)
 		}
 	}
@@ -95,8 +95,8 @@ func FuzzSearch(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, query, name string) {
 		index := New(append(sample()[:3], Tool{Name: name, Source: name, Summary: query, Description: query}))
-		first, total := index.Search(query, 3, nil, nil)
-		if again, _ := index.Search(query, 3, nil, nil); !slices.Equal(first, again) || len(first) != min(total, 3) {
+		first, total := index.Search(query, 3, nil)
+		if again, _ := index.Search(query, 3, nil); !slices.Equal(first, again) || len(first) != min(total, 3) {
 			t.Errorf("%v of %d, then %v", first, total, again)
 		}
 	})
