@@ -10,14 +10,14 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// A Connection tells one client from another, where an agent's id does not. The command line has none.
+// A Connection identifies one client, even if several share an agent's id. The command line has none.
 type Connection struct {
 	ID string
 	// Life, if set, ends when the client is known to have left.
 	Life context.Context
 	// TokenValid, if set, ends when the token that let the client in is replaced. Its calls end with it, even those that outlive Life.
 	TokenValid context.Context
-	// DetectsDisconnect means that the client cannot leave without Life ending.
+	// DetectsDisconnect is set if Life always ends when the client leaves. Over HTTP, a client can leave unnoticed.
 	DetectsDisconnect bool
 	// Local means that it is a stdio client that came by the socket, and not by the token.
 	Local bool
@@ -66,7 +66,7 @@ func Severity(level string) int {
 
 // A Proxy is a source that passes on the resources, prompts and completions of an MCP server.
 type Proxy interface {
-	// PromptsAndResources never blocks. It returns the same pointer until they change, and nil while they are unknown.
+	// PromptsAndResources returns the lists without blocking. The pointer is the same until they change, and nil while they are unknown.
 	PromptsAndResources(*Caller) *PromptsAndResources
 	// RefreshPromptsAndResources lists them again if they may be out of date, and waits for that until ctx ends.
 	RefreshPromptsAndResources(context.Context, *Caller)

@@ -73,11 +73,4 @@ func Near(name string, entries []*Entry, limit int) []string {
 }
 
 // NewID returns an id that cannot be guessed: 80 random bits, short enough to type.
-func NewID() string {
-	var id [16]byte
-	rand.Read(id[:])
-	for i, random := range id {
-		id[i] = "abcdefghijklmnopqrstuvwxyz234567"[random%32]
-	}
-	return string(id[:])
-}
+func NewID() string { return strings.ToLower(rand.Text()[:16]) }

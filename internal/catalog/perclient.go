@@ -12,7 +12,7 @@ type PerClient interface {
 	ReadyFor(context.Context, *Caller) error
 	// LoadFor begins to load the caller's tools, if they cannot be known otherwise. It never blocks.
 	LoadFor(*Caller)
-	// RootsChanged passes on the client's notice.
+	// RootsChanged tells the caller's own process that the client's roots have changed.
 	RootsChanged(*Caller)
 }
 

@@ -1,5 +1,6 @@
 // Package catalog defines the nouns that every door and source shares (Tool, Source, Caller, Call,
-// Result), gives tools their public names, and searches them. It holds no policy: see package gate.
+// Result), and gives tools their public names.
+// Its packages schema and toolsearch validate arguments and search for tools. It holds no policy: see package gate.
 package catalog
 
 import (

@@ -125,7 +125,7 @@ const (
 // Category is a catalog.Category as the owner writes it.
 type Category catalog.Category
 
-// Categories is the owner's word on a source's tools, by patterns for their names.
+// Categories has the categories that the owner gives a source's tools, by patterns for their names.
 type Categories map[string]Category
 
 // Of returns the category of the closest pattern that matches.

@@ -38,7 +38,7 @@ func pattern(alternatives ...string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(?i)" + strings.Join(alternatives, "|")) })
 }
 
-// FileSaving is the names, in lower case, of a tool's arguments that save a file. Servers mark such
+// FileSaving holds the names, in lower case, of a tool's arguments that save a file. Servers mark such
 // tools as read-only, since without the argument they are.
 type FileSaving map[string]bool
 
