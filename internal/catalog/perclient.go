@@ -32,9 +32,6 @@ func (s *SourceTools) ReadyFor(ctx context.Context, caller *Caller) error {
 	return s.Ready(ctx)
 }
 
-// HasPerClient reports whether any source is PerClient.
-func (s *Snapshot) HasPerClient() bool { return s.perClient != nil }
-
 // For returns the snapshot with the tools of the caller's own processes. Mostly that is s itself.
 func (s *Snapshot) For(caller *Caller) *Snapshot {
 	var own map[int]Listing
