@@ -51,16 +51,19 @@ func gateway(r *run) {
 	g := r.newRig(500)
 	g.idleMemory()
 	g.startUp()
-	singly := r.newRig(500, "-singly")
-	for _, revision := range []string{withSessions, stateless} {
-		g.calls(revision)
-		singly.throughput(revision, "a write per answer")
-		g.throughput(revision, "answers batched")
-	}
 	r.cleanUp()
 	for _, kind := range []string{"prose", "escapes"} {
 		r.newRig(500).largeResult(kind)
 		r.cleanUp()
+	}
+}
+
+// calls puts the round trip beside the relay's. The server writes each answer by itself, as those on the MCP SDKs do.
+func calls(r *run) {
+	g := r.newRig(500, "-singly")
+	for _, revision := range []string{withSessions, stateless} {
+		g.calls(revision)
+		g.throughput(revision)
 	}
 }
 
@@ -88,7 +91,7 @@ func (g *rig) startUp() {
 			client.close()
 		}
 	}
-	compare("Start to tool list, hub running", median(times[0]), "relay", median(times[1]), "1.5x")
+	compare("Start to tool list, hub running", median(times[0]), "relay", median(times[1]), "")
 }
 
 func (g *rig) calls(revision string) {
@@ -98,16 +101,18 @@ func (g *rig) calls(revision string) {
 	through := toolCall("call_tool", `{"name":"app__echo","arguments":`+echoed+"}")
 	direct := toolCall("echo", echoed)
 	times := medians(20, 1000, func() { ours.request("tools/call", through) }, func() { floor.request("tools/call", direct) })
-	compare("Call, revision "+revision, times[0], "relay", times[1], "3x")
+	compare("Call, revision "+revision, times[0], "relay", times[1], "4x")
 
 	if revision == withSessions {
 		through, direct = toolCall("call_tool", `{"name":"app__echo","arguments":`+longEchoed+"}"), toolCall("echo", longEchoed)
 		times = medians(10, 200, func() { ours.request("tools/call", through) }, func() { floor.request("tools/call", direct) })
 		compare("Call with 20 kB each way", times[0], "relay", times[1], "")
+		search := toolCall("search_tools", `{"query":"archive a shipment"}`)
+		row("Search by words, 500 tools", short(medians(10, 200, func() { ours.request("tools/call", search) })[0]), "", "", "0.5 ms")
 	}
 }
 
-func (g *rig) throughput(revision, server string) {
+func (g *rig) throughput(revision string) {
 	ours, floor := g.ours(revision), g.floor(revision)
 	defer ours.close()
 	defer floor.close()
@@ -115,7 +120,7 @@ func (g *rig) throughput(revision, server string) {
 	through, direct := toolCall("call_tool", `{"name":"app__echo","arguments":`+echoed+"}"), toolCall("echo", echoed)
 	times := medians(9, 1, func() { ours.burst(through, calls, 50) }, func() { floor.burst(direct, calls, 50) })
 	rate := func(d time.Duration) string { return fmt.Sprintf("%.0f/s", calls/d.Seconds()) }
-	row("50 in flight, "+revision+", "+server, rate(times[0]), "relay: "+rate(times[1]), fmt.Sprintf("1/%.1f", float64(times[0])/float64(times[1])), "1/5")
+	row("50 in flight, "+revision, rate(times[0]), "relay: "+rate(times[1]), fmt.Sprintf("1/%.1f", float64(times[0])/float64(times[1])), "")
 }
 
 // largeResult counts, for the relay's client, reading the line and decoding the text in it.

@@ -19,6 +19,7 @@ type section struct {
 
 var sections = []section{
 	{"gateway", gateway},
+	{"calls", calls},
 	{"peers", peers},
 	{"scale", scale},
 	{"doors", everyDoor},
