@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -106,4 +108,15 @@ func (r *Result) Text() string {
 		return true
 	})
 	return strings.Join(texts, "\n")
+}
+
+// TextBlock returns an MCP content block.
+func TextBlock(text []byte) []byte {
+	block, _ := jsontext.AppendQuote(append(make([]byte, 0, len(text)*5/4+32), `{"type":"text","text":`...), text)
+	return append(block, '}')
+}
+
+// Compose returns an MCP result with the blocks.
+func Compose(blocks ...[]byte) jsontext.Value {
+	return slices.Concat([]byte(`{"content":[`), bytes.Join(blocks, []byte(",")), []byte("]}"))
 }

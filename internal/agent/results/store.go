@@ -65,18 +65,7 @@ func (s *Store) Present(agent string, result *catalog.Result, err error) jsontex
 
 // Plain returns an object as an MCP result with one text block.
 func Plain(object jsontext.Value) jsontext.Value {
-	return Compose(TextBlock(object))
-}
-
-// TextBlock returns an MCP content block.
-func TextBlock(text []byte) []byte {
-	block, _ := jsontext.AppendQuote(append(make([]byte, 0, len(text)*5/4+32), `{"type":"text","text":`...), text)
-	return append(block, '}')
-}
-
-// Compose returns an MCP result with the blocks.
-func Compose(blocks ...[]byte) jsontext.Value {
-	return slices.Concat([]byte(`{"content":`), arrayOf(blocks), []byte("}"))
+	return catalog.Compose(catalog.TextBlock(object))
 }
 
 func arrayOf(items [][]byte) []byte {
@@ -110,7 +99,7 @@ func (s *Store) presentObject(agent string, result *catalog.Result) (answer json
 			return nil, err
 		}
 	}
-	blocks := [][]byte{TextBlock(answer)}
+	blocks := [][]byte{catalog.TextBlock(answer)}
 	for _, image := range result.Images {
 		block, err := rawjson.Marshal(image)
 		if err != nil {
@@ -118,7 +107,7 @@ func (s *Store) presentObject(agent string, result *catalog.Result) (answer json
 		}
 		blocks = append(blocks, rawjson.SetMember(block, "type", jsontext.Value(`"image"`)))
 	}
-	return Compose(blocks...), nil
+	return catalog.Compose(blocks...), nil
 }
 
 func (s *Store) addFile(result *catalog.Result, name string, value jsontext.Value) error {
@@ -162,7 +151,7 @@ func (s *Store) presentWire(agent string, result *catalog.Result) (jsontext.Valu
 	if err != nil {
 		return nil, err
 	}
-	content := arrayOf(slices.Insert(blocks, 0, TextBlock(notice)))
+	content := arrayOf(slices.Insert(blocks, 0, catalog.TextBlock(notice)))
 	return rawjson.SetMember(rawjson.SetMember(rest, catalog.StructuredPart, nil), "content", content), nil
 }
 

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/transform"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
@@ -135,12 +134,12 @@ func (r *reply) result() (*catalog.Result, error) {
 	}
 	var blocks [][]byte
 	if len(start) > 0 {
-		blocks = append(blocks, results.TextBlock(start))
+		blocks = append(blocks, catalog.TextBlock(start))
 	}
 	if len(start) == 0 || head.Headers != nil {
-		blocks = append(blocks, results.TextBlock(note))
+		blocks = append(blocks, catalog.TextBlock(note))
 	}
-	return &catalog.Result{Wire: results.Compose(blocks...), Parsed: head.Body}, nil
+	return &catalog.Result{Wire: catalog.Compose(blocks...), Parsed: head.Body}, nil
 }
 
 // blockFor returns the type of MCP block in which a model takes a media type, or "".
@@ -204,9 +203,9 @@ func (r *reply) storedResult(body io.Reader, isJSON bool, head envelope, note js
 	if r.wantsHeaders() {
 		return &catalog.Result{Object: note, Files: map[string]*spool.File{"body": file}}, nil
 	}
-	result := &catalog.Result{Wire: results.Compose(), Files: map[string]*spool.File{catalog.TextPart: file}}
+	result := &catalog.Result{Wire: catalog.Compose(), Files: map[string]*spool.File{catalog.TextPart: file}}
 	if head.Headers != nil {
-		result.Wire = results.Compose(results.TextBlock(note))
+		result.Wire = catalog.Compose(catalog.TextBlock(note))
 	}
 	return result, nil
 }
@@ -240,7 +239,7 @@ func (r *reply) binaryResult(body binary, whole bool, block string, head envelop
 		answer.Status = head.Status
 	}
 	if result.Object, err = rawjson.Marshal(answer); media != nil {
-		result.Wire, result.Object = results.Compose(media, results.TextBlock(result.Object)), nil
+		result.Wire, result.Object = catalog.Compose(media, catalog.TextBlock(result.Object)), nil
 	}
 	return result, err
 }
