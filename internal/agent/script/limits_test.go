@@ -152,6 +152,7 @@ func TestManyScriptsAtOnce(t *testing.T) {
 }
 
 func TestWaitingScriptsLeaveRoom(t *testing.T) {
+	pool := sharedPool(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	var scripts sync.WaitGroup
 	defer scripts.Wait()
@@ -160,7 +161,7 @@ func TestWaitingScriptsLeaveRoom(t *testing.T) {
 	for n := range 60 {
 		code := [...]string{"await call_tool('hang')", "await asyncio.sleep(3600)", "import time\ntime.sleep(3600)"}[n%3]
 		scripts.Go(func() {
-			_, err := sharedPool(t).Run(ctx, "await call_tool('arrive')\n"+code, Limits{Agent: fmt.Sprint(n % 2)},
+			_, err := pool.Run(ctx, "await call_tool('arrive')\n"+code, Limits{Agent: fmt.Sprint(n % 2)},
 				func(ctx context.Context, name string, arguments jsontext.Value) (*catalog.Result, error) {
 					if name == "arrive" {
 						arrived <- struct{}{}

@@ -140,7 +140,7 @@ func (m *machine) git(arguments ...string) string {
 
 func git(t testing.TB, folder string, arguments ...string) string {
 	t.Helper()
-	output, err := exec.Command("git", append([]string{"-C", folder, "-c", "maintenance.auto=false"}, arguments...)...).CombinedOutput()
+	output, err := exec.Command(testkit.Need(t, "git"), append([]string{"-C", folder, "-c", "maintenance.auto=false"}, arguments...)...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("git %v: %v\n%s", arguments, err, output)
 	}
