@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -80,27 +79,6 @@ var ErrStale = errors.New("the tool's definition has changed")
 
 // ErrNotRun marks the error of a call that was cancelled before it was allowed, and so had no effect.
 var ErrNotRun = errors.New("the call did not run")
-
-// A Caller is who makes a call. Each door builds one; it does not change afterwards.
-type Caller struct {
-	Agent  string   `json:"agent"`           // stable across reconnects and hub restarts
-	Client string   `json:"client,omitzero"` // the name that the MCP client gave; not verified
-	Folder string   `json:"folder,omitzero"` // the client's working folder
-	Only   []string `json:"only,omitzero"`   // if set, the only sources that exist for this caller
-	Brain  string   `json:"brain,omitzero"`  // an absolute path; empty for the default brain
-	Script *Script  `json:"-"`               // set for calls made inside a script
-
-	Connection  Connection `json:"-"`
-	Peer        Peer       `json:"-"` // nil unless the request came by MCP
-	Environment []string   `json:"-"` // the client's variables, for client_env alone
-	// ListsReadResult means that the caller's surface has read_result, rather than call_tool, to collect a call with.
-	ListsReadResult bool `json:"-"`
-}
-
-// Reaches reports whether a source exists for the caller.
-func (c *Caller) Reaches(source string) bool {
-	return len(c.Only) == 0 || slices.Contains(c.Only, source)
-}
 
 // A Script is a running Code Mode script.
 type Script struct {

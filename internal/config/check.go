@@ -12,10 +12,11 @@ import (
 
 // check finds what the types cannot, and returns the path of the key at fault.
 func (c *Config) check() (path []string, err error) {
-	for pattern := range c.Policy.Tools {
-		if !strings.Contains(pattern, catalog.Separator) && !strings.HasPrefix(pattern, "*") {
-			return []string{"policy", "tools", pattern}, fmt.Errorf(`a rule names SOURCE__TOOL; write "*__%s" for any source`, pattern)
-		}
+	if key, err := c.Policy.check(); err != nil {
+		return append([]string{"policy"}, key...), err
+	}
+	if path, err := c.checkRoles(); err != nil {
+		return path, err
 	}
 	if path, err := c.checkConsole(); err != nil {
 		return path, err
@@ -43,6 +44,15 @@ func (c *Config) check() (path []string, err error) {
 		}
 		if key, err := c.APIs[name].check(); err != nil {
 			return append([]string{"apis", name}, key...), err
+		}
+	}
+	return nil, nil
+}
+
+func (p *Policy) check() (key []string, err error) {
+	for pattern := range p.Tools {
+		if !strings.Contains(pattern, catalog.Separator) && !strings.HasPrefix(pattern, "*") {
+			return []string{"tools", pattern}, fmt.Errorf(`a rule names SOURCE__TOOL; write "*__%s" for any source`, pattern)
 		}
 	}
 	return nil, nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
@@ -22,11 +23,15 @@ type Config struct {
 	Port      int               `toml:"port"`
 	Approvals Approvals         `toml:"approvals"`
 	Policy    Policy            `toml:"policy"`
+	Roles     map[string]Access `toml:"roles"`
 	Limits    Limits            `toml:"limits"`
 	Servers   map[string]Server `toml:"servers"`
 	Memory    Memory            `toml:"memory"`
 	APIs      map[string]API    `toml:"apis"`
 	Scene     Scene             `toml:"scene"`
+
+	resolveRoles sync.Once
+	access       map[string]*Access // by role
 }
 
 // Default returns the settings of a home without a config file.

@@ -84,6 +84,8 @@ func (c *Config) restricts(path []string, next *Config) bool {
 			return c.Policy.Of(category) != Allow
 		}
 		return true
+	case "roles": // a role that is gone altogether allows nothing
+		return next.HasRole(key(1))
 	case "servers", "apis":
 		return slices.Contains(restrictingKeys, key(2)) && next.TableOf(path[1]) != nil
 	case "memory":

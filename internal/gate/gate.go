@@ -138,10 +138,10 @@ func (p *pipeline) attempt(ctx context.Context) (*catalog.Result, error) {
 	}
 	// A source may take long to start, and the policy may change meanwhile.
 	call.StillAllowed = func() error {
-		if p.settings() == view.config {
+		if p.AccessOf(p.Caller) == view.access {
 			return nil
 		}
-		switch decision := policy.Decide(&p.settings().Policy, entry, call.Category); {
+		switch decision := policy.DecideFor(p.AccessOf(p.Caller), entry, call.Category); {
 		case decision == config.Deny:
 			return denied(entry.Public)
 		case decision == config.Confirm && p.record.By == byPolicy:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
@@ -16,10 +17,10 @@ import (
 // bareNameTimeout is how long a name without its source waits for the sources that might have it too.
 const bareNameTimeout = 10 * time.Second
 
-// A decisionTable caches what one config decides on each tool of one snapshot.
+// A decisionTable caches what one access decides on each tool of one snapshot.
 type decisionTable struct {
 	snapshot  *catalog.Snapshot
-	config    *config.Config
+	access    *config.Access
 	decisions []config.Decision // by Entry.Index
 	denied    []bool            // by Entry.Index too, for the search index
 }
@@ -30,19 +31,39 @@ type View struct {
 	caller *catalog.Caller
 }
 
+// decisionTables holds the tables of one snapshot under one config, by *config.Access.
+type decisionTables struct {
+	config   *config.Config
+	byAccess sync.Map
+}
+
+// AccessOf returns what the caller may do, by its role and its project. It is the same pointer until that changes.
+func (g *Gate) AccessOf(caller *catalog.Caller) *config.Access {
+	return g.settings().AccessOf(caller.Principal.Role)
+}
+
 // View returns the caller's view as of now.
 func (g *Gate) View(caller *catalog.Caller) View {
-	snapshot, settings := g.catalog.Snapshot().For(caller), g.settings()
-	current, _ := snapshot.Derived.Load().(*decisionTable)
-	if current == nil || current.config != settings {
-		current = &decisionTable{snapshot, settings, make([]config.Decision, len(snapshot.Entries)), make([]bool, len(snapshot.Entries))}
-		for i, entry := range snapshot.Entries {
-			current.decisions[i] = policy.Decide(&settings.Policy, entry, entry.Category)
-			current.denied[i] = current.decisions[i] == config.Deny
-		}
-		snapshot.Derived.Store(current)
+	snapshot, settings, access := g.catalog.Snapshot().For(caller), g.settings(), g.AccessOf(caller)
+	tables, _ := snapshot.Derived.Load().(*decisionTables)
+	if tables == nil || tables.config != settings {
+		tables = &decisionTables{config: settings}
+		snapshot.Derived.Store(tables)
 	}
-	return View{current, caller}
+	table, known := tables.byAccess.Load(access)
+	if !known {
+		table, _ = tables.byAccess.LoadOrStore(access, newDecisionTable(snapshot, access))
+	}
+	return View{table.(*decisionTable), caller}
+}
+
+func newDecisionTable(snapshot *catalog.Snapshot, access *config.Access) *decisionTable {
+	table := &decisionTable{snapshot, access, make([]config.Decision, len(snapshot.Entries)), make([]bool, len(snapshot.Entries))}
+	for i, entry := range snapshot.Entries {
+		table.decisions[i] = policy.DecideFor(access, entry, entry.Category)
+		table.denied[i] = table.decisions[i] == config.Deny
+	}
+	return table
 }
 
 // Version is comparable, and changes whenever the tools or the settings do.
@@ -60,7 +81,7 @@ func (v View) decide(entry *catalog.Entry, category catalog.Category) config.Dec
 	case category == entry.Category && v.snapshot.Holds(entry):
 		return v.decisions[entry.Index]
 	}
-	return policy.Decide(&v.config.Policy, entry, category)
+	return policy.DecideFor(v.access, entry, category)
 }
 
 // Visible reports whether the caller may know of the tool.

@@ -17,6 +17,26 @@ const alwaysBlocked = "search_web"
 
 var strictness = []config.Decision{config.Allow, config.Confirm, config.Deny}
 
+// DecideFor is Decide for a caller's access: a source that does not exist for it is denied, and its ceiling holds.
+func DecideFor(access *config.Access, entry *catalog.Entry, category catalog.Category) config.Decision {
+	if !access.Reaches(entry.Source.Info.Name) {
+		return config.Deny
+	}
+	decision := Decide(&access.Policy, entry, category)
+	if access.Ceiling != nil {
+		return Stricter(decision, Decide(access.Ceiling, entry, category))
+	}
+	return decision
+}
+
+// Stricter returns the decision that allows less.
+func Stricter(a, b config.Decision) config.Decision {
+	if slices.Index(strictness, b) > slices.Index(strictness, a) {
+		return b
+	}
+	return a
+}
+
 // Decide applies, in this order, the blocked list, the closest rule for the tool, the owner's
 // decision for the category, and the preset. A tool that is held in several categories gets the strictest of their decisions.
 func Decide(policy *config.Policy, entry *catalog.Entry, category catalog.Category) config.Decision {
@@ -30,9 +50,7 @@ func Decide(policy *config.Policy, entry *catalog.Entry, category catalog.Catego
 	ruled, _ := config.Closest(policy.Tools, entry.Qualified, strictness)
 	decision := DecideCategory(policy, category)
 	for _, held := range entry.HeldCategories {
-		if other := DecideCategory(policy, held); slices.Index(strictness, other) > slices.Index(strictness, decision) {
-			decision = other
-		}
+		decision = Stricter(decision, DecideCategory(policy, held))
 	}
 	return cmp.Or(ruled, decision)
 }
