@@ -47,7 +47,8 @@ func (p Principal) AgentID(claimed string) string {
 
 // A Project is where a caller works: a git repository, or a folder with a project file.
 type Project struct {
-	// ID is the folder that all worktrees of the repository have in common. Grants and trust follow it.
+	// ID is the same for all worktrees of one local repository. Grants and trust follow it. It is the main worktree's
+	// folder, with a number after it if another repository was in that folder before.
 	ID string `json:"id"`
 	// Root is the top of the caller's own worktree, for which ${project} stands.
 	Root string `json:"root"`

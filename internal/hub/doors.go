@@ -21,7 +21,10 @@ func (h *hub) wireDoors() {
 	sessions := &session.Service{Service: h.tools}
 	h.socket = &socket.Server{
 		Life: h.life, Lifetime: h.lifetime, Replaceable: h.Auto, Handlers: h.commandHandlers(),
-		Before: func() { h.reload() }, //nolint:errcheck // so that a command sees an edit made just before it; status shows a problem
+		Before: func(r *socket.Request) {
+			h.reload() //nolint:errcheck // so that a command sees an edit made just before it; status shows a problem
+			r.Caller.Project = h.projects.Find(r.Caller.Folder)
+		},
 	}
 	h.socket.Handlers[socket.MethodMCP] = func(r *socket.Request) {
 		h.memory().Connected(&r.Caller)

@@ -25,6 +25,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/usage"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/config/project"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/mcphttp"
@@ -66,6 +67,7 @@ type hub struct {
 
 	settings atomic.Pointer[config.Config]
 	secrets  *secrets.Store
+	projects *project.Registry
 	audit    *audit.Log
 	usage    *usage.Ledger
 	store    *results.Store
@@ -159,6 +161,7 @@ func (h *hub) startLog() io.Closer {
 func (h *hub) wire() error {
 	h.audit = audit.Open(h.Home, h.secrets.Redact)
 	h.usage = usage.Open(h.Home)
+	h.projects = project.Open(h.Home)
 	dir, err := spool.Open(h.Home.Path("results"))
 	if err != nil {
 		return err

@@ -30,8 +30,8 @@ type Server struct {
 	Lifetime *lifetime.Lifetime
 	// Replaceable makes the hub exit for a client that is a newer build.
 	Replaceable bool
-	// Before runs before each request is handled.
-	Before   func()
+	// Before runs before each request is handled. It may complete the request's Caller.
+	Before   func(*Request)
 	Handlers map[Method]Handler
 }
 
@@ -104,7 +104,7 @@ func (s *Server) Serve(conn net.Conn, origin catalog.Connection) {
 	}
 	r.StayOpen = sync.OnceFunc(s.Lifetime.EndCall)
 	defer r.StayOpen()
-	s.Before()
+	s.Before(r)
 	if handle := s.Handlers[r.Method]; handle == nil {
 		r.Reply(nil, fmt.Errorf("the running hub does not know the request %q; run `vantage-mcp stop` and try again", r.Method)) //nolint:errcheck // as above
 	} else if err := panics.Catch(func() { handle(r) }); err != nil {
