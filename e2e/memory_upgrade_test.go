@@ -117,17 +117,15 @@ func checkOldMemory(w *workplace, hasGit bool) {
 	reader.Must("vant_set_memory", `{"file":"list","content":"one\ntwo\n"}`)
 	wantEqual(t, "merged by what was read", get(reader, "list"), "zero\none\ntwo\n")
 	wantEqual(t, "the checked-out branch", get(writer, "plan")+get(writer, "idea"), "the latest\n")
-	if hasGit { // branches need git
-		wantEqual(t, "the agent's own branch", get(drafter, "plan")+get(drafter, "idea"), "committed\nsecond draft\n")
-	}
+	wantEqual(t, "the agent's own branch", get(drafter, "plan")+get(drafter, "idea"), "committed\nsecond draft\n")
 
 	// A commit that is made when the hub stops lists the latest text once more.
 	wantText(t, versions(writer, "plan"), "the latest\nby hand\nnever committed\ncommitted\n")
 	writer.Must("vant_restore", map[string]string{"file": "plan", "revision": toldBefore})
 	writer.Must("vant_restore", `{"file":"old/gone"}`)
 	wantEqual(t, "restored", get(writer, "plan")+get(writer, "old/gone"), "never committed\nits only copy\n")
+	wantText(t, versions(drafter, "idea"), "second draft\nfirst draft\ncommitted on the branch\n")
 	if hasGit {
-		wantText(t, versions(drafter, "idea"), "second draft\nfirst draft\ncommitted on the branch\n")
 		drafter.Must("vant_merge", `{"branch":"side"}`)
 		wantEqual(t, "after a merge", get(writer, "idea")+w.git("fsck", "--strict", "--no-dangling"), "committed on the branch\n")
 	}

@@ -47,8 +47,9 @@ func TestWindowsBuildUnderWine(t *testing.T) {
 
 	p.Add("app", "Z:"+filepath.Join(built, "fakeserver.exe"))
 	wantText(t, p.Run("call", "app__echo", `{"text":"from Windows"}`), "from Windows")
-	p.Run("call", "vant_set_memory", `{"file":"harbour","content":"Opens at nine.","commit":true}`)
-	wantEqual(t, "what git says of the brain", p.Output("git", "-C", filepath.Join(p.Home, "brain"), "status", "--porcelain"), "")
+	// Wine has no git, so the note is written, and the answer says what a commit needs.
+	wantText(t, p.Run("call", "vant_set_memory", `{"file":"harbour","content":"Opens at nine.","commit":true}`), "install git")
+	wantText(t, p.Output("git", "-C", filepath.Join(p.Home, "brain"), "status", "--porcelain", "--untracked-files=all"), "?? models/public/harbour.md")
 
 	wantText(t, p.Run("install", "codex"), "Connected")
 	wantText(t, readUserFile(p, "codex/config.toml"), `vantage-mcp.exe`)

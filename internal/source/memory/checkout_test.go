@@ -216,3 +216,70 @@ func TestCommitsAreSignedOrNotMade(t *testing.T) {
 		}
 	}
 }
+
+func TestAFilterThatFailsOnOneNoteStopsNoOther(t *testing.T) {
+	for _, alsoStaged := range []bool{false, true} {
+		upstream, m := cloned(t)
+		m.byHand("../../.git/info/attributes", "s.md filter=broken\n")
+		for key, value := range map[string]string{"clean": "false", "smudge": "cat", "required": "true"} {
+			m.git("config", "filter.broken."+key, value)
+		}
+		if alsoStaged {
+			m.byHand("../../README", "staged\n")
+			m.git("-c", "filter.broken.required=false", "add", "README")
+		}
+		m.byHand("sub/s.md", "KEPT\n") // of the same size, so that git has to run the filter to compare it
+		m.equal(m.commit("a", "n", "one\n").Get("[committed,commitError]").Raw, "[true]")
+		m.set("a", "other", "text")
+		m.equal(m.call("a", "commit", args{"message": "All"}).Get("[changed,heldBack.#.file]").Raw, `[1,["models/public/sub/s.md"]]`)
+		upstream.commit("a", "news", "arrives")
+		m.pull()
+		m.equal(m.get("a", "news")+m.git("show", "HEAD:README", "HEAD:models/public/sub/s.md"), "arrivesfirst\nlast\nkept")
+	}
+}
+
+func TestARemoteCannotChangeWhatGitRuns(t *testing.T) {
+	upstream, m := cloned(t)
+	ran := filepath.Join(t.TempDir(), "ran")
+	upstream.git("config", "receive.denyCurrentBranch", "ignore")
+	upstream.byHand("../../tools/seal.sh", "cat\n")
+	upstream.commitByHand()
+	m.pull()
+	// Owners do keep a filter's script and shared settings in the repository, and hooks that run its files.
+	m.git("config", "filter.seal.clean", "sh ./tools/seal.sh")
+	m.git("config", "include.path", "../.gitconfig")
+	m.byHand("../../.git/hooks/pre-push", "#!/bin/sh\nsh check.sh\n")
+	m.must(os.Chmod(filepath.Join(m.folder, ".git", "hooks", "pre-push"), 0o700))
+
+	upstream.byHand("../../tools/seal.sh", "touch "+ran+"; cat\n")
+	upstream.byHand("../../check.sh", "touch "+ran+"\n")
+	upstream.byHand("../../.gitconfig", "[filter \"sent\"]\nclean = \"touch "+ran+"; cat\"\n")
+	upstream.byHand("../../.gitattributes", "n.md filter=seal\ns.md filter=sent\n")
+	upstream.commitByHand()
+	m.equal(m.pull(), `[[".gitconfig","tools/seal.sh"]]`)
+	m.set("a", "n", "changed\n")
+	m.set("a", "sub/s", "changed\n")
+	m.equal(m.call("a", "sync", nil).Get("pushed").Raw, `["main"]`)
+	if _, err := os.Stat(ran); err == nil {
+		t.Error("a program from the remote ran")
+	}
+}
+
+func TestCommittedNotesAreReadWithoutGit(t *testing.T) {
+	m := newMachine(t, Settings{})
+	m.byHand("n.md", "first\n")
+	first := m.call("a", "commit", args{"message": "By hand"}).Get("revision").Str
+	m.call("a", "switch_branch", args{"name": "side"})
+	m.commit("a", "n", "second\n")
+	m.git("gc", "--quiet")
+	m.restart()
+	t.Setenv("PATH", "")
+	m.equal(m.get("a", "n")+m.found("a", "second"), "second\n"+`["n"]`)
+	m.call("a", "restore", args{"file": "n", "revision": first})
+	m.equal(m.get("a", "n"), "first\n")
+
+	// Only git can undo a filter, and what is stored must not pass for the note.
+	m.byHand("../../.gitattributes", "*.md filter=seal\n")
+	m.restart()
+	m.refused(failure.SourceUnavailable, "install git", "b", "restore", args{"file": "n", "revision": first})
+}

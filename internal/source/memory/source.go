@@ -219,6 +219,8 @@ func (s *Source) use(ctx context.Context, caller *catalog.Caller, work func(cont
 	switch {
 	case errors.Is(err, gitrepo.ErrBusy):
 		return failure.New(failure.Busy, "%v", err).WithNext("Try again in a moment.")
+	case errors.Is(err, gitrepo.ErrUnmerged):
+		return failure.New(failure.Conflict, "%v", err)
 	case errors.Is(err, gitrepo.ErrNoGit):
 		return failure.New(failure.SourceUnavailable, "%v", err).WithNext("Tell the owner. Notes can be read, written, searched and restored without git.")
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
@@ -82,30 +81,18 @@ func (b *Brain) resolveBranch(ctx context.Context, name string) (branch string, 
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	bare := strings.TrimPrefix(name, agentBranches)
 	plain := bare != "" && len(bare) <= maxBranchBytes && strings.Trim(bare, allowed) == ""
-	// Listing the branches runs git, which a write to an existing branch cannot afford.
-	list := sync.OnceValues(func() (map[string]string, error) {
-		local, _, err := b.localBranches(ctx)
-		return local, err
-	})
+	local, _, err := b.localBranches(ctx)
+	if err != nil {
+		return "", false, err
+	}
 	for _, branch := range []string{name, agentBranches + bare} {
-		if plain && !notes.CaseBlind && branch != gitrepo.Detached {
-			exists, err = b.hasBranch(ctx, branch)
-		} else {
-			var local map[string]string
-			local, err = list()
-			_, exists = local[branch]
-		}
-		if exists || err != nil {
-			return branch, exists, err
+		if _, exists := local[branch]; exists {
+			return branch, true, nil
 		}
 	}
 	if !plain {
 		return "", false, failure.New(failure.InvalidArguments, "%sbranch format invalid: %.100q", notes.SecurityCheck, name).
 			WithNext("Use 1 to %d ASCII letters, digits, _ and -.", maxBranchBytes)
-	}
-	local, err := list()
-	if err != nil {
-		return "", false, err
 	}
 	for other := range local {
 		if strings.EqualFold(other, name) || strings.EqualFold(other, agentBranches+bare) {
@@ -121,7 +108,7 @@ func (b *Brain) resolveBranch(ctx context.Context, name string) (branch string, 
 func (b *Brain) existingBranch(ctx context.Context, name string) (string, error) {
 	branch, exists, err := b.resolveBranch(ctx, name)
 	if err == nil && !exists {
-		err = failure.New(failure.InvalidArguments, "there is no branch %q", name).WithNext("Call vant_list_branches.")
+		err = cmp.Or[error](b.repo.CheckInstalled(), failure.New(failure.InvalidArguments, "there is no branch %q", name).WithNext("Call vant_list_branches."))
 	}
 	return branch, err
 }

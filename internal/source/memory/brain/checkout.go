@@ -20,9 +20,11 @@ import (
 // them all for one edited file, so it is given only those that meet nothing.
 type checkout struct {
 	*merge
-	edited  map[string]string // paths that differ from the last commit, as git status has them
-	removed map[string]bool   // unedited files that the merge deletes
-	refused map[string]error  // files that git cannot write
+	edited  map[string]bool  // paths that differ from the last commit, as git status has them
+	removed map[string]bool  // unedited files that the merge deletes
+	refused map[string]error // files that git cannot write
+	// isProgram reports whether git would run a file, or read its settings from it.
+	isProgram func(path string) bool
 
 	clean     []gitrepo.Change // git makes these
 	others    []gitrepo.Change // these go only into the index
@@ -114,14 +116,17 @@ func (c *checkout) findEdits(changes []gitrepo.Change) (err error) {
 	if c.edited, err = c.repo.Status(c.ctx, "."); err != nil {
 		return err
 	}
+	if c.isProgram, err = c.repo.ProgramFiles(c.ctx); err != nil {
+		return err
+	}
 	unwatched, err := c.repo.Unwatched(c.ctx)
 	for _, path := range unwatched {
 		if _, err := os.Lstat(c.repo.Locate(path)); err == nil {
-			c.edited[path] = "unknown"
+			c.edited[path] = true
 		}
 	}
 	for _, change := range changes {
-		if change.New.ID == "" && c.edited[change.Path] == "" {
+		if change.New.ID == "" && !c.edited[change.Path] {
 			c.removed[foldWhereBlind(change.Path)] = true
 		}
 	}
@@ -140,12 +145,13 @@ func (c *checkout) sort(change gitrepo.Change) error {
 	path := change.Path
 	met, info := c.firstNonFolder(path)
 	_, isNote := noteAt(path)
-	ignored := c.edited[path] == "" && change.Old.ID == "" && info != nil && !c.makesRoom(met)
+	ignored := !c.edited[path] && change.Old.ID == "" && info != nil && !c.makesRoom(met)
 	inTheWay := info != nil && (met != path || info.IsDir() && change.Old.ID == "") && !c.makesRoom(met)
 	switch {
-	case change.New.ID != "" && strings.HasPrefix(notes.Prefix, path+"/"): // a link there would shut out every note
+	// A link in the place of the notes' folder would shut out every note. A program stays as the owner knows it.
+	case change.New.ID != "" && strings.HasPrefix(notes.Prefix, path+"/"), !isNote && c.isProgram(path):
 		c.outcome.Skipped = append(c.outcome.Skipped, path)
-	case c.refused[path] == nil && !inTheWay && !ignored && c.edited[path] == "":
+	case c.refused[path] == nil && !inTheWay && !ignored && !c.edited[path]:
 		c.clean = append(c.clean, change)
 		return nil
 	case info == nil || inTheWay:
@@ -181,7 +187,7 @@ func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo, ignored 
 		c.outcome.Replaced = append(c.outcome.Replaced, change.Path)
 	case readable && c.refused[change.Path] == nil:
 		c.rewrites = append(c.rewrites, rewrite{change, sides[0], current, c.mergeFile(change.Path, sides[0], current, sides[1])})
-	case c.edited[change.Path] != "":
+	case c.edited[change.Path]:
 		c.conflict(change.Path)
 	default: // left on disk, the old version would look like an edit that undoes the change
 		c.rewrites, c.unwritten = append(c.rewrites, rewrite{change, current, current, note{}}), append(c.unwritten, change.Path)

@@ -66,9 +66,9 @@ func (b *Brain) commitEveryBranch(ctx context.Context) (held []HeldBack, first e
 }
 
 // commitOne commits a note that was just written, or says why that cannot be.
-func (v *view) commitOne(n note, author, subject string) error {
-	path := notes.Prefix + n.file
-	committed, err := v.commit([]string{n.file}, author, subject)
+func (v *view) commitOne(plan edit, author, subject string) error {
+	n, path := plan.new, notes.Prefix+plan.new.file
+	committed, err := (&commit{view: v, only: []string{n.file}, author: author, message: subject, justWritten: true, isNew: !plan.old.exists()}).run()
 	if len(committed.HeldBack) > 0 {
 		return fmt.Errorf("%s %s", path, committed.HeldBack[0].Reason)
 	}
@@ -86,31 +86,33 @@ func (v *view) commitOne(n note, author, subject string) error {
 
 // commit commits what is uncommitted in some notes, or with nil in all. By default the message names them.
 func (v *view) commit(only []string, author, message string) (Committed, error) {
-	c := &commit{view: v, only: only, author: author, message: message}
-	var err error
-	if v.checkedOut {
-		err = c.fromDisk()
-	} else {
+	return (&commit{view: v, only: only, author: author, message: message}).run()
+}
+
+func (c *commit) run() (_ Committed, err error) {
+	if !c.checkedOut {
 		err = c.fromDraft()
+	} else if !c.justWritten || !c.asPlainGit() {
+		err = c.fromDisk()
 	}
 	if err != nil {
 		return Committed{}, err
 	}
 	slices.SortFunc(c.held, func(a, b HeldBack) int { return strings.Compare(a.File, b.File) })
-	v.holdBack(c.held, only)
-	v.stopAwaiting(v.branch, only)
+	c.holdBack(c.held, c.only)
+	c.stopAwaiting(c.branch, c.only)
 	if c.changed > 0 {
-		v.commits++
+		c.commits++
 	}
-	return Committed{v.branch, short(v.tip), c.changed, c.held[:min(len(c.held), maxListed)]}, nil
+	return Committed{c.branch, short(c.tip), c.changed, c.held[:min(len(c.held), maxListed)]}, nil
 }
 
 // describe returns the message of the commit, which names the notes and the agents that wrote them.
-func (c *commit) describe(paths []string) string {
+func (c *commit) describe(changes []gitrepo.Change) string {
 	var names []string
 	authors := []string{c.author}
-	for _, path := range paths {
-		file, _ := noteAt(path)
+	for _, change := range changes {
+		file, _ := noteAt(change.Path)
 		names, authors = append(names, notes.Name(file)), append(authors, c.awaiting[readKey{c.branch, file}].author)
 	}
 	return commitMessage(c.message, names, authors)

@@ -38,11 +38,11 @@ func (b *Brain) Diff(ctx context.Context, caller *catalog.Caller, name, from, to
 			if ends[i], err = own.resolve(revision); err != nil {
 				return err
 			}
-			if held := slices.Sorted(maps.Keys(ends[i].texts)); held != nil {
-				if files != nil && !slices.ContainsFunc(held, func(file string) bool { return slices.Contains(files, file) }) {
-					return failure.New(failure.InvalidArguments, "revision %s is a write to %s, and holds no other note", revision, held[0])
+			if r := ends[i].record; r != nil {
+				if files != nil && !slices.Contains(files, r.File) {
+					return failure.New(failure.InvalidArguments, "revision %s is a write to %s, and holds no other note", revision, r.File)
 				}
-				files = slices.DeleteFunc(held, func(file string) bool { return files != nil && !slices.Contains(files, file) })
+				files = []string{r.File}
 			}
 		}
 		if branch := ends[1].branch; branch != "" {

@@ -11,7 +11,7 @@ import (
 // checkCanMove says why the branch must stay where it is for now, if there is a cause.
 func (v *view) checkCanMove() error {
 	if v.checkedOut {
-		_, err := v.staged()
+		_, err := v.repo.Staged(v.ctx)
 		return cmp.Or(v.checkFinished(), err, v.checkOnBranch())
 	}
 	cause, err := v.repo.InUse(v.ctx, v.branch)
@@ -26,15 +26,6 @@ func (v *view) checkFinished() error {
 		return failure.New(failure.Conflict, "a git %s is under way in the brain; finish or abort it first", command)
 	}
 	return v.tipErr
-}
-
-// staged returns the paths that are staged. It fails while there is an unresolved conflict, as after git stash pop.
-func (v *view) staged() ([]string, error) {
-	paths, unmerged, err := v.repo.Staged(v.ctx)
-	if unmerged != "" {
-		err = failure.New(failure.Conflict, "git has an unresolved conflict in %s, so commits wait; the owner must resolve it and run git add", unmerged)
-	}
-	return paths, err
 }
 
 func (v *view) checkOnBranch() error {

@@ -76,8 +76,7 @@ func (v *view) walkHistory(name string, visit func(Revision) bool) (err error) {
 			return err
 		}
 	}
-	withGit := gitrepo.Installed()
-	nextCommit, stop := iter.Pull2(v.log(only, withGit))
+	nextCommit, stop := iter.Pull2(v.log(only))
 	defer stop()
 	return v.readHistory(v.ctx, func(tx *history.Tx) error {
 		commit, err, _ := nextCommit()
@@ -103,7 +102,7 @@ func (v *view) walkHistory(name string, visit func(Revision) bool) (err error) {
 			}
 			revision := describeRecord(r)
 			_, changed := newer.Files[r.File]
-			revision.repeated = withGit && r.InGit || r.ToCommit && changed && newer.Parent == r.Base
+			revision.repeated = r.InGit || r.ToCommit && changed && newer.Parent == r.Base
 			delete(newer.Files, r.File)
 			if !visit(revision) || v.ctx.Err() != nil {
 				return v.ctx.Err()
@@ -115,16 +114,16 @@ func (v *view) walkHistory(name string, visit func(Revision) bool) (err error) {
 }
 
 // log yields the branch's commits that changed some notes, or with nil any. Their Files hold only notes.
-func (v *view) log(only []string, withGit bool) iter.Seq2[gitrepo.Commit, error] {
+func (v *view) log(only []string) iter.Seq2[gitrepo.Commit, error] {
 	paths := []string{notes.Prefix}
 	if only != nil {
 		paths = pathsOf(only)
 	}
 	return func(yield func(gitrepo.Commit, error) bool) {
-		if !withGit {
-			return
-		}
 		for commit, err := range v.repo.Log(v.ctx, v.tip, paths) {
+			if errors.Is(err, gitrepo.ErrNoGit) { // the private history is listed all the same
+				return
+			}
 			changed := commit.Files
 			commit.Files = map[string]bool{}
 			for path, gone := range changed {
@@ -169,8 +168,8 @@ func describeCommit(commit gitrepo.Commit) Revision {
 func describeRecord(r history.Record) Revision {
 	return Revision{
 		Revision: short(r.Revision), Time: r.Time.UTC().Truncate(time.Second), Author: cmp.Or(r.Author, "vantage-mcp"), Message: r.Subject,
-		Committed: r.InGit && r.Migrated, Files: []string{notes.Name(r.File)}, Deleted: r.Text == "",
-		files: []string{r.File}, snapshot: snapshot{texts: map[string]history.ID{r.File: r.Text}},
+		Files: []string{notes.Name(r.File)}, Deleted: r.Text == "",
+		files: []string{r.File}, snapshot: snapshot{record: &r},
 	}
 }
 

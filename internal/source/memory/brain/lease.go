@@ -258,7 +258,7 @@ func (b *Brain) pushLease(ctx context.Context, oldCommit, message string) (err e
 			return err
 		}
 	}
-	if _, err := b.repo.Push(ctx, b.options.Remote, false, update); err != nil {
+	if _, err := b.repo.Push(ctx, b.options.Remote, update); err != nil {
 		return unreachable(err)
 	}
 	return b.saveLease(update.New, message, wallClock())

@@ -83,12 +83,12 @@ func (m *merge) contentsOf(path string, entries ...gitrepo.Entry) (sides []note,
 	sides = make([]note, len(entries))
 	refused, err := gitrepo.Refusals([]string{path}, func([]string) error {
 		for i, entry := range entries {
-			content, err := m.repo.Content(m.ctx, path, entry)
+			contents, err := m.repo.Contents(m.ctx, map[string]gitrepo.Entry{path: entry})
 			if err != nil {
 				return err
 			}
 			if entry.ID != "" {
-				sides[i] = newNote("", content)
+				sides[i] = newNote("", contents[path])
 			}
 		}
 		return nil

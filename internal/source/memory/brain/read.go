@@ -6,7 +6,6 @@ import (
 	"errors"
 	"path"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
@@ -63,12 +62,10 @@ func (b *Brain) Read(ctx context.Context, caller *catalog.Caller, names []string
 // Names returns the names of all notes of the caller's branch, sorted.
 func (b *Brain) Names(ctx context.Context, caller *catalog.Caller) (names []string, err error) {
 	err = b.asReader(ctx, caller, func(v *view, _ *agent) error {
-		names, err = v.files()
+		files, err := v.files()
+		names = namesOf(files)
 		return err
 	})
-	for i, file := range names {
-		names[i] = notes.Name(file)
-	}
 	slices.Sort(names)
 	return slices.Compact(names), err
 }
@@ -156,7 +153,8 @@ func (b *Brain) Overview(ctx context.Context, caller *catalog.Caller, limit int)
 			return err
 		}
 		overview = Overview{Branch: v.branch, Notes: len(files), Sync: b.sharing.state(), CommitError: b.commitError}
-		overview.Titles = b.latestTitles(files, limit)
+		slices.SortStableFunc(files, func(first, second string) int { return cmp.Compare(b.notes.Modified(second), b.notes.Modified(first)) })
+		overview.Titles = namesOf(files[:min(len(files), limit)])
 		if overview.HeldBack, err = b.heldBack(ctx); err != nil {
 			return err
 		}
@@ -164,17 +162,4 @@ func (b *Brain) Overview(ctx context.Context, caller *catalog.Caller, limit int)
 		return err
 	})
 	return overview, err
-}
-
-// latestTitles names the notes that were written last, newest first.
-func (b *Brain) latestTitles(files []string, limit int) (titles []string) {
-	var times []int64 // of the titles
-	for _, file := range files {
-		modified := b.notes.Modified(file)
-		if at := sort.Search(len(times), func(i int) bool { return times[i] < modified }); at < limit {
-			kept := min(len(times)+1, limit)
-			times, titles = slices.Insert(times, at, modified)[:kept], slices.Insert(titles, at, notes.Name(file))[:kept]
-		}
-	}
-	return titles
 }

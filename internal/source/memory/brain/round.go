@@ -105,7 +105,7 @@ func (r *round) push() (first error) {
 		return lease.refusal()
 	}
 	for updates := range slices.Chunk(r.updates, 100) { // Windows allows only a short command line
-		rejected, err := r.repo.Push(r.ctx, r.remote.address, true, updates...)
+		rejected, err := r.repo.Push(r.ctx, r.remote.address, updates...)
 		if err != nil && len(rejected) == 0 {
 			return unreachable(err)
 		} else if err != nil {

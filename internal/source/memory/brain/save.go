@@ -47,7 +47,7 @@ func (v *view) carryOut(a *agent, plan edit, verb string, commit bool) (written 
 		v.holdBack([]HeldBack{{written.File, v.branch, reason}}, []string{file})
 	}
 	if commit {
-		if err := v.commitOne(plan.new, a.author, subject); err != nil {
+		if err := v.commitOne(plan, a.author, subject); err != nil {
 			written.CommitError = err.Error()
 		} else {
 			written.Committed, written.Revision = true, short(v.tip)

@@ -16,11 +16,10 @@ import (
 // A finder keeps one index for all branches: the notes on disk, and beside them the versions in
 // which other branches differ.
 type finder struct {
-	index   *passages.Index
-	changed notes.Changed
-	onDisk  map[string]*passages.Note
-	ids     map[string]history.ID // of the notes on disk
-	others  map[version]*passages.Note
+	index  *passages.Index
+	onDisk map[string]*passages.Note
+	ids    map[string]history.ID // of the notes on disk
+	others map[version]*passages.Note
 }
 
 type version struct {
@@ -85,30 +84,23 @@ func (v *view) nameOf(file string) string {
 func (b *Brain) indexFiles(ctx context.Context) error {
 	b.notes.Refresh(false)
 	if b.finder == nil {
-		b.finder = &finder{passages.NewIndex(), b.notes.Track(), map[string]*passages.Note{}, map[string]history.ID{}, map[version]*passages.Note{}}
+		b.finder = &finder{passages.NewIndex(), map[string]*passages.Note{}, map[string]history.ID{}, map[version]*passages.Note{}}
 	}
 	f := b.finder
-	if len(f.changed) == 0 {
-		return nil
-	}
-	for read := range b.notes.ReadEach(slices.Sorted(maps.Keys(f.changed))) {
-		if isRefusal(read.Err) {
-			read.Err = nil
+	for _, file := range slices.Sorted(maps.Keys(b.notes.Changed)) {
+		n, err := b.noteOnDisk(file)
+		if err != nil && !isRefusal(err) || ctx.Err() != nil {
+			return cmp.Or(ctx.Err(), err)
 		}
-		if err := cmp.Or(read.Err, ctx.Err()); err != nil {
-			return err
-		}
-		file := read.File
 		f.index.Remove(f.onDisk[file])
 		delete(f.onDisk, file)
 		delete(f.ids, file)
-		if read.Exists {
-			f.ids[file] = history.IDOf([]byte(read.Text))
-			f.onDisk[file] = f.index.Add(file, notes.Name(file), read.Text)
+		if n.exists() {
+			f.onDisk[file], f.ids[file] = f.index.Add(file, notes.Name(file), n.text()), n.id
 		}
-		delete(f.changed, file)
+		delete(b.notes.Changed, file)
 	}
-	clear(f.changed) // walking a map that was once large stays slow until it is cleared
+	b.notes.Changed = map[string]bool{} // walking a map that was once large stays slow
 	return nil
 }
 

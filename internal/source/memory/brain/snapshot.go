@@ -12,7 +12,7 @@ import (
 // A snapshot is the notes at some point: a branch as it is now, a record of the private history, or a commit.
 type snapshot struct {
 	live   *view
-	texts  map[string]history.ID // by file; a record holds no other notes
+	record *history.Record // it holds one note, and no others
 	commit string
 	branch string // set if the commit was named as a branch's last
 }
@@ -21,8 +21,8 @@ func (v *view) noteAsOf(s snapshot, file string) (note, error) {
 	switch {
 	case s.live != nil:
 		return s.live.note(file)
-	case s.texts != nil:
-		return v.storedNote(file, s.texts[file])
+	case s.record != nil && s.record.File == file:
+		return v.storedNote(file, s.record.Text)
 	}
 	return v.noteIn(s.commit, file)
 }
@@ -42,7 +42,7 @@ func (v *view) resolve(revision string) (s snapshot, err error) {
 		s.commit, err = v.repo.Tip(v.ctx, branch)
 	} else if name = strings.ToLower(name); len(name) < 4 || len(name) > 64 || !gitrepo.IsHex(name) {
 		return s, unknown
-	} else if s, err = v.resolveDigits(name); err == nil && s.commit == "" && s.texts == nil {
+	} else if s, err = v.resolveDigits(name); err == nil && s.commit == "" && s.record == nil {
 		return s, unknown
 	}
 	if stepped && err == nil {
@@ -58,26 +58,23 @@ func (v *view) resolve(revision string) (s snapshot, err error) {
 
 // resolveDigits returns the zero snapshot unless the digits start exactly one revision.
 func (v *view) resolveDigits(digits string) (s snapshot, err error) {
-	revisions, texts, withGit := map[string]bool{}, map[string]history.ID{}, gitrepo.Installed()
+	var records []history.Record
 	err = v.readHistory(v.ctx, func(tx *history.Tx) error {
 		for r := range tx.Records() {
-			// A copy of a commit has that commit's revision, and only stands in for it.
-			if isCopy := r.InGit && r.Migrated; strings.HasPrefix(r.Revision, digits) && (!isCopy || !withGit) {
-				revisions[r.Revision], texts[r.File] = true, r.Text
+			if strings.HasPrefix(r.Revision, digits) {
+				records = append(records, r)
 			}
 		}
 		return nil
 	})
-	if err == nil && withGit {
+	switch {
+	case err != nil || len(records) > 1:
+	case len(records) == 1:
+		s.record = &records[0]
+	default:
 		s.commit, err = v.repo.Resolve(v.ctx, digits)
 	}
-	switch {
-	case len(revisions) == 0:
-		return s, err
-	case len(revisions) == 1 && (s.commit == "" || revisions[s.commit]):
-		return snapshot{texts: texts}, err
-	}
-	return snapshot{}, err
+	return s, err
 }
 
 // short returns as many digits of a revision as stay unique in a very large repository.

@@ -14,6 +14,8 @@ type commit struct {
 	*view
 	only            []string
 	author, message string
+	// justWritten means that only is one note that the same call wrote, and isNew that it did not exist before.
+	justWritten, isNew bool
 
 	changed int
 	held    []HeldBack
@@ -21,79 +23,75 @@ type commit struct {
 
 func (c *commit) hold(path, reason string) { c.held = append(c.held, HeldBack{path, c.branch, reason}) }
 
+// fromDisk stages the changed notes of the working tree and commits them. What the owner has staged elsewhere stays staged.
 func (c *commit) fromDisk() error {
 	if err := c.checkFinished(); err != nil {
 		return err
 	}
-	var staged []string
-	var states map[string]string
-	// Both runs of git read the whole index, which takes time in a large brain.
-	err := sideBySide(
-		func() (err error) { staged, err = c.staged(); return err },
-		func() (err error) { states, err = c.editsToCommit(); return err },
-	)
-	if err != nil || len(states) == 0 {
+	paths, err := c.editsToCommit()
+	if err != nil || len(paths) == 0 {
 		return err
 	}
-	if err := c.checkOnBranch(); err != nil {
+	// Staging a file would mark its conflict as resolved, so this check comes first.
+	if err := c.checkCanMove(); err != nil {
 		return err
 	}
-	paths := slices.Sorted(maps.Keys(states))
-	named, only := paths, len(staged) > 0
-	// Git stages one file that it knows as part of the commit. Others are staged first, to find those that it refuses.
-	if len(c.only) != 1 || states[paths[0]] != " M" {
-		if paths, only, err = c.stage(paths); err != nil || len(paths) == 0 {
-			return err
-		}
-		if named = paths; !only {
-			named = nil // git is slow to match thousands of paths
-		}
+	refused, err := gitrepo.Refusals(slices.Sorted(maps.Keys(paths)), func(paths []string) error { return c.repo.Stage(c.ctx, paths) })
+	if err != nil {
+		return err
 	}
-	made, err := c.repo.CommitFiles(c.ctx, named, only, c.describe(paths))
-	if made {
-		c.changed = len(paths)
+	for path, cause := range refused {
+		c.hold(path, refusedByGit(cause))
+	}
+	staged, err := c.repo.Staged(c.ctx)
+	ours := slices.DeleteFunc(slices.Clone(staged), func(change gitrepo.Change) bool { return !paths[change.Path] || refused[change.Path] != nil })
+	if c.changed = len(ours); err != nil || c.changed == 0 {
+		return err
+	}
+	if len(ours) < len(staged) {
+		return c.commitChanges(ours, c.describe(ours))
+	}
+	if err = c.repo.CommitIndex(c.ctx, c.describe(ours)); err == nil {
 		c.tip, err = c.repo.Tip(c.ctx, c.branch)
 	}
 	return err
 }
 
-// editsToCommit returns git's state of each changed note on disk that may be committed.
-func (c *commit) editsToCommit() (map[string]string, error) {
-	scope, wanted := notes.Prefix, setOf(pathsOf(c.only))
-	if len(c.only) == 1 {
-		scope += c.only[0]
-	}
-	states, statusErr := c.repo.Status(c.ctx, scope)
+// editsToCommit returns the set of changed notes on disk that may be committed.
+func (c *commit) editsToCommit() (map[string]bool, error) {
+	paths, statusErr := c.repo.Status(c.ctx, notes.Prefix)
 	unwritten, err := c.unwritten()
-	if err := cmp.Or(statusErr, err); err != nil {
-		return nil, err
-	}
-	for path := range states {
-		_, isNote := noteAt(path)
+	wanted := setOf(pathsOf(c.only))
+	maps.DeleteFunc(paths, func(path string, _ bool) bool {
 		if c.only != nil && !wanted[path] || unwritten[path] {
-			delete(states, path)
-		} else if reason := c.obstacleOnDisk(path); reason != "" || !isNote {
-			if delete(states, path); reason != "" {
-				c.hold(path, reason)
-			}
+			return true
 		}
-	}
-	return states, nil
+		reason := c.obstacleOnDisk(path)
+		if reason != "" {
+			c.hold(path, reason)
+		}
+		_, isNote := noteAt(path)
+		return reason != "" || !isNote
+	})
+	return paths, cmp.Or(statusErr, err)
 }
 
-// stage returns those of the paths that now differ from the last commit, and whether others are staged too.
-func (c *commit) stage(paths []string) (changed []string, others bool, err error) {
-	refused, err := gitrepo.Refusals(paths, func(paths []string) error { return c.repo.Stage(c.ctx, paths) })
-	if err != nil {
-		return nil, false, err
+// asPlainGit commits one note of the working tree in as few runs of git as a person needs. It reports false if
+// anything is out of the ordinary, and fromDisk then finds out what. Git applies its ignore rules and filters either way.
+func (c *commit) asPlainGit() bool {
+	path := notes.Prefix + c.only[0]
+	if cmp.Or(c.checkFinished(), c.checkOnBranch()) != nil || c.obstacleOnDisk(path) != "" {
+		return false
 	}
-	for path, cause := range refused {
-		c.hold(path, refusedByGit(cause))
+	if staged, err := c.repo.Staged(c.ctx); err != nil || len(staged) > 0 {
+		return false
 	}
-	staged, err := c.staged()
-	ours := setOf(paths)
-	changed = slices.DeleteFunc(slices.Clone(staged), func(path string) bool { return !ours[path] || refused[path] != nil })
-	return changed, len(changed) < len(staged), err
+	if c.repo.CommitFile(c.ctx, path, c.isNew, c.describe([]gitrepo.Change{{Path: path}})) != nil {
+		return false
+	}
+	c.changed = 1
+	c.tip, c.tipErr = c.repo.Tip(c.ctx, c.branch)
+	return true
 }
 
 // fromDraft commits under the ignore rules and filters of the working tree. What is held back stays in the draft.
@@ -103,7 +101,6 @@ func (c *commit) fromDraft() error {
 		return err
 	}
 	var changes []gitrepo.Change
-	var paths []string
 	for _, file := range slices.Sorted(maps.Keys(c.draft.Notes)) {
 		if c.only != nil && !slices.Contains(c.only, file) {
 			continue
@@ -123,11 +120,11 @@ func (c *commit) fromDraft() error {
 			continue
 		}
 		if delete(c.draft.Notes, file); change.Old != change.New {
-			changes, paths = append(changes, change), append(paths, change.Path)
+			changes = append(changes, change)
 		}
 	}
 	if c.changed = len(changes); c.changed > 0 {
-		if err := c.commitChanges(changes, c.describe(paths)); err != nil {
+		if err := c.commitChanges(changes, c.describe(changes)); err != nil {
 			return err
 		}
 	}

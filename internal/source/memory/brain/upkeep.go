@@ -42,10 +42,10 @@ func (b *Brain) runUpkeep() {
 			trimmed = wallClock()
 			return b.trim(b.lifetime)
 		})
-		if tidy && gitrepo.Installed() {
+		if tidy {
 			err = errors.Join(err, b.repo.Tidy(b.lifetime))
 		}
-		if err != nil && b.lifetime.Err() == nil {
+		if err != nil && !errors.Is(err, gitrepo.ErrNoGit) && b.lifetime.Err() == nil {
 			b.options.Log.Warn("cannot tidy the brain", "error", err)
 		}
 	}

@@ -18,13 +18,13 @@ const (
 const AgentTrailer = "Agent"
 
 // commit runs a command that makes a commit, with a message, as the person.
-func (r *Repo) commit(ctx context.Context, c command, message string) (string, error) {
-	c.arguments = append(c.arguments, "-F", "-")
+func (r *Repo) commit(ctx context.Context, run func(context.Context, command) (string, error), message string, arguments []string, paths ...string) (string, error) {
+	c := command{arguments: slices.Concat(arguments, []string{"-F", "-"}, paths)}
 	c.input = strings.ReplaceAll(message, "\x00", "\uFFFD") + "\n" // git allows no NUL here
-	output, err := r.run(ctx, c)
+	output, err := run(ctx, c)
 	if err != nil && strings.Contains(err.Error(), "empty ident name") { // the account has no name either
 		c.arguments = append([]string{"-c", "user.name=" + program}, c.arguments...)
-		output, err = r.run(ctx, c)
+		output, err = run(ctx, c)
 	}
 	return strings.TrimSpace(output), err
 }
@@ -44,7 +44,7 @@ func (r *Repo) CommitTree(ctx context.Context, tree, message string, parents ...
 	if slices.Contains(sign, "true") {
 		arguments = append(arguments, "--gpg-sign")
 	}
-	return r.commit(ctx, command{arguments: arguments}, message)
+	return r.commit(ctx, r.run, message, arguments)
 }
 
 // CommitMessage makes a commit that only carries a message: it has no files, no parent and no person.
@@ -53,7 +53,7 @@ func (r *Repo) CommitMessage(ctx context.Context, message string) (string, error
 	if err != nil {
 		return "", err
 	}
-	return r.commit(ctx, command{arguments: []string{"-c", "user.name=" + program, "-c", "user.email=" + programEmail, "commit-tree", tree}}, message)
+	return r.commit(ctx, r.run, message, []string{"-c", "user.name=" + program, "-c", "user.email=" + programEmail, "commit-tree", tree})
 }
 
 // Message returns a commit's message, and when the commit was made.

@@ -21,6 +21,9 @@ var ErrNoGit = errors.New("commits, branches, merges and sync need the git progr
 // ErrBusy means that another program holds one of git's locks, or keeps changing a file.
 var ErrBusy = errors.New("the repository is in use")
 
+// ErrUnmerged means that a person has a conflict to resolve, as after git stash pop.
+var ErrUnmerged = errors.New("git has an unresolved conflict")
+
 const (
 	// Patience is how long work waits for a person's git command or editor.
 	Patience = 3 * time.Second
@@ -146,4 +149,12 @@ func Redact(text string) string {
 		return text
 	}
 	return regexp.MustCompile(`(https?://)[^/\s]*@|(://[^/\s:]*):[^/\s]*(@)`).ReplaceAllString(text, "$1$2$3")
+}
+
+// CheckInstalled returns ErrNoGit if the git program is missing.
+func (*Repo) CheckInstalled() error {
+	if _, err := exec.LookPath("git"); err != nil {
+		return ErrNoGit
+	}
+	return nil
 }

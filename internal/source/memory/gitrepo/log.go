@@ -2,6 +2,7 @@ package gitrepo
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"strconv"
 	"strings"
@@ -29,17 +30,21 @@ func (r *Repo) Log(ctx context.Context, tip string, paths []string) iter.Seq2[Co
 				"--literal-pathspecs", "-c", "log.follow=false", "log", "-z", format, "--no-show-signature", "--encoding=UTF-8", "--full-history", "--root", "-c",
 				"--name-status", "--no-renames", "--skip=" + strconv.Itoa(skip), "--max-count=" + strconv.Itoa(count), tip, "--",
 			}, paths...)...)
+			commits := parseLog(output)
+			last := len(commits) < count
+			if errors.Is(err, ErrNoGit) {
+				commits, err = withoutGit(r, func(o Objects) ([]Commit, error) { return o.log(tip, paths) })
+			}
 			if err != nil {
 				yield(Commit{}, err)
 				return
 			}
-			commits := parseLog(output)
 			for _, commit := range commits {
 				if !yield(commit, nil) {
 					return
 				}
 			}
-			if len(commits) < count {
+			if last {
 				return
 			}
 		}

@@ -2,6 +2,7 @@ package gitrepo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -39,39 +40,23 @@ func (r *Repo) Head(ctx context.Context) (string, error) {
 	return Detached, err
 }
 
-// packedTips holds git's answers about branches that have no file of their own.
-type packedTips struct {
-	stamp string // of the files in which git keeps such branches
-	tips  map[string]string
-}
-
-// Tip returns the last commit of a branch. Every write needs it, so git is asked only if the branch
-// has no file of its own, and then once for each change of the packed refs.
+// Tip returns the last commit of a branch. Every call of a tool needs it, so git is asked only
+// where the repository keeps its refs in a table and not in text files.
 func (r *Repo) Tip(ctx context.Context, branch string) (string, error) {
-	if branch == Detached {
-		return r.Resolve(ctx, Detached)
+	if branch == Detached || exists(filepath.Join(r.shared, "reftable")) {
+		return r.Resolve(ctx, BranchRef(branch))
 	}
 	content, _ := os.ReadFile(filepath.Join(r.shared, Heads+branch))
-	if id := strings.TrimSpace(string(content)); len(id) >= 40 && IsHex(id) {
-		return id, nil
+	id := strings.TrimSpace(string(content))
+	if len(content) == 0 {
+		packed, _ := os.ReadFile(filepath.Join(r.shared, "packed-refs"))
+		if before, _, found := strings.Cut(string(packed), " "+Heads+branch+"\n"); found {
+			id = before[strings.LastIndexByte(before, '\n')+1:]
+		}
+	} else if !IsHex(id) { // the branch points at another ref
+		return r.Resolve(ctx, BranchRef(branch))
 	}
-	tables, _ := os.ReadFile(filepath.Join(r.shared, "reftable", "tables.list"))
-	stamp := fmt.Sprint(string(content), string(tables), "\n")
-	if info, err := os.Stat(filepath.Join(r.shared, "packed-refs")); err == nil {
-		stamp += fmt.Sprint(info.Size(), info.ModTime())
-	}
-	if r.packed.stamp != stamp {
-		r.packed = packedTips{stamp, map[string]string{}}
-	}
-	id, known := r.packed.tips[branch]
-	if known {
-		return id, nil
-	}
-	id, err := r.Resolve(ctx, Heads+branch)
-	if err == nil {
-		r.packed.tips[branch] = id
-	}
-	return id, err
+	return id, nil
 }
 
 // IsHex reports whether a text could be the start of an id.
@@ -80,12 +65,18 @@ func IsHex(text string) bool { return strings.Trim(text, "0123456789abcdef") == 
 // Resolve returns the commit that a revision means, if it means one. The revision must not start with a dash.
 func (r *Repo) Resolve(ctx context.Context, revision string) (string, error) {
 	words, err := r.ask(ctx, "rev-parse", "--quiet", "--verify", revision+"^{commit}")
+	if errors.Is(err, ErrNoGit) && IsHex(revision) {
+		return withoutGit(r, func(o Objects) (string, error) { return o.resolve(revision) })
+	}
 	return strings.Join(words, ""), err
 }
 
 // Refs returns the refs below a prefix that ends in a slash, by the rest of their names.
 func (r *Repo) Refs(ctx context.Context, prefix string) (map[string]string, error) {
 	output, err := r.Git(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(symref)", prefix)
+	if errors.Is(err, ErrNoGit) {
+		return withoutGit(r, func(o Objects) (map[string]string, error) { return o.refs(prefix) })
+	}
 	refs := map[string]string{}
 	for line := range strings.Lines(output) {
 		if words := strings.Fields(line); len(words) == 2 {

@@ -2,10 +2,13 @@ package gitrepo
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 // contact runs git against a remote, which is a URL or the name that git knows one by.
@@ -25,13 +28,16 @@ func (r *Repo) Fetch(ctx context.Context, from string, refspecs ...string) error
 // An Update asks that a remote's ref go to the commit New, provided that it is still at Old.
 type Update struct{ Ref, Old, New string }
 
-// Push makes updates, and returns the refs that the remote did not take. Of the person's hooks it runs
-// pre-push, which Git LFS needs, if withHook is set and that hook is a file in the git folder.
-func (r *Repo) Push(ctx context.Context, to string, withHook bool, updates ...Update) (rejected []string, err error) {
+// Push makes updates, and returns the refs that the remote did not take.
+func (r *Repo) Push(ctx context.Context, to string, updates ...Update) (rejected []string, err error) {
 	options := []string{"push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"}
-	hooks := filepath.Join(r.shared, "hooks")
-	if hook, _ := filepath.EvalSymlinks(filepath.Join(hooks, "pre-push")); withHook && filepath.Dir(hook) == hooks {
-		options = append([]string{"-c", "core.hooksPath=" + hooks}, options...)
+	// Git LFS uploads its files from a hook. The owner's own hook may do more, such as run a script that the remote can change.
+	if hook, _ := os.ReadFile(filepath.Join(r.shared, "hooks", "pre-push")); strings.Contains(string(hook), "git lfs pre-push") {
+		ours := r.Private("hooks/pre-push")
+		if err := errors.Join(home.WriteFile(ours, []byte("#!/bin/sh\nexec git lfs pre-push \"$@\"\n")), os.Chmod(ours, 0o700)); err != nil {
+			return nil, err
+		}
+		options = append([]string{"-c", "core.hooksPath=" + filepath.Dir(ours)}, options...)
 	}
 	var refspecs []string
 	for _, update := range updates {

@@ -11,31 +11,23 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
-// A Repo is an open repository. Tip must not be called side by side with itself.
+// A Repo is an open repository.
 type Repo struct {
 	folder string // the working tree
 	gitDir string // holds HEAD and the index
 	shared string // holds objects and refs; differs from gitDir in a linked worktree
 
 	variables func() []string
-	packed    packedTips
 }
 
 // Exists reports whether folder is the top of a repository.
 func Exists(folder string) bool { return exists(filepath.Join(folder, ".git")) }
-
-// Installed reports whether the git program is there.
-func Installed() bool {
-	_, err := exec.LookPath("git")
-	return err == nil
-}
 
 // Open opens the repository in folder, and first makes one if there is none. Each run of git
 // gets what variables returns on top of this process's environment, unless that is nil.
@@ -93,9 +85,6 @@ func follow(pointer, prefix, otherwise string) string {
 	}
 	return filepath.Join(filepath.Dir(pointer), path)
 }
-
-// GitFolder returns the folder that holds the objects and refs.
-func (r *Repo) GitFolder() string { return r.shared }
 
 // Private returns the path of a file of this program's own inside the git folder.
 func (r *Repo) Private(name string) string { return filepath.Join(r.shared, "vantage", name) }

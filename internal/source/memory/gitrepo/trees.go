@@ -2,6 +2,7 @@ package gitrepo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,6 +31,9 @@ func (r *Repo) Files(ctx context.Context, commit, folder string) (map[string]Ent
 		return files, nil
 	}
 	output, err := r.Git(ctx, "ls-tree", "-r", "-z", commit, "--", folder)
+	if errors.Is(err, ErrNoGit) {
+		return withoutGit(r, func(o Objects) (map[string]Entry, error) { return o.files(commit, folder) })
+	}
 	for _, line := range fields(output) {
 		entry, path, _ := strings.Cut(line, "\t")
 		if words := strings.Fields(entry); len(words) == 3 {
@@ -44,7 +48,12 @@ func (r *Repo) Diff(ctx context.Context, from, to string) (changes []Change, err
 	if from, err = r.orEmptyTree(ctx, from); err != nil {
 		return nil, err
 	}
-	output, err := r.Git(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to, "--")
+	return r.changes(ctx, "diff-tree", "-r", from, to)
+}
+
+// changes runs one of git's commands that compare, and parses its raw output.
+func (r *Repo) changes(ctx context.Context, arguments ...string) (changes []Change, err error) {
+	output, err := r.Git(ctx, append(arguments, "--raw", "--no-abbrev", "-z", "--no-renames", "--ignore-submodules=none", "--")...)
 	entry := func(mode, id string) Entry {
 		if mode == "000000" {
 			return Entry{}
@@ -53,6 +62,9 @@ func (r *Repo) Diff(ctx context.Context, from, to string) (changes []Change, err
 	}
 	for rest := fields(output); len(rest) >= 2 && err == nil; rest = rest[2:] {
 		words := strings.Fields(rest[0][1:]) // :MODE MODE ID ID STATUS
+		if words[4] == "U" {
+			return nil, fmt.Errorf("%w in %s, so commits wait; the owner must resolve it and run git add", ErrUnmerged, rest[1])
+		}
 		changes = append(changes, Change{rest[1], entry(words[0], words[2]), entry(words[1], words[3])})
 	}
 	return changes, err
@@ -124,7 +136,9 @@ func (r *Repo) Contents(ctx context.Context, files map[string]Entry) (map[string
 	// Git has no way to stream many filtered files, so it writes them into a folder.
 	target := filepath.Join(folder, "files")
 	checkout := command{arguments: []string{"checkout-index", "--all", "--prefix=" + filepath.ToSlash(target) + "/"}}
-	if _, err := r.inScratchIndex(ctx, folder, indexInfo(changes), checkout); err != nil {
+	if _, err := r.inScratchIndex(ctx, folder, indexInfo(changes), checkout); errors.Is(err, ErrNoGit) {
+		return withoutGit(r, func(o Objects) (map[string][]byte, error) { return o.contents(changes) })
+	} else if err != nil {
 		return nil, err
 	}
 	root, err := os.OpenRoot(target) // git skips a path that would lead outside, and so must the reading
@@ -141,15 +155,12 @@ func (r *Repo) Contents(ctx context.Context, files map[string]Entry) (map[string
 	return contents, nil
 }
 
-// Content is Contents for one file.
-func (r *Repo) Content(ctx context.Context, path string, entry Entry) ([]byte, error) {
-	contents, err := r.Contents(ctx, map[string]Entry{path: entry})
-	return contents[path], err
-}
-
 // Blob returns a blob as it is stored, before any filter.
 func (r *Repo) Blob(ctx context.Context, id string) ([]byte, error) {
 	content, err := r.Git(ctx, "cat-file", "blob", id)
+	if errors.Is(err, ErrNoGit) {
+		return withoutGit(r, func(o Objects) ([]byte, error) { return o.Blob(id) })
+	}
 	return []byte(content), err
 }
 

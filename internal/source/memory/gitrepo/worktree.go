@@ -2,9 +2,7 @@ package gitrepo
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 )
@@ -40,15 +38,14 @@ func (r *Repo) LeftOut(ctx context.Context, path string) bool {
 	return strings.HasPrefix(output, "S ")
 }
 
-// Status returns the files at or below a path that differ from the last commit and are not
-// ignored, each with git's two letters for its state. The path "." means all.
-func (r *Repo) Status(ctx context.Context, path string) (map[string]string, error) {
-	output, err := r.Git(ctx, "--literal-pathspecs", "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none", "--", path)
-	states := map[string]string{}
+// Status returns the set of files at or below a path that differ from the last commit and are not ignored. The path "." means all.
+func (r *Repo) Status(ctx context.Context, path string) (map[string]bool, error) {
+	output, err := r.compare(ctx, command{arguments: []string{"--literal-pathspecs", "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none", "--", path}})
+	changed := map[string]bool{}
 	for _, line := range fields(output) {
-		states[line[3:]] = line[:2]
+		changed[line[3:]] = true
 	}
-	return states, err
+	return changed, err
 }
 
 // Unwatched returns the files that git was told not to look at, and that Status therefore leaves out.
@@ -74,39 +71,28 @@ func (r *Repo) Stage(ctx context.Context, paths []string) error {
 	return err
 }
 
-// Staged returns the paths at which the index differs from the last commit, and one with a conflict
-// that a person has yet to resolve, if there is any.
-func (r *Repo) Staged(ctx context.Context) (paths []string, unmerged string, err error) {
-	output, err := r.Git(ctx, "diff", "--cached", "--name-status", "-z", "--no-renames", "--ignore-submodules=none")
-	for rest := fields(output); len(rest) >= 2; rest = rest[2:] {
-		if paths = append(paths, rest[1]); rest[0] == "U" {
-			unmerged = rest[1]
-		}
-	}
-	return paths, unmerged, err
+// Staged returns how the index differs from the last commit. It fails with ErrUnmerged while a person has a conflict to resolve.
+func (r *Repo) Staged(ctx context.Context) ([]Change, error) {
+	return r.changes(ctx, "diff", "--cached")
 }
 
-// CommitFiles commits files that git knows as they are on disk, and with them what is staged, unless
-// only is set. It reports whether there was anything to commit.
-func (r *Repo) CommitFiles(ctx context.Context, paths []string, only bool, message string) (bool, error) {
-	c := command{arguments: []string{"--literal-pathspecs", "-c", "gc.auto=0", "commit", "--quiet", "--cleanup=whitespace"}}
-	if len(paths) > 0 {
-		mode := "--include"
-		if only {
-			mode = "--only"
-		}
-		list := filepath.Join(r.Scratch(), rand.Text()) // there may be too many for a command line
-		defer os.Remove(list)
-		if err := os.WriteFile(list, []byte(joined(paths)), 0o600); err != nil {
-			return false, err
-		}
-		c.arguments = append(c.arguments, mode, "--pathspec-from-file="+list, "--pathspec-file-nul")
+var commitCommand = []string{"--literal-pathspecs", "-c", "gc.auto=0", "commit", "--quiet", "--cleanup=whitespace"}
+
+// CommitIndex commits what is staged.
+func (r *Repo) CommitIndex(ctx context.Context, message string) error {
+	_, err := r.commit(ctx, r.compare, message, commitCommand)
+	return err
+}
+
+// CommitFile is git add and git commit for one file. It also commits what is staged.
+func (r *Repo) CommitFile(ctx context.Context, path string, isNew bool, message string) (err error) {
+	if isNew {
+		_, err = r.Git(ctx, "--literal-pathspecs", "add", "--", path)
 	}
-	report, err := r.commit(ctx, c, message)
-	if answeredNo(err) && report != "" { // git prints the status when there is nothing to commit
-		return false, nil
+	if err == nil {
+		_, err = r.commit(ctx, r.run, message, commitCommand, "--include", "--", path)
 	}
-	return err == nil, err
+	return err
 }
 
 // CheckOut changes the files and the index from what one commit or tree holds to what another does.
@@ -117,7 +103,7 @@ func (r *Repo) CheckOut(ctx context.Context, from, to string) error {
 		return err
 	}
 	// Without this, git takes a file that was saved again unchanged for an edited one.
-	if _, err := r.Git(ctx, "update-index", "--refresh"); errors.Is(err, ErrBusy) {
+	if _, err := r.compare(ctx, command{arguments: []string{"update-index", "--refresh"}}); errors.Is(err, ErrBusy) {
 		return err
 	}
 	_, err = r.Git(context.WithoutCancel(ctx), "read-tree", "-m", "-u", from, to)

@@ -126,7 +126,7 @@ func (t *Tx) AddText(file string, id ID, content []byte) {
 	if id == "" {
 		return
 	}
-	if t.bucket(texts).Get([]byte(id)) == nil {
+	if key, _ := t.bucket(texts).Cursor().Seek([]byte(id)); ID(key) != id { // Get cannot tell an empty text from none
 		t.note(t.bucket(texts).Put([]byte(id), content))
 	}
 	t.note(t.bucket(uses).Put([]byte(file+"\x00"+string(id)), binary.BigEndian.AppendUint64(nil, uint64(time.Now().Unix()))))

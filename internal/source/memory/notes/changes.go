@@ -2,7 +2,6 @@ package notes
 
 import (
 	"io/fs"
-	"iter"
 	"maps"
 	"os"
 	"path"
@@ -19,33 +18,11 @@ const (
 
 type stamp struct{ size, modified int64 }
 
-// Changed holds the paths of notes that may have been written or removed. Its owner deletes those
-// that it has dealt with.
-type Changed map[string]struct{}
-
-// Track returns a set that starts with every note, and to which Refresh adds.
-func (f *Folder) Track() Changed {
-	changed := make(Changed, len(f.files))
-	for file := range f.files {
-		changed[file] = struct{}{}
-	}
-	f.trackers = append(f.trackers, changed)
-	return changed
-}
-
 // Has reports whether the note existed at the last Refresh.
 func (f *Folder) Has(file string) bool { _, ok := f.files[file]; return ok }
 
-// All yields the notes as of the last Refresh, in no order.
-func (f *Folder) All() iter.Seq[string] { return maps.Keys(f.files) }
-
 // Sorted returns the notes as of the last Refresh, in the order of their paths.
-func (f *Folder) Sorted() []string {
-	if f.sorted == nil {
-		f.sorted = slices.Sorted(f.All())
-	}
-	return slices.Clone(f.sorted)
-}
+func (f *Folder) Sorted() []string { return slices.Sorted(maps.Keys(f.files)) }
 
 // Modified returns when a note was last written, in nanoseconds.
 func (f *Folder) Modified(file string) int64 { return f.files[file].modified }
@@ -74,12 +51,7 @@ func (f *Folder) Touch(file string) {
 }
 
 func (f *Folder) record(file string, info fs.FileInfo) {
-	for _, changed := range f.trackers {
-		changed[file] = struct{}{}
-	}
-	if f.Has(file) != (info != nil) {
-		f.sorted = nil
-	}
+	f.Changed[file] = true
 	if info == nil {
 		delete(f.files, file)
 		if f.spellings[Fold(file)] == file {
@@ -98,7 +70,7 @@ func (f *Folder) record(file string, info fs.FileInfo) {
 func (f *Folder) scan(rewatch bool) {
 	start := time.Now()
 	if f.files == nil {
-		f.files, f.spellings = map[string]stamp{}, map[string]string{}
+		f.files, f.spellings, f.Changed = map[string]stamp{}, map[string]string{}, map[string]bool{}
 	}
 	if rewatch && f.watcher == nil {
 		f.watcher = newWatcher()

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,12 +24,12 @@ type Folder struct {
 	brain string
 
 	files     map[string]stamp  // every note, once Refresh has run
-	sorted    []string          // their paths; nil after one came or went
 	spellings map[string]string // of each note and folder, by its folded path
-	trackers  []Changed
-	watcher   *watcher // nil where the system cannot report changes
-	scanned   time.Time
-	scanTook  time.Duration
+	// Changed holds the notes that may have been written or removed. The search index deletes those that it has read.
+	Changed  map[string]bool
+	watcher  *watcher // nil where the system cannot report changes
+	scanned  time.Time
+	scanTook time.Duration
 }
 
 // Open returns the notes of the brain in a folder. It reads nothing yet.
@@ -85,44 +84,6 @@ func (f *Folder) Read(file string) ([]byte, fs.FileInfo, error) {
 		return nil, nil, failure.New(failure.ToolFailed, "%v", err)
 	}
 	return content, info, err
-}
-
-// A Reading is what ReadEach found of one note.
-type Reading struct {
-	File, Text string
-	Exists     bool
-	Err        error
-}
-
-// ReadEach yields the notes in the given order. It reads ahead while the caller works on each.
-func (f *Folder) ReadEach(files []string) iter.Seq[Reading] {
-	const batchBytes = 128 << 10 // handing over each note alone would cost what reading ahead saves
-	return func(yield func(Reading) bool) {
-		readings, stopped := make(chan []Reading, 2), make(chan struct{})
-		defer close(stopped)
-		go func() {
-			defer close(readings)
-			for rest := files; len(rest) > 0; {
-				var batch []Reading
-				for size := 0; size < batchBytes && len(rest) > 0; rest = rest[1:] {
-					content, info, err := f.Read(rest[0])
-					batch, size = append(batch, Reading{rest[0], Text(content), info != nil, err}), size+len(content)
-				}
-				select {
-				case readings <- batch:
-				case <-stopped:
-					return
-				}
-			}
-		}()
-		for batch := range readings {
-			for _, reading := range batch {
-				if !yield(reading) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // TooLarge is the refusal of a note above MaxBytes.
