@@ -25,36 +25,36 @@ type protection struct {
 	queued   atomic.Int32
 
 	mutex  sync.Mutex
-	agents map[string]*account
+	agents map[string]*agentLimits
 }
 
-// An account is kept for each agent, and its failures for each tool. So neither another agent nor
+// agentLimits counts one agent's calls, and its failures for each tool. So neither another agent nor
 // an unreachable remote keeps anyone from their notes.
-type account struct {
-	allowances []allowance
-	failures   map[string][]time.Time
+type agentLimits struct {
+	rates    []rateLimit
+	failures map[string][]time.Time
 }
 
-type allowance struct {
+type rateLimit struct {
 	*rate.Limiter
 	period string
 }
 
 func newProtection(settings Settings) *protection {
-	return &protection{settings: settings, slots: make(chan struct{}, settings.MaxConcurrent), agents: map[string]*account{}}
+	return &protection{settings: settings, slots: make(chan struct{}, settings.MaxConcurrent), agents: map[string]*agentLimits{}}
 }
 
-// account needs the mutex. It forgets the failures that have aged out.
-func (p *protection) account(agent string) *account {
+// limitsOf returns an agent's counts, without the failures that are too old. The caller holds the mutex.
+func (p *protection) limitsOf(agent string) *agentLimits {
 	a := p.agents[agent]
 	if a == nil {
 		if len(p.agents) >= maxAgents {
 			clear(p.agents)
 		}
-		a = &account{failures: map[string][]time.Time{}}
+		a = &agentLimits{failures: map[string][]time.Time{}}
 		allow := func(calls int, period time.Duration, name string) {
 			if calls > 0 {
-				a.allowances = append(a.allowances, allowance{rate.NewLimiter(rate.Limit(float64(calls)/period.Seconds()), calls), name})
+				a.rates = append(a.rates, rateLimit{rate.NewLimiter(rate.Limit(float64(calls)/period.Seconds()), calls), name})
 			}
 		}
 		allow(p.settings.PerSecond, time.Second, "second")
@@ -71,17 +71,17 @@ func (p *protection) account(agent string) *account {
 func (p *protection) check(agent, tool string) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	a := p.account(agent)
+	a := p.limitsOf(agent)
 	if len(a.failures[tool]) >= p.settings.BreakerThreshold {
 		return failure.New(failure.SourceUnavailable, "Circuit open: too many failures. Wait and retry.")
 	}
 	// A refused call uses up nothing, or retrying against the hour's limit would empty the others too.
-	for _, allowed := range a.allowances {
+	for _, allowed := range a.rates {
 		if allowed.Tokens() < 1 {
 			return failure.New(failure.Busy, "Rate limit exceeded: max %d requests per %s", allowed.Burst(), allowed.period)
 		}
 	}
-	for _, allowed := range a.allowances {
+	for _, allowed := range a.rates {
 		allowed.Allow()
 	}
 	return nil
@@ -101,7 +101,7 @@ func (p *protection) admit(ctx context.Context, agent, tool string) (done func(e
 		if ctx.Err() == nil && (failure.Is(err, failure.SourceUnavailable) || failure.Is(err, failure.OutcomeUnknown)) {
 			p.mutex.Lock()
 			defer p.mutex.Unlock()
-			a := p.account(agent)
+			a := p.limitsOf(agent)
 			a.failures[tool] = append(a.failures[tool], time.Now())
 		}
 	}, nil
@@ -112,12 +112,12 @@ func (p *protection) takeSlot(ctx context.Context) bool {
 	if int(p.queued.Add(1)) > maxQueued+cap(p.slots)-len(p.slots) {
 		return false
 	}
-	patience := time.NewTimer(p.settings.Timeout)
-	defer patience.Stop()
+	timeout := time.NewTimer(p.settings.Timeout)
+	defer timeout.Stop()
 	select {
 	case p.slots <- struct{}{}:
 		return true
-	case <-patience.C:
+	case <-timeout.C:
 	case <-ctx.Done():
 	}
 	return false
@@ -128,7 +128,7 @@ func (p *protection) report(agent string) map[string]any {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	failures := 0
-	for _, times := range p.account(agent).failures {
+	for _, times := range p.limitsOf(agent).failures {
 		failures = max(failures, len(times))
 	}
 	return map[string]any{

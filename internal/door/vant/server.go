@@ -32,7 +32,7 @@ type Options struct {
 
 type server struct {
 	Options
-	hub     *link
+	hub     *hubPool
 	schemas map[string]schema
 	*protection
 }
@@ -44,9 +44,9 @@ func Serve(ctx context.Context, options Options) error {
 		return fmt.Errorf("%w; choose another port with --port", err)
 	}
 	defer listener.Close()
-	s := &server{Options: options, hub: &link{client: options.Hub}, schemas: schemas(), protection: newProtection(options.Settings)}
+	s := &server{Options: options, hub: &hubPool{client: options.Hub}, schemas: schemas(), protection: newProtection(options.Settings)}
 	defer s.hub.close()
-	if err := s.hub.prove(ctx); err != nil {
+	if err := s.hub.connect(ctx); err != nil {
 		return err
 	}
 	web := &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 5 * time.Minute}
@@ -62,9 +62,9 @@ func Serve(ctx context.Context, options Options) error {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	parting, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	shutdown, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	if web.Shutdown(parting) != nil {
+	if web.Shutdown(shutdown) != nil {
 		return errors.Join(err, web.Close())
 	}
 	return err

@@ -106,7 +106,7 @@ func (c *checker) memory(ctx context.Context) details {
 	}
 	remote, err := c.secrets.Expand(c.Settings.Memory.Remote)
 	if err == nil {
-		err = gitrepo.Reach(ctx, folder, remote)
+		err = gitrepo.CheckRemote(ctx, folder, remote)
 	}
 	if found["remote_answers"] = err == nil; errors.Is(err, gitrepo.ErrNoGit) {
 		c.fail(memory.Name, "Install git.", "%v", err)

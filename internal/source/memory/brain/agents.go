@@ -32,15 +32,15 @@ const (
 // "branch NAME" and "read BRANCH PATH BLOB", in which later lines win and unknown ones are skipped.
 type agent struct {
 	path   string
-	digest string // of its id
+	digest string // the Digest of its id
 	author string
 	branch string // empty while it follows the checked-out one
 	// read holds the text from which the agent's next write will be derived. The empty ID means
 	// that it found no such note.
-	read    map[readKey]history.ID
-	unsaved []byte
-	lines   int          // in its file
-	shared  *sharedReads // nil unless several clients may be calling under this agent's id
+	read      map[readKey]history.ID
+	unsaved   []byte          // lines that its file does not have yet
+	lines     int             // how many lines its file has
+	anonymous *anonymousReads // nil unless several clients may be calling under this agent's id
 }
 
 type readKey struct{ branch, file string }
@@ -60,7 +60,7 @@ func (b *Brain) agent(caller *catalog.Caller) *agent {
 		a = loadAgent(filepath.Join(b.options.StateFolder, Digest(caller.Agent)+".v1"))
 		a.digest = Digest(caller.Agent)
 		if caller.Connection.Anonymous {
-			a.shared = newSharedReads()
+			a.anonymous = newAnonymousReads()
 		}
 		b.agents[caller.Agent] = a
 	}
@@ -113,8 +113,8 @@ func (a *agent) setRead(branch, file string, id history.ID) {
 	}
 }
 
-// carryReads makes what the agent read on one branch count on another that starts from it.
-func (a *agent) carryReads(from, to string) {
+// copyReads makes what the agent read on one branch count on another that starts from it.
+func (a *agent) copyReads(from, to string) {
 	for key, id := range maps.Clone(a.read) {
 		if key.branch == from {
 			a.setRead(to, key.file, id)
@@ -128,7 +128,7 @@ func (b *Brain) moveAgents(from, to string) (err error) {
 	entries, _ := os.ReadDir(b.options.StateFolder)
 	for _, entry := range entries {
 		a := loadAgent(filepath.Join(b.options.StateFolder, entry.Name()))
-		if a.carryReads(from, to); a.branch == from {
+		if a.copyReads(from, to); a.branch == from {
 			a.setBranch(to)
 		}
 		err = errors.Join(err, a.save())
@@ -144,7 +144,8 @@ func (a *agent) base(branch, file string) (id history.ID, looked bool) {
 	return id, looked
 }
 
-// save writes what is new. It survives the process's end, and is not flushed to disk.
+// save appends the new lines to the agent's file, or writes a file that has grown long afresh.
+// Appending does not wait for the disk, so that reading a note stays cheap.
 func (a *agent) save() error {
 	if len(a.unsaved) == 0 {
 		return nil

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	idleAfter         = time.Minute      // without a write from an agent, its writes are committed
-	lastCommitTimeout = 10 * time.Second // when the brain closes
+	idleAfter         = time.Minute      // an agent that has not written for this long gets its writes committed
+	lastCommitTimeout = 10 * time.Second // how long closing the brain waits for that commit
 )
 
 // An agentWrite is the latest write to a note, while it awaits a commit.
@@ -24,40 +24,40 @@ type agentWrite struct {
 	time          time.Time
 }
 
-func (b *Brain) awaitCommit(key readKey, write agentWrite) {
-	if len(b.awaiting) == 0 {
-		_ = os.WriteFile(b.repo.Private(uncommittedMark), nil, 0o666) // without it, only this process commits the write
+func (b *Brain) markUncommitted(key readKey, write agentWrite) {
+	if len(b.uncommitted) == 0 {
+		_ = os.WriteFile(b.repo.StatePath(uncommittedMarker), nil, 0o666) // If this fails, the write is still committed unless this process is killed.
 	}
-	b.awaiting[key] = write
+	b.uncommitted[key] = write
 }
 
-// stopAwaiting records that a commit has dealt with some notes of a branch, or with nil with all.
-func (b *Brain) stopAwaiting(branch string, only []string) {
-	if len(b.awaiting) == 0 {
+// markCommitted records that a commit has dealt with some notes of a branch. If only is nil, it dealt with all.
+func (b *Brain) markCommitted(branch string, only []string) {
+	if len(b.uncommitted) == 0 {
 		return
 	}
 	done := setOf(only)
-	maps.DeleteFunc(b.awaiting, func(key readKey, _ agentWrite) bool { return key.branch == branch && (only == nil || done[key.file]) })
-	if len(b.awaiting) == 0 {
+	maps.DeleteFunc(b.uncommitted, func(key readKey, _ agentWrite) bool { return key.branch == branch && (only == nil || done[key.file]) })
+	if len(b.uncommitted) == 0 {
 		b.commitError = ""
-		os.Remove(b.repo.Private(uncommittedMark))
+		os.Remove(b.repo.StatePath(uncommittedMarker))
 	}
 }
 
-// findAwaitingWrites takes over the writes that an earlier process may have left uncommitted.
-func (b *Brain) findAwaitingWrites(ctx context.Context) error {
-	mark, err := os.Stat(b.repo.Private(uncommittedMark))
+// loadUncommittedWrites takes over the writes that an earlier process may have left uncommitted.
+func (b *Brain) loadUncommittedWrites(ctx context.Context) error {
+	mark, err := os.Stat(b.repo.StatePath(uncommittedMarker))
 	if err != nil {
 		return nil
 	}
 	return b.readHistory(ctx, func(tx *history.Tx) error {
 		for r := range tx.Records() {
-			if r.Time.Before(mark.ModTime().Add(-time.Minute)) { // the mark was made just after the first of them
+			if r.Time.Before(mark.ModTime().Add(-time.Minute)) { // The marker was made just after the first uncommitted write.
 				break
 			}
 			key := readKey{r.Branch, r.File}
-			if _, later := b.awaiting[key]; !later && r.Agent != "" {
-				b.awaiting[key] = agentWrite{r.Agent, r.Author, r.Text, r.Time}
+			if _, later := b.uncommitted[key]; !later && r.Agent != "" {
+				b.uncommitted[key] = agentWrite{r.Agent, r.Author, r.Text, r.Time}
 			}
 		}
 		return nil
@@ -75,7 +75,7 @@ func (b *Brain) commitIdleWrites(ctx context.Context) {
 	b.commitWrites(ctx, func(write agentWrite) bool {
 		if active == nil {
 			active = map[string]bool{}
-			for _, other := range b.awaiting {
+			for _, other := range b.uncommitted {
 				active[other.agent] = active[other.agent] || within(other.time, idleAfter)
 			}
 		}
@@ -89,9 +89,9 @@ func (b *Brain) commitWrites(ctx context.Context, due func(agentWrite) bool) {
 	if b.options.Remote != "" {
 		return
 	}
-	_ = b.turn.do(ctx, func() error { // it fails only if the brain is closing, which commits them too
+	_ = b.mutex.do(ctx, func() error { // it fails only if the brain is closing, which commits them too
 		byBranch := map[string][]string{}
-		for key, write := range b.awaiting {
+		for key, write := range b.uncommitted {
 			if due(write) {
 				byBranch[key.branch] = append(byBranch[key.branch], key.file)
 			}
@@ -99,7 +99,7 @@ func (b *Brain) commitWrites(ctx context.Context, due func(agentWrite) bool) {
 		for branch, files := range byBranch {
 			err := b.commitWritten(ctx, branch, files)
 			if err == nil {
-				b.stopAwaiting(branch, files)
+				b.markCommitted(branch, files)
 			} else if b.commitError != err.Error() && ctx.Err() == nil {
 				b.commitError = err.Error()
 				b.options.Log.Warn("cannot commit what agents wrote", "error", err)
@@ -109,18 +109,18 @@ func (b *Brain) commitWrites(ctx context.Context, due func(agentWrite) bool) {
 	})
 }
 
-// commitWritten leaves out the notes that a person has edited since, and may not have finished.
+// commitWritten commits notes that agents wrote. It leaves out those that a person has edited since, and may not have finished.
 func (b *Brain) commitWritten(ctx context.Context, branch string, files []string) error {
 	if exists, err := b.hasBranch(ctx, branch); !exists || !gitrepo.Exists(b.options.Folder) {
 		return err
 	}
-	return b.change(ctx, branch, func(v *view) error {
+	return b.changeBranch(ctx, branch, func(v *view) error {
 		untouched := slices.DeleteFunc(slices.Clone(files), func(file string) bool {
 			if !v.checkedOut {
 				return false
 			}
 			n, err := v.note(file)
-			return err != nil || n.id != b.awaiting[readKey{branch, file}].text
+			return err != nil || n.id != b.uncommitted[readKey{branch, file}].text
 		})
 		if len(untouched) == 0 {
 			return nil

@@ -25,11 +25,11 @@ func TestOnlyAnIdleAgentsWritesAreCommitted(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	_ = b.turn.do(t.Context(), func() error {
-		for key, write := range b.awaiting {
+	_ = b.mutex.do(t.Context(), func() error {
+		for key, write := range b.uncommitted {
 			if key.file != "late.md" {
 				write.time = write.time.Add(-idleAfter - time.Second)
-				b.awaiting[key] = write
+				b.uncommitted[key] = write
 			}
 		}
 		return nil

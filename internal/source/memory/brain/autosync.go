@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	syncDelay     = time.Second // after a write, so that a burst becomes one commit
+	syncDelay     = time.Second // how long a sync waits after a write, so that a burst becomes one commit
 	maxRetryPause = 5 * time.Minute
-	staleAfter    = time.Minute     // a read then starts a fetch, without waiting for it
+	staleAfter    = time.Minute     // a read of notes this old starts a fetch, without waiting for it
 	connectWait   = 3 * time.Second // how long reads wait for the fetch that a connection started
 )
 
@@ -33,45 +33,47 @@ type SyncState struct {
 	awaitUntil                      time.Time
 }
 
-type sharing struct {
-	syncing  turn
-	fetching turn // also covers changing the remote's lease
-	wrote    chan struct{}
-	pull     chan struct{}
+// A syncer holds the state of syncing with the remote.
+type syncer struct {
+	syncing  contextMutex
+	fetching contextMutex  // also covers changing the remote's lease
+	wrote    chan struct{} // asks runAutoSync for a push
+	pull     chan struct{} // asks it for a pull
 
 	mutex   sync.Mutex
 	current SyncState
 }
 
-func (b *Brain) startSharing() {
-	s, remote := &b.sharing, b.options.Remote
-	s.syncing, s.fetching = newTurn(), newTurn()
+func (b *Brain) startSyncer() {
+	s, remote := &b.syncer, b.options.Remote
+	s.syncing, s.fetching = newContextMutex(), newContextMutex()
 	s.wrote, s.pull = make(chan struct{}, 1), make(chan struct{}, 1)
 	if remote == "" {
 		return
 	}
-	_, err := os.Stat(b.repo.Private(unpushedMark))
+	_, err := os.Stat(b.repo.StatePath(unpushedMarker))
 	s.current = SyncState{Remote: gitrepo.Redact(remote), Auto: b.options.AutoSync, Unpushed: err == nil}
 	if s.current.Unpushed {
 		signal(s.wrote)
 	}
 	if s.current.Auto {
-		b.start(b.syncByItself)
+		b.start(b.runAutoSync)
 	}
 }
 
-func (s *sharing) state() SyncState {
+func (s *syncer) state() SyncState {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.current
 }
 
-func (s *sharing) set(change func(*SyncState)) {
+func (s *syncer) set(change func(*SyncState)) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	change(&s.current)
 }
 
+// signal sends on a channel unless a signal is waiting there already.
 func signal(channel chan struct{}) {
 	select {
 	case channel <- struct{}{}:
@@ -79,22 +81,23 @@ func signal(channel chan struct{}) {
 	}
 }
 
-func (b *Brain) noteWrite() {
-	b.sharing.set(func(state *SyncState) {
+// recordWrite remembers that there is something to push, and asks for that push.
+func (b *Brain) recordWrite() {
+	b.syncer.set(func(state *SyncState) {
 		state.writes++
 		if b.options.Remote != "" && !state.Unpushed {
 			state.Unpushed = true
-			_ = os.WriteFile(b.repo.Private(unpushedMark), nil, 0o666) // without it, the next write starts the push
+			_ = os.WriteFile(b.repo.StatePath(unpushedMarker), nil, 0o666) // If this fails, a restarted hub pushes with the next write.
 		}
 		if state.Auto {
-			signal(b.sharing.wrote)
+			signal(b.syncer.wrote)
 		}
 	})
 }
 
 // FetchSoon starts a pull if the brain syncs by itself. Reads wait a moment for it.
 func (b *Brain) FetchSoon() {
-	b.sharing.set(func(state *SyncState) {
+	b.syncer.set(func(state *SyncState) {
 		if !state.Auto {
 			return
 		}
@@ -104,12 +107,13 @@ func (b *Brain) FetchSoon() {
 		if state.Error == "" { // nobody should wait for a remote that is known to be away
 			state.awaitUntil = time.Now().Add(connectWait)
 		}
-		signal(b.sharing.pull)
+		signal(b.syncer.pull)
 	})
 }
 
+// awaitFreshNotes waits briefly for a pull that FetchSoon started, or starts one if the notes are stale.
 func (b *Brain) awaitFreshNotes(ctx context.Context) {
-	state := b.sharing.state()
+	state := b.syncer.state()
 	if state.pulled != nil {
 		select {
 		case <-state.pulled:
@@ -117,13 +121,13 @@ func (b *Brain) awaitFreshNotes(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	} else if state.Auto && !within(state.fetched, staleAfter) {
-		b.sharing.set(func(state *SyncState) { state.fetched = wallClock() })
-		signal(b.sharing.pull)
+		b.syncer.set(func(state *SyncState) { state.fetched = wallClock() })
+		signal(b.syncer.pull)
 	}
 }
 
-// syncByItself runs for the brain's lifetime.
-func (b *Brain) syncByItself() {
+// runAutoSync pulls and pushes when asked to, for as long as the brain is open. It retries a failed push after growing pauses.
+func (b *Brain) runAutoSync() {
 	var due <-chan time.Time // of the next push
 	pause := syncDelay
 	for {
@@ -131,18 +135,18 @@ func (b *Brain) syncByItself() {
 		select {
 		case <-b.lifetime.Done():
 			return
-		case <-b.sharing.wrote:
+		case <-b.syncer.wrote:
 			if due == nil {
 				due = time.After(syncDelay)
 			}
 			continue
 		case <-due:
 			push, due = true, nil
-		case <-b.sharing.pull:
+		case <-b.syncer.pull:
 		}
 		_, err := b.sync(b.lifetime, b.ownRemote(), push)
-		b.sharing.set(func(now *SyncState) {
-			if now.pulled != nil && len(b.sharing.pull) == 0 {
+		b.syncer.set(func(now *SyncState) {
+			if now.pulled != nil && len(b.syncer.pull) == 0 {
 				close(now.pulled)
 				now.pulled = nil
 			}

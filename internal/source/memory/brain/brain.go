@@ -1,4 +1,4 @@
-// Package brain is a git repository of notes that several agents share, and that loses nothing.
+// Package brain keeps notes that several agents share in a git repository, without losing a write.
 //
 // The checked-out branch's notes are the files in the working tree. Any other branch's are its last
 // commit, plus a draft while it has uncommitted writes (view.go, draft.go). Each write, and each hand
@@ -44,18 +44,18 @@ type Brain struct {
 	options Options
 	repo    *gitrepo.Repo
 
-	turn        turn // guards the repository and the next group of fields
+	mutex       contextMutex // guards the repository and the next group of fields
 	writer      *flock.Flock
-	store       *history.Store // open from its first use until the writer's lock is released
+	store       *history.Store // opened on first use, and closed when the process lock is released
 	notes       *notes.Folder
 	agents      map[string]*agent
-	finder      *finder
-	known       known
-	awaiting    map[readKey]agentWrite // agents' writes that await a commit
+	searchIndex *searchIndex
+	cache       cache
+	uncommitted map[readKey]agentWrite // agents' writes that await a commit
 	commitError string                 // why the last commit that no agent asked for failed
-	commits     int                    // since git last had the chance to pack
+	commits     int                    // how many were made since git gc last ran
 
-	sharing sharing
+	syncer syncer
 
 	lifetime   context.Context
 	stop       context.CancelFunc
@@ -68,9 +68,9 @@ func Open(options Options) (*Brain, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Brain{options: options, repo: repo, turn: newTurn(), writer: flock.New(repo.Private("writer")), notes: notes.Open(options.Folder), agents: map[string]*agent{}}
+	b := &Brain{options: options, repo: repo, mutex: newContextMutex(), writer: flock.New(repo.StatePath("writer")), notes: notes.Open(options.Folder), agents: map[string]*agent{}}
 	if _, err := b.notes.Stat("any"); err == nil {
-		_ = os.MkdirAll(b.notes.Locate(""), 0o777) // shows people where notes go; a write makes it too
+		_ = os.MkdirAll(b.notes.AbsPath(""), 0o777) // This only shows people where notes go. A write makes the folder too.
 	}
 	b.lifetime, b.stop = context.WithCancel(context.Background())
 	if err := b.prepare(b.lifetime); err != nil {
@@ -78,21 +78,21 @@ func Open(options Options) (*Brain, error) {
 		return nil, err
 	}
 	b.start(b.runUpkeep)
-	b.startSharing()
+	b.startSyncer()
 	return b, nil
 }
 
 // prepare makes this program's own files ready in a repository that was just opened.
 func (b *Brain) prepare(ctx context.Context) error {
-	b.known, b.awaiting = known{}, map[readKey]agentWrite{}
-	if err := os.MkdirAll(b.repo.Scratch(), 0o700); err != nil {
-		b.options.Log.Warn("cannot write to the brain", "error", err) // it can still be read
+	b.cache, b.uncommitted = cache{}, map[readKey]agentWrite{}
+	if err := os.MkdirAll(b.repo.TempFolder(), 0o700); err != nil {
+		b.options.Log.Warn("cannot write to the brain", "error", err) // The notes can still be read.
 		return nil
 	}
 	if err := b.migrate(ctx); err != nil {
 		return err
 	}
-	if err := b.findAwaitingWrites(ctx); err != nil {
+	if err := b.loadUncommittedWrites(ctx); err != nil {
 		b.options.Log.Warn("cannot tell which writes await a commit", "error", err)
 	}
 	return nil
@@ -101,12 +101,12 @@ func (b *Brain) prepare(ctx context.Context) error {
 // start runs background work, which Close waits for.
 func (b *Brain) start(work func()) {
 	b.background.Go(panics.Guard(work, func(err error) {
-		b.sharing.set(func(state *SyncState) { state.Error = err.Error() })
+		b.syncer.set(func(state *SyncState) { state.Error = err.Error() })
 	}))
 }
 
-// sideBySide runs two pieces of work at once, and returns the first failure when both have ended.
-func sideBySide(first, second func() error) (err error) {
+// inParallel runs two pieces of work at once, and returns the first failure when both have ended.
+func inParallel(first, second func() error) (err error) {
 	done := make(chan error, 1)
 	panics.Go(func() { done <- second() }, func(err error) { done <- err })
 	defer func() { err = cmp.Or(err, <-done) }()
@@ -115,10 +115,10 @@ func sideBySide(first, second func() error) (err error) {
 
 // ReopenIfReplaced starts afresh if the owner deleted the repository, or cloned another in its place.
 func (b *Brain) ReopenIfReplaced(ctx context.Context) error {
-	if _, err := os.Lstat(b.repo.Scratch()); err == nil {
+	if _, err := os.Lstat(b.repo.TempFolder()); err == nil {
 		return nil
 	}
-	return b.turn.do(ctx, func() error {
+	return b.mutex.do(ctx, func() error {
 		if err := b.repo.Create(); err != nil {
 			return err
 		}
@@ -136,12 +136,12 @@ func (b *Brain) Close() {
 	b.notes.Close()
 }
 
-// A turn is a lock that a caller can give up waiting for.
-type turn chan struct{}
+// A contextMutex is a lock that a caller can give up waiting for.
+type contextMutex chan struct{}
 
-func newTurn() turn { return make(turn, 1) }
+func newContextMutex() contextMutex { return make(contextMutex, 1) }
 
-func (t turn) do(ctx context.Context, work func() error) error {
+func (t contextMutex) do(ctx context.Context, work func() error) error {
 	select {
 	case t <- struct{}{}:
 		defer func() { <-t }()
@@ -154,8 +154,8 @@ func (t turn) do(ctx context.Context, work func() error) error {
 	}
 }
 
-// exclusively keeps this program's other processes out while work runs. The caller has the turn.
-func (b *Brain) exclusively(ctx context.Context, work func() error) error {
+// withProcessLock keeps this program's other processes out while work runs. The caller holds the mutex.
+func (b *Brain) withProcessLock(ctx context.Context, work func() error) error {
 	if b.writer.Locked() {
 		return work()
 	}
@@ -173,9 +173,9 @@ func (b *Brain) exclusively(ctx context.Context, work func() error) error {
 }
 
 func (b *Brain) withStore(ctx context.Context, work func(*history.Store) error) error {
-	return b.exclusively(ctx, func() (err error) {
+	return b.withProcessLock(ctx, func() (err error) {
 		if b.store == nil {
-			if b.store, err = history.Open(b.repo.Private(historyFile)); err != nil {
+			if b.store, err = history.Open(b.repo.StatePath(historyFile)); err != nil {
 				return err
 			}
 		}

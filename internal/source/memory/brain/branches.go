@@ -22,7 +22,7 @@ const (
 // Branches lists the branches as git does: the caller's starts with "* ", remote ones with "remotes/".
 func (b *Brain) Branches(ctx context.Context, caller *catalog.Caller) (lines []string, err error) {
 	b.awaitFreshNotes(ctx)
-	err = b.as(ctx, caller, func(a *agent) error {
+	err = b.withAgent(ctx, caller, func(a *agent) error {
 		local, head, err := b.localBranches(ctx)
 		if err != nil {
 			return err
@@ -42,7 +42,7 @@ func (b *Brain) Branches(ctx context.Context, caller *catalog.Caller) (lines []s
 	return lines, err
 }
 
-// localBranches includes the checked-out branch even before its first commit.
+// localBranches returns each branch's last commit. It includes the checked-out branch even before its first commit.
 func (b *Brain) localBranches(ctx context.Context) (tips map[string]string, head string, err error) {
 	if head, err = b.repo.Head(ctx); err != nil {
 		return nil, "", err
@@ -119,7 +119,7 @@ func (b *Brain) ensureBranch(ctx context.Context, a *agent, name, from string) (
 	if exists || err != nil {
 		return branch, false, err
 	}
-	err = b.change(ctx, from, func(v *view) error {
+	err = b.changeBranch(ctx, from, func(v *view) error {
 		from = v.branch
 		// Only committed notes give a later merge its common base.
 		if _, err := v.commit(nil, a.author, ""); err != nil {
@@ -130,13 +130,13 @@ func (b *Brain) ensureBranch(ctx context.Context, a *agent, name, from string) (
 				return err
 			}
 		}
-		if err := b.removeState(draftFile(branch)); err != nil { // of a deleted branch with this name
+		if err := b.removeState(draftFile(branch)); err != nil { // A deleted branch of this name may have left a draft.
 			return err
 		}
 		return b.repo.MoveBranch(ctx, branch, "", v.tip)
 	})
 	if err == nil {
-		a.carryReads(from, branch)
+		a.copyReads(from, branch)
 	}
 	return branch, true, err
 }
@@ -157,7 +157,7 @@ func (b *Brain) CreateBranch(ctx context.Context, caller *catalog.Caller, name s
 
 // HasBranch reports whether a name means a branch that exists.
 func (b *Brain) HasBranch(ctx context.Context, name string) (exists bool, err error) {
-	err = b.turn.do(ctx, func() error {
+	err = b.mutex.do(ctx, func() error {
 		_, exists, err = b.resolveBranch(ctx, name)
 		return err
 	})
@@ -176,7 +176,7 @@ func (b *Brain) Switch(ctx context.Context, caller *catalog.Caller, name string,
 			return false, err
 		}
 	}
-	return created, b.turn.do(ctx, func() error {
+	return created, b.mutex.do(ctx, func() error {
 		branch, err := b.existingBranch(ctx, name)
 		if err != nil {
 			return err

@@ -16,8 +16,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
-// A checkout sorts the changes of a merge by what they meet in the working tree. Git would refuse
-// them all for one edited file, so it is given only those that meet nothing.
+// A checkout brings the changes of a merge into the working tree. Git would refuse all of them because of
+// one edited file, so it is given only those that nothing is in the way of, and the rest are handled one by one.
 type checkout struct {
 	*merge
 	edited  map[string]bool  // paths that differ from the last commit, as git status has them
@@ -26,10 +26,10 @@ type checkout struct {
 	// isProgram reports whether git would run a file, or read its settings from it.
 	isProgram func(path string) bool
 
-	clean     []gitrepo.Change // git makes these
+	clean     []gitrepo.Change // git writes these to disk
 	others    []gitrepo.Change // these go only into the index
 	rewrites  []rewrite        // edited files, merged with the change
-	unwritten []string
+	unwritten []string         // files that cannot be written yet
 }
 
 type rewrite struct {
@@ -49,7 +49,7 @@ func (m *merge) checkOut(changes []gitrepo.Change) error {
 	for _, change := range changes {
 		entries[change.Path] = change.New
 	}
-	refused, probeErr := gitrepo.Refusals(slices.Sorted(maps.Keys(entries)), func(paths []string) error {
+	refused, probeErr := gitrepo.RefusedItems(slices.Sorted(maps.Keys(entries)), func(paths []string) error {
 		some := map[string]gitrepo.Entry{}
 		for _, path := range paths {
 			some[path] = entries[path]
@@ -70,7 +70,7 @@ func (m *merge) tryCheckOut(changes []gitrepo.Change, refused map[string]error) 
 		return err
 	}
 	for _, change := range changes {
-		if err := c.sort(change); err != nil {
+		if err := c.classify(change); err != nil {
 			return err
 		}
 	}
@@ -98,7 +98,7 @@ func (m *merge) tryCheckOut(changes []gitrepo.Change, refused map[string]error) 
 			}
 		}
 		if err == nil {
-			err = m.replaceKeeping(r.change.Path, r.current, r.next)
+			err = m.replaceWithBackup(r.change.Path, r.current, r.next)
 		}
 	}
 	if err == nil && len(c.others) > 0 {
@@ -119,34 +119,35 @@ func (c *checkout) findEdits(changes []gitrepo.Change) (err error) {
 	if c.isProgram, err = c.repo.ProgramFiles(c.ctx); err != nil {
 		return err
 	}
-	unwatched, err := c.repo.Unwatched(c.ctx)
+	unwatched, err := c.repo.HiddenFromStatus(c.ctx)
 	for _, path := range unwatched {
-		if _, err := os.Lstat(c.repo.Locate(path)); err == nil {
+		if _, err := os.Lstat(c.repo.AbsPath(path)); err == nil {
 			c.edited[path] = true
 		}
 	}
 	for _, change := range changes {
 		if change.New.ID == "" && !c.edited[change.Path] {
-			c.removed[foldWhereBlind(change.Path)] = true
+			c.removed[foldOnThisSystem(change.Path)] = true
 		}
 	}
 	return err
 }
 
-// foldWhereBlind gives one spelling to the paths that are the same file on this system.
-func foldWhereBlind(path string) string {
-	if notes.CaseBlind {
+// foldOnThisSystem gives one spelling to the paths that are the same file on this system.
+func foldOnThisSystem(path string) string {
+	if notes.CaseInsensitive {
 		return notes.Fold(path)
 	}
 	return path
 }
 
-func (c *checkout) sort(change gitrepo.Change) error {
+// classify decides how one change reaches the disk, by what is at its path there.
+func (c *checkout) classify(change gitrepo.Change) error {
 	path := change.Path
 	met, info := c.firstNonFolder(path)
 	_, isNote := noteAt(path)
-	ignored := !c.edited[path] && change.Old.ID == "" && info != nil && !c.makesRoom(met)
-	inTheWay := info != nil && (met != path || info.IsDir() && change.Old.ID == "") && !c.makesRoom(met)
+	ignored := !c.edited[path] && change.Old.ID == "" && info != nil && !c.isDeletedByMerge(met)
+	inTheWay := info != nil && (met != path || info.IsDir() && change.Old.ID == "") && !c.isDeletedByMerge(met)
 	switch {
 	// A link in the place of the notes' folder would shut out every note. A program stays as the owner knows it.
 	case change.New.ID != "" && strings.HasPrefix(notes.Prefix, path+"/"), !isNote && c.isProgram(path):
@@ -169,8 +170,9 @@ func (c *checkout) sort(change gitrepo.Change) error {
 	return nil
 }
 
+// mergeOnDisk plans a change to a file that was edited or is ignored here, or that git cannot write.
 func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo, ignored bool) error {
-	content, err := os.ReadFile(c.repo.Locate(change.Path))
+	content, err := os.ReadFile(c.repo.AbsPath(change.Path))
 	if err != nil {
 		c.outcome.Skipped = append(c.outcome.Skipped, change.Path)
 		return nil
@@ -189,7 +191,7 @@ func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo, ignored 
 		c.rewrites = append(c.rewrites, rewrite{change, sides[0], current, c.mergeFile(change.Path, sides[0], current, sides[1])})
 	case c.edited[change.Path]:
 		c.conflict(change.Path)
-	default: // left on disk, the old version would look like an edit that undoes the change
+	default: // The old version is removed, because it would look like an edit that undoes the change.
 		c.rewrites, c.unwritten = append(c.rewrites, rewrite{change, current, current, note{}}), append(c.unwritten, change.Path)
 	}
 	return nil
@@ -199,18 +201,18 @@ func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo, ignored 
 // its folders should be. It never looks through a link.
 func (b *Brain) firstNonFolder(path string) (met string, info fs.FileInfo) {
 	for _, met = range append(foldersOf(path), path) {
-		if info, _ = os.Lstat(b.repo.Locate(met)); info == nil || info.Mode().Type() != fs.ModeDir {
+		if info, _ = os.Lstat(b.repo.AbsPath(met)); info == nil || info.Mode().Type() != fs.ModeDir {
 			break
 		}
 	}
 	return met, info
 }
 
-// makesRoom reports whether the merge itself deletes the file at a path, or all files in the folder there.
-func (c *checkout) makesRoom(path string) bool {
-	top := c.repo.Locate(path)
+// isDeletedByMerge reports whether the merge itself deletes the file at a path, or all files in the folder there.
+func (c *checkout) isDeletedByMerge(path string) bool {
+	top := c.repo.AbsPath(path)
 	return filepath.WalkDir(top, func(file string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !c.removed[foldWhereBlind(path+filepath.ToSlash(file[len(top):]))] {
+		if err == nil && !entry.IsDir() && !c.removed[foldOnThisSystem(path+filepath.ToSlash(file[len(top):]))] {
 			return fs.ErrExist
 		}
 		return err

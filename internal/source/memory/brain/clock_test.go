@@ -27,21 +27,21 @@ func TestAJumpOfTheClockEndsTrustInWhatWasFetched(t *testing.T) {
 	if _, err := b.sync(t.Context(), b.ownRemote(), false); err != nil {
 		t.Fatal(err)
 	}
-	if state := b.sharing.state(); strings.Contains(state.fetched.String()+state.leaseSeen.String(), " m=") {
+	if state := b.syncer.state(); strings.Contains(state.fetched.String()+state.leaseSeen.String(), " m=") {
 		t.Errorf("time asleep would not count for %v and %v", state.fetched, state.leaseSeen)
 	}
 	for _, jump := range []time.Duration{8 * time.Hour, -8 * time.Hour} {
 		before := wallClock().Add(-jump)
-		b.sharing.set(func(state *SyncState) {
+		b.syncer.set(func(state *SyncState) {
 			state.Auto, state.fetched, state.leaseSeen, state.unreachable = true, before, before, before
 		})
 		b.refreshLease(t.Context())
-		if b.sharing.state().unreachable.Equal(before) {
+		if b.syncer.state().unreachable.Equal(before) {
 			t.Errorf("after a jump of %v a write does not ask who holds the lock", jump)
 		}
 		b.awaitFreshNotes(t.Context())
 		select {
-		case <-b.sharing.pull:
+		case <-b.syncer.pull:
 		default:
 			t.Errorf("after a jump of %v a read starts no fetch", jump)
 		}

@@ -38,7 +38,7 @@ func (b *Brain) Commit(ctx context.Context, caller *catalog.Caller, branchName, 
 			}
 			a.setBranch(branch)
 		}
-		return b.change(ctx, a.branch, func(v *view) error {
+		return b.changeBranch(ctx, a.branch, func(v *view) error {
 			committed, err = v.commit(nil, a.author, message)
 			return err
 		})
@@ -46,20 +46,20 @@ func (b *Brain) Commit(ctx context.Context, caller *catalog.Caller, branchName, 
 	return committed, err
 }
 
-// commitEveryBranch goes on after a branch has failed, and then returns the first failure.
+// commitEveryBranch commits the working tree and every draft. It goes on after a branch has failed, and then returns the first failure.
 func (b *Brain) commitEveryBranch(ctx context.Context) (held []HeldBack, first error) {
 	commit := func(v *view) error {
 		committed, err := v.commit(nil, "", "")
 		held = append(held, committed.HeldBack...)
 		return err
 	}
-	first = b.change(ctx, "", commit)
+	first = b.changeBranch(ctx, "", commit)
 	drafts, err := b.drafts()
 	for _, d := range drafts {
 		exists, existsErr := b.hasBranch(ctx, d.Branch)
 		cause, useErr := b.repo.InUse(ctx, d.Branch)
 		if first = cmp.Or(first, existsErr, useErr); exists && cause == "" {
-			first = cmp.Or(first, b.change(ctx, d.Branch, commit))
+			first = cmp.Or(first, b.changeBranch(ctx, d.Branch, commit))
 		}
 	}
 	return held, cmp.Or(first, err)
@@ -84,7 +84,7 @@ func (v *view) commitOne(plan edit, author, subject string) error {
 	return fmt.Errorf("%s is inside another repository", path)
 }
 
-// commit commits what is uncommitted in some notes, or with nil in all. By default the message names them.
+// commit commits the changes to some notes, or to all if only is nil. By default the message names them.
 func (v *view) commit(only []string, author, message string) (Committed, error) {
 	return (&commit{view: v, only: only, author: author, message: message}).run()
 }
@@ -92,7 +92,7 @@ func (v *view) commit(only []string, author, message string) (Committed, error) 
 func (c *commit) run() (_ Committed, err error) {
 	if !c.checkedOut {
 		err = c.fromDraft()
-	} else if !c.justWritten || !c.asPlainGit() {
+	} else if !c.justWritten || !c.tryOneNote() {
 		err = c.fromDisk()
 	}
 	if err != nil {
@@ -100,7 +100,7 @@ func (c *commit) run() (_ Committed, err error) {
 	}
 	slices.SortFunc(c.held, func(a, b HeldBack) int { return strings.Compare(a.File, b.File) })
 	c.holdBack(c.held, c.only)
-	c.stopAwaiting(c.branch, c.only)
+	c.markCommitted(c.branch, c.only)
 	if c.changed > 0 {
 		c.commits++
 	}
@@ -113,7 +113,7 @@ func (c *commit) describe(changes []gitrepo.Change) string {
 	authors := []string{c.author}
 	for _, change := range changes {
 		file, _ := noteAt(change.Path)
-		names, authors = append(names, notes.Name(file)), append(authors, c.awaiting[readKey{c.branch, file}].author)
+		names, authors = append(names, notes.Name(file)), append(authors, c.uncommitted[readKey{c.branch, file}].author)
 	}
 	return commitMessage(c.message, names, authors)
 }

@@ -46,7 +46,7 @@ func (b *Brain) Diff(ctx context.Context, caller *catalog.Caller, name, from, to
 			}
 		}
 		if branch := ends[1].branch; branch != "" {
-			if ends[1].live, err = b.look(ctx, branch); err != nil {
+			if ends[1].live, err = b.viewForReading(ctx, branch); err != nil {
 				return err
 			}
 			ends[1].commit = ends[1].live.tip
@@ -127,7 +127,7 @@ func unifiedNote(before, after note) string {
 
 func (v *view) unified(from, to snapshot, files []string) (difference Difference, err error) {
 	var text strings.Builder
-	for some := range slices.Chunk(files, notesAtOnce) {
+	for some := range slices.Chunk(files, notesPerBatch) {
 		if err := errors.Join(v.loadCommitted(from.commit, some), v.loadCommitted(to.commit, some)); err != nil {
 			return difference, err
 		}
@@ -135,7 +135,7 @@ func (v *view) unified(from, to snapshot, files []string) (difference Difference
 			before, beforeErr := v.noteAsOf(from, file)
 			after, afterErr := v.noteAsOf(to, file)
 			err := cmp.Or(v.ctx.Err(), beforeErr, afterErr)
-			if isRefusal(err) || err == nil && before.id == after.id {
+			if isNoteError(err) || err == nil && before.id == after.id {
 				continue // a note that cannot be read is not a deleted one
 			} else if err != nil {
 				return difference, err

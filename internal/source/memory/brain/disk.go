@@ -20,9 +20,9 @@ var errFileChanged = fmt.Errorf("%w: a file keeps changing", gitrepo.ErrBusy)
 // as it was seen, which is nil if there was none. The new file is written aside while first runs, and
 // takes the old one's place only if both succeed. So a crash or a full disk leaves one of the two whole.
 func (b *Brain) replaceFile(path string, seen fs.FileInfo, next note, first func() error) error {
-	place, aside := b.repo.Locate(path), filepath.Join(b.repo.Scratch(), "note")
+	place, aside := b.repo.AbsPath(path), filepath.Join(b.repo.TempFolder(), "note")
 	defer os.Remove(aside)
-	err := sideBySide(first, func() error {
+	err := inParallel(first, func() error {
 		if !next.exists() {
 			return nil
 		}

@@ -27,7 +27,7 @@ func draftFile(branch string) string { return filepath.Join(draftsFolder, Digest
 
 // drafts returns the draft of every branch that has one.
 func (b *Brain) drafts() (drafts []draft, err error) {
-	entries, _ := os.ReadDir(b.repo.Private(draftsFolder))
+	entries, _ := os.ReadDir(b.repo.StatePath(draftsFolder))
 	for _, entry := range entries {
 		if filepath.Ext(entry.Name()) == ".json" { // a crash may have left half a file under another name
 			var d draft
@@ -67,8 +67,8 @@ func (v *view) draftIsOutdated() bool {
 	return len(v.draft.Notes) > 0 && (v.checkedOut || v.draft.Tip != v.tip)
 }
 
-// carryDraftOver merges the writes of an outdated draft into the branch as it is now.
-func (v *view) carryDraftOver(m *merge) error {
+// rebaseDraft merges the writes of an outdated draft into the branch as it is now.
+func (v *view) rebaseDraft(m *merge) error {
 	if !v.draftIsOutdated() {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (v *view) carryDraftOver(m *merge) error {
 		} else {
 			current, err = v.noteIn(v.tip, file)
 		}
-		if isRefusal(err) { // one note that has no place must not bar the branch, and its write stays in history
+		if isNoteError(err) { // one note that has no place must not bar the branch, and its write stays in history
 			v.options.Log.Warn("cannot carry an uncommitted write over to its branch", "error", err)
 			continue
 		}
@@ -101,7 +101,7 @@ func (v *view) carryDraftOver(m *merge) error {
 			merged = (&merge{view: v, label: "uncommitted writes"}).mergeFile(notes.Prefix+file, base, current, ours)
 		}
 		if v.checkedOut {
-			err = v.replaceKeeping(notes.Prefix+file, current, merged)
+			err = v.replaceWithBackup(notes.Prefix+file, current, merged)
 		} else {
 			carried.Notes[file] = draftedNote{current.id, merged.id}
 			err = v.storeTexts(current, merged)

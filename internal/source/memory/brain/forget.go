@@ -32,7 +32,7 @@ func (b *Brain) Forget(ctx context.Context, name string) (forgotten Forgotten, e
 		return forgotten, err
 	}
 	forgotten.Folder = b.options.Folder
-	err = b.turn.do(ctx, func() error {
+	err = b.mutex.do(ctx, func() error {
 		return b.withStore(ctx, func(store *history.Store) error {
 			drafts, err := b.drafts()
 			for _, d := range drafts {
@@ -49,7 +49,7 @@ func (b *Brain) Forget(ctx context.Context, name string) (forgotten Forgotten, e
 				forgotten.Versions = tx.Forget(files)
 				return nil
 			})
-			b.known, b.store = known{}, nil
+			b.cache, b.store = cache{}, nil
 			return errors.Join(err, store.CloseCompacted())
 		})
 	})
@@ -64,7 +64,7 @@ func (b *Brain) Forget(ctx context.Context, name string) (forgotten Forgotten, e
 
 func (b *Brain) findRemains(ctx context.Context, files []string, forgotten *Forgotten) error {
 	for _, path := range pathsOf(files) {
-		if _, err := os.Lstat(b.repo.Locate(path)); err == nil {
+		if _, err := os.Lstat(b.repo.AbsPath(path)); err == nil {
 			forgotten.OnDisk = append(forgotten.OnDisk, path)
 		}
 	}
@@ -77,8 +77,8 @@ func (b *Brain) findRemains(ctx context.Context, files []string, forgotten *Forg
 			if err != nil {
 				return err
 			}
-			forgotten.Branches = listed(append(forgotten.Branches, strings.TrimPrefix(ref, "heads/")))
-			forgotten.Paths = listed(slices.AppendSeq(forgotten.Paths, maps.Keys(commit.Files)))
+			forgotten.Branches = sortedAndCapped(append(forgotten.Branches, strings.TrimPrefix(ref, "heads/")))
+			forgotten.Paths = sortedAndCapped(slices.AppendSeq(forgotten.Paths, maps.Keys(commit.Files)))
 		}
 	}
 	return err

@@ -8,11 +8,11 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
-// checkCanMove says why the branch must stay where it is for now, if there is a cause.
+// checkCanMove refuses to add a commit to the branch while the owner's own work with git depends on where it is.
 func (v *view) checkCanMove() error {
 	if v.checkedOut {
 		_, err := v.repo.Staged(v.ctx)
-		return cmp.Or(v.checkFinished(), err, v.checkOnBranch())
+		return cmp.Or(v.checkNoGitCommand(), err, v.checkOnBranch())
 	}
 	cause, err := v.repo.InUse(v.ctx, v.branch)
 	if cause != "" {
@@ -21,8 +21,8 @@ func (v *view) checkCanMove() error {
 	return err
 }
 
-func (v *view) checkFinished() error {
-	if command := v.repo.Unfinished(); command != "" {
+func (v *view) checkNoGitCommand() error {
+	if command := v.repo.UnfinishedCommand(); command != "" {
 		return failure.New(failure.Conflict, "a git %s is under way in the brain; finish or abort it first", command)
 	}
 	return v.tipErr

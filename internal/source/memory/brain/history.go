@@ -113,7 +113,7 @@ func (v *view) walkHistory(name string, visit func(Revision) bool) (err error) {
 	})
 }
 
-// log yields the branch's commits that changed some notes, or with nil any. Their Files hold only notes.
+// log yields the branch's commits that changed one of some notes, or any note if only is nil. Their Files hold only notes.
 func (v *view) log(only []string) iter.Seq2[gitrepo.Commit, error] {
 	paths := []string{notes.Prefix}
 	if only != nil {
@@ -195,7 +195,7 @@ func (b *Brain) Restore(ctx context.Context, caller *catalog.Caller, target Targ
 		current, err := v.note(wanted.file)
 		plan := edit{old: current, new: wanted}
 		if _, looked := a.base(v.branch, wanted.file); looked {
-			plan.known = &wanted
+			plan.nextBase = &wanted
 		}
 		return plan, err
 	})

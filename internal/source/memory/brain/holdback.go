@@ -27,8 +27,8 @@ func refusedByGit(cause error) string {
 	return fmt.Sprintf("%s: %.300s", gitRefuses, strings.TrimPrefix(cause.Error(), "git: "))
 }
 
-// keyIn says why a note must not leave this machine, if there is a cause.
-func (b *Brain) keyIn(n note) string {
+// secretReason describes the secret that a note's name or text holds. It is empty if there is none.
+func (b *Brain) secretReason(n note) string {
 	if n.exists() {
 		for _, text := range []string{n.file, n.text()} {
 			if kind, found := b.options.FindKey(text); found {
@@ -39,11 +39,12 @@ func (b *Brain) keyIn(n note) string {
 	return ""
 }
 
-// obstacleOnDisk says why a path in the folder of notes cannot be committed, if that is worth telling.
-func (b *Brain) obstacleOnDisk(path string) string {
+// reasonToHoldBack says why a path in the folder of notes cannot be committed. It is empty for a
+// note that can be, and for a file that nobody would take for a note.
+func (b *Brain) reasonToHoldBack(path string) string {
 	file, isNote := noteAt(path)
 	visible := notes.IsNote(strings.TrimSuffix(file, "/") + "/any.md")
-	if info, err := os.Lstat(b.repo.Locate(path)); err == nil && !info.Mode().IsRegular() && (isNote || visible) {
+	if info, err := os.Lstat(b.repo.AbsPath(path)); err == nil && !info.Mode().IsRegular() && (isNote || visible) {
 		return "is a link, a submodule or another repository"
 	}
 	if !isNote {
@@ -53,7 +54,7 @@ func (b *Brain) obstacleOnDisk(path string) string {
 	if err != nil {
 		return "cannot be read: " + err.Error()
 	}
-	return b.keyIn(n)
+	return b.secretReason(n)
 }
 
 type heldBackList struct {
@@ -61,7 +62,7 @@ type heldBackList struct {
 	Files   []HeldBack `json:"files"`
 }
 
-// holdBack records for the status what is now held back of some notes of the branch, or with nil of all.
+// holdBack saves, for the status, which of the notes in only are now held back. If only is nil, it covers the whole branch.
 func (v *view) holdBack(held []HeldBack, only []string) {
 	var list heldBackList
 	_ = v.readState(heldBackFile, &list) // a damaged list is replaced
@@ -82,7 +83,7 @@ func (b *Brain) heldBack(ctx context.Context) (held []HeldBack, err error) {
 	var list heldBackList
 	_ = b.readState(heldBackFile, &list) // the next commit replaces a damaged list
 	for _, h := range list.Files[:min(len(list.Files), maxListed)] {
-		v, err := b.load(ctx, h.Branch)
+		v, err := b.loadView(ctx, h.Branch)
 		if err != nil {
 			return nil, err
 		}
@@ -92,10 +93,10 @@ func (b *Brain) heldBack(ctx context.Context) (held []HeldBack, err error) {
 			continue
 		case h.Reason == gitIgnores || strings.HasPrefix(h.Reason, gitRefuses):
 		case v.checkedOut:
-			h.Reason = b.obstacleOnDisk(h.File)
+			h.Reason = b.reasonToHoldBack(h.File)
 		default:
 			n, _ := v.note(file)
-			h.Reason = b.keyIn(n)
+			h.Reason = b.secretReason(n)
 		}
 		if h.Reason != "" {
 			held = append(held, h)

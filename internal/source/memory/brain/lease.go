@@ -22,8 +22,8 @@ const (
 )
 
 const (
-	// A write trusts what it knows of the remote's lease for this long. So a new holder waits as
-	// long before it is told, and from then on no machine that reaches the remote accepts a write.
+	// A write trusts what it knows of the remote's lease for this long. Acquire therefore waits as long
+	// before it answers, and from then on no other machine that reaches the remote accepts a write.
 	leaseTrust = time.Second
 	// A write waits this long for the remote, and after a failure does not ask for offlinePause.
 	leaseCheckTimeout = 3 * time.Second
@@ -43,7 +43,7 @@ type storedLease struct {
 	Version int `json:"version"`
 	Lease
 	Home   string `json:"home"`
-	Caller string `json:"caller"` // a digest: an agent's id is not for others to see
+	Caller string `json:"caller"` // only a digest, because others could act as an agent whose id they know
 }
 
 func (b *Brain) holds(lease *Lease, caller *catalog.Caller) bool {
@@ -54,7 +54,7 @@ func (b *Brain) holds(lease *Lease, caller *catalog.Caller) bool {
 type savedLease struct {
 	storedLease
 	Taken  time.Time `json:"taken"`
-	Commit string    `json:"commit,omitzero"` // that the remote's ref holds
+	Commit string    `json:"commit,omitzero"` // the commit that the remote's ref holds
 }
 
 // lease returns the lease in force, if any, and the commit that the remote's ref holds.
@@ -119,14 +119,14 @@ func (b *Brain) checkLease(caller *catalog.Caller) error {
 	return err
 }
 
-// asWriter is like as, for work that the lock keeps out and that a sync should follow.
+// asWriter is like withAgent, for work that the lock keeps out and that a sync should follow.
 func (b *Brain) asWriter(ctx context.Context, caller *catalog.Caller, work func(*agent) error) error {
 	b.refreshLease(ctx)
-	return b.as(ctx, caller, func(a *agent) error {
+	return b.withAgent(ctx, caller, func(a *agent) error {
 		if err := b.checkLease(caller); err != nil {
 			return err
 		}
-		defer b.noteWrite()
+		defer b.recordWrite()
 		return work(a)
 	})
 }
@@ -137,14 +137,14 @@ func (b *Brain) refreshLease(ctx context.Context) {
 		return
 	}
 	asked, trust := wallClock(), leaseTrust
-	_ = b.turn.do(ctx, func() error {
+	_ = b.mutex.do(ctx, func() error {
 		if lease, _, _ := b.lease(); lease != nil && lease.home != b.options.HomeID {
 			asked, trust = wallClock(), 0 // it may have been released a moment ago
 		}
 		return nil
 	})
 	due := func() bool {
-		state := b.sharing.state()
+		state := b.syncer.state()
 		return !within(state.leaseSeen, time.Since(asked)+trust) && !within(state.unreachable, offlinePause)
 	}
 	if !due() {
@@ -152,21 +152,21 @@ func (b *Brain) refreshLease(ctx context.Context) {
 	}
 	brief, cancel := context.WithTimeout(ctx, leaseCheckTimeout)
 	defer cancel()
-	err := b.sharing.fetching.do(brief, func() error {
+	err := b.syncer.fetching.do(brief, func() error {
 		if !due() {
 			return nil
 		}
 		return b.fetch(brief, b.ownRemote(), false)
 	})
 	if err != nil && ctx.Err() == nil {
-		b.sharing.set(func(state *SyncState) { state.unreachable = wallClock() })
+		b.syncer.set(func(state *SyncState) { state.unreachable = wallClock() })
 	}
 }
 
 // LockStatus returns the lease in force, if any. If the remote cannot be reached, it is the last one known.
 func (b *Brain) LockStatus(ctx context.Context, caller *catalog.Caller) (lease *Lease, yours bool, err error) {
 	b.refreshLease(ctx)
-	err = b.turn.do(ctx, func() (err error) {
+	err = b.mutex.do(ctx, func() (err error) {
 		lease, _, err = b.lease()
 		return err
 	})
@@ -198,7 +198,7 @@ func (b *Brain) Acquire(ctx context.Context, caller *catalog.Caller, agentID str
 // Release gives the lock up, if the caller holds it or force is set. An empty agentID matches any.
 // It returns the lease that is still in force.
 func (b *Brain) Release(ctx context.Context, caller *catalog.Caller, agentID string, force bool) (lease *Lease, released bool, err error) {
-	if _, yours, _ := b.LockStatus(ctx, caller); yours && b.sharing.state().Auto {
+	if _, yours, _ := b.LockStatus(ctx, caller); yours && b.syncer.state().Auto {
 		_, _ = b.sync(ctx, b.ownRemote(), true) // so that the next holder starts from this one's work
 	}
 	return b.swapLease(ctx, func(current *Lease) (*Lease, bool) {
@@ -224,8 +224,8 @@ func (b *Brain) swapLease(ctx context.Context, decide func(current *Lease) (next
 		return nil
 	}
 	if b.options.Remote == "" {
-		err = b.turn.do(ctx, func() error {
-			return b.exclusively(ctx, func() error {
+		err = b.mutex.do(ctx, func() error {
+			return b.withProcessLock(ctx, func() error {
 				if err := plan(); err != nil || !swapped {
 					return err
 				}
@@ -234,7 +234,7 @@ func (b *Brain) swapLease(ctx context.Context, decide func(current *Lease) (next
 		})
 		return inForce, swapped && err == nil, err
 	}
-	err = b.sharing.fetching.do(ctx, func() (err error) {
+	err = b.syncer.fetching.do(ctx, func() (err error) {
 		for range pushAttempts {
 			if err := b.fetch(ctx, b.ownRemote(), false); err != nil {
 				return err
@@ -259,7 +259,7 @@ func (b *Brain) pushLease(ctx context.Context, oldCommit, message string) (err e
 		}
 	}
 	if _, err := b.repo.Push(ctx, b.options.Remote, update); err != nil {
-		return unreachable(err)
+		return syncFailure(err)
 	}
 	return b.saveLease(update.New, message, wallClock())
 }

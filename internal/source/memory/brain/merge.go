@@ -9,7 +9,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 )
 
-// No answer lists more paths.
+// maxListed is how many paths an answer lists at most.
 const maxListed = 50
 
 // A refused merge shows this many clashes, and this much of each side.
@@ -18,8 +18,8 @@ const (
 	maxClashBytes = 600
 )
 
-// A disagreement is what two branches made of the same lines.
-type disagreement struct {
+// conflictingLines shows what two branches made of the same lines.
+type conflictingLines struct {
 	File   string `json:"file"`
 	Into   string `json:"into"`
 	Branch string `json:"branch"`
@@ -38,11 +38,11 @@ type Outcome struct {
 
 func (o *Outcome) add(other Outcome) {
 	o.Changed += other.Changed
-	o.Replaced = listed(append(o.Replaced, other.Replaced...))
-	o.Conflicts, o.Skipped = listed(append(o.Conflicts, other.Conflicts...)), listed(append(o.Skipped, other.Skipped...))
+	o.Replaced = sortedAndCapped(append(o.Replaced, other.Replaced...))
+	o.Conflicts, o.Skipped = sortedAndCapped(append(o.Conflicts, other.Conflicts...)), sortedAndCapped(append(o.Skipped, other.Skipped...))
 }
 
-func listed(paths []string) []string {
+func sortedAndCapped(paths []string) []string {
 	slices.Sort(paths)
 	paths = slices.Compact(paths)
 	return paths[:min(len(paths), maxListed)]
@@ -85,10 +85,10 @@ func (b *Brain) Merge(ctx context.Context, caller *catalog.Caller, name, intoNam
 			merged.HeldBack = append(merged.HeldBack, committed.HeldBack...)
 			return err
 		}
-		if err := b.change(ctx, from, func(v *view) error { err := commit(v); theirs = v.tip; return err }); err != nil {
+		if err := b.changeBranch(ctx, from, func(v *view) error { err := commit(v); theirs = v.tip; return err }); err != nil {
 			return err
 		}
-		return b.change(ctx, into, func(v *view) error {
+		return b.changeBranch(ctx, into, func(v *view) error {
 			if err := commit(v); err != nil {
 				return err
 			}
@@ -105,13 +105,13 @@ func (b *Brain) Merge(ctx context.Context, caller *catalog.Caller, name, intoNam
 // deletion, and clashing lines are both kept, marked.
 type merge struct {
 	*view
-	label         string // of the other side
+	label         string // names the other side in conflict marks and messages
 	author        string
 	refuseClashes bool
 	rewritten     bool // the other side is the branch's own history, rewritten
 
 	outcome Outcome
-	clashes []disagreement // the first that were met
+	clashes []conflictingLines // the first that were met
 }
 
 // join merges a commit into the branch. Like git, it joins unrelated histories only if told to.
@@ -170,16 +170,16 @@ func (m *merge) checkClashes() error {
 		return nil
 	}
 	return failure.New(failure.Conflict, "Conflict: %s and %s changed the same lines, and nothing was merged", m.label, m.branch).
-		WithEvidence(map[string]any{"files": listed(m.outcome.Conflicts), "clashes": m.clashes}).
+		WithEvidence(map[string]any{"files": sortedAndCapped(m.outcome.Conflicts), "clashes": m.clashes}).
 		WithNext("Each clash shows the lines on %s (into) and on %s (branch). Write the same lines on both and repeat, or repeat with keep_both and then edit the marked lines.", m.branch, m.label)
 }
 
-// moveTo points the branch at a commit. The files change before the branch does: after a crash
-// between the two they are early copies, where the other order would make them look undone by hand.
+// moveTo points the branch at a commit. The files change before the branch does. In the other order, a crash
+// between the two would leave old files that look like edits, and the next commit would undo the merge.
 func (m *merge) moveTo(commit string) error {
 	changes, err := m.repo.Diff(m.ctx, m.tip, commit)
 	if err == nil && m.rewritten {
-		err = m.keepDropped(changes)
+		err = m.backUpDropped(changes)
 	}
 	if err == nil && m.checkedOut {
 		err = m.checkOut(changes)
@@ -192,5 +192,5 @@ func (m *merge) moveTo(commit string) error {
 	}
 	m.tip = commit
 	m.outcome.add(Outcome{Changed: len(changes)})
-	return m.carryDraftOver(m)
+	return m.rebaseDraft(m)
 }

@@ -81,7 +81,7 @@ func (m *merge) contentsOf(path string, entries ...gitrepo.Entry) (sides []note,
 		return nil, false, nil
 	}
 	sides = make([]note, len(entries))
-	refused, err := gitrepo.Refusals([]string{path}, func([]string) error {
+	refused, err := gitrepo.RefusedItems([]string{path}, func([]string) error {
 		for i, entry := range entries {
 			contents, err := m.repo.Contents(m.ctx, map[string]gitrepo.Entry{path: entry})
 			if err != nil {
@@ -116,7 +116,7 @@ func (m *merge) mergeFile(path string, base, ours, theirs note) note {
 	report := func(into, branch string) {
 		if len(m.clashes) < maxClashes {
 			name := notes.Name(strings.TrimPrefix(path, notes.Prefix))
-			m.clashes = append(m.clashes, disagreement{name, display.Shorten(into, maxClashBytes), display.Shorten(branch, maxClashBytes)})
+			m.clashes = append(m.clashes, conflictingLines{name, display.Shorten(into, maxClashBytes), display.Shorten(branch, maxClashBytes)})
 		}
 	}
 	text, clashed := textmerge.MergeReporting(baseText, textmerge.Side{Label: m.branch, Text: ourText}, textmerge.Side{Label: m.label, Text: theirs.text()}, report)
@@ -129,7 +129,7 @@ func (m *merge) mergeFile(path string, base, ours, theirs note) note {
 	return newNote(ours.file, []byte(text))
 }
 
-// isText takes any file that is named like a note, and as git does any other without a NUL, up to the size of a note.
+// isText reports whether a file can be merged by lines. It must be no larger than a note, and be named like one or hold no NUL.
 func isText(path string, n note) bool {
 	return len(n.content) <= notes.MaxBytes && (notes.HasExtension(path) || !slices.Contains(n.content, 0))
 }

@@ -24,25 +24,25 @@ import (
 const (
 	oldHistoryRef = "refs/vantage/history"
 	oldDraftRefs  = "refs/vantage/drafts/"
-	// oldMark is a file that those versions made in every brain.
-	oldMark = "lock-text"
+	// oldMarker is a file that those versions made in every brain.
+	oldMarker = "lock-text"
 )
 
 // migrate copies what an earlier version stored. It removes the mark last, and can be repeated after a crash.
 func (b *Brain) migrate(ctx context.Context) error {
-	if _, err := os.Stat(b.repo.Private(oldMark)); err != nil {
+	if _, err := os.Stat(b.repo.StatePath(oldMarker)); err != nil {
 		return nil
 	}
 	m := migration{b, b.repo.Objects()}
 	defer m.objects.Close()
-	err := b.exclusively(ctx, func() error {
+	err := b.withProcessLock(ctx, func() error {
 		if err := b.updateHistory(ctx, m.copyAll); err != nil {
 			return err
 		}
-		return b.removeState(oldMark)
+		return b.removeState(oldMarker)
 	})
 	if err != nil {
-		return fmt.Errorf("cannot take over the history that an earlier version stored (%w); mend the repository, or delete %s to go on without that history", err, b.repo.Private(oldMark))
+		return fmt.Errorf("cannot take over the history that an earlier version stored (%w); mend the repository, or delete %s to go on without that history", err, b.repo.StatePath(oldMarker))
 	}
 	if err := errors.Join(b.removeOldRefs(ctx), b.showHiddenFiles(ctx)); err != nil && !errors.Is(err, gitrepo.ErrNoGit) {
 		b.options.Log.Warn("cannot clear away what an earlier version left in the brain", "error", err)

@@ -65,7 +65,7 @@ func namesOf(files []string) (names []string) {
 	return names
 }
 
-// checkPlace refuses a new note that not every clone could hold beside the others.
+// checkPlace refuses a new note whose path collides with another, here or on a system that ignores case.
 func (v *view) checkPlace(n note) error {
 	if v.checkedOut {
 		// Where the file system ignores case, a note is also found under a wrong spelling.

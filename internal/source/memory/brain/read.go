@@ -18,7 +18,7 @@ const maxReadBytes = 256 << 20
 // A Note is what a read returns for a name.
 type Note struct{ Name, Extension, Text string }
 
-// Read returns the named notes that exist, or with nil names all of the top level. The caller's
+// Read returns the named notes that exist, or all notes outside folders if names is nil. The caller's
 // later writes to them are merged with what others write meanwhile.
 func (b *Brain) Read(ctx context.Context, caller *catalog.Caller, names []string) (found []Note, err error) {
 	err = b.asReader(ctx, caller, func(v *view, a *agent) error {
@@ -28,7 +28,7 @@ func (b *Brain) Read(ctx context.Context, caller *catalog.Caller, names []string
 				return err
 			}
 		}
-		v.loadAhead(names)
+		v.preload(names)
 		var seen []note
 		total, done := 0, make(map[string]bool, len(names))
 		for _, name := range names {
@@ -37,7 +37,7 @@ func (b *Brain) Read(ctx context.Context, caller *catalog.Caller, names []string
 			}
 			done[name] = true
 			n, err := find(name, v.note)
-			if all && isRefusal(err) {
+			if all && isNoteError(err) {
 				continue // one odd file must not hide the rest
 			}
 			if err = cmp.Or(err, ctx.Err()); err != nil {
@@ -51,7 +51,7 @@ func (b *Brain) Read(ctx context.Context, caller *catalog.Caller, names []string
 			}
 		}
 		if all {
-			v.forgetTopLevel(a, seen)
+			v.markTopLevelRead(a, seen)
 		}
 		v.markRead(a, seen...)
 		return nil
@@ -80,8 +80,8 @@ func (b *Brain) Has(ctx context.Context, caller *catalog.Caller, name string) (e
 	return exists, err
 }
 
-// isRefusal tells what is wrong with one note from what is wrong with the disk.
-func isRefusal(err error) bool {
+// isNoteError reports whether an error is about one note, such as its size, and not about the disk or git.
+func isNoteError(err error) bool {
 	_, ok := errors.AsType[*failure.Error](err)
 	return ok
 }
@@ -97,8 +97,8 @@ func (v *view) topLevelNames() ([]string, error) {
 	return names, err
 }
 
-// forgetTopLevel records that the agent has seen that there are no other notes than these.
-func (v *view) forgetTopLevel(a *agent, present []note) {
+// markTopLevelRead records that the agent has seen that there are no other notes than these.
+func (v *view) markTopLevelRead(a *agent, present []note) {
 	files := make(map[string]bool, len(present))
 	for _, n := range present {
 		files[n.file] = true
@@ -109,7 +109,7 @@ func (v *view) forgetTopLevel(a *agent, present []note) {
 		}
 	}
 	a.setRead(v.branch, everyNote, "")
-	a.shared.add(readKey{v.branch, everyNote}, "")
+	a.anonymous.add(readKey{v.branch, everyNote}, "")
 }
 
 // markRead makes notes the base of the agent's next writes. A later merge needs their text, so
@@ -117,11 +117,11 @@ func (v *view) forgetTopLevel(a *agent, present []note) {
 func (v *view) markRead(a *agent, seen ...note) {
 	var unstored []note
 	for _, n := range seen {
-		if n.exists() && !a.hasRead(v.branch, n.file, n.id) && !v.known.stored[n.id] && !v.wasCommitted(n) {
+		if n.exists() && !a.hasRead(v.branch, n.file, n.id) && !v.cache.stored[n.id] && !v.wasCommitted(n) {
 			unstored = append(unstored, n)
 		}
 		a.setRead(v.branch, n.file, n.id)
-		a.shared.add(readKey{v.branch, n.file}, n.id)
+		a.anonymous.add(readKey{v.branch, n.file}, n.id)
 	}
 	if len(unstored) == 0 {
 		return
@@ -152,7 +152,7 @@ func (b *Brain) Overview(ctx context.Context, caller *catalog.Caller, limit int)
 		if err != nil {
 			return err
 		}
-		overview = Overview{Branch: v.branch, Notes: len(files), Sync: b.sharing.state(), CommitError: b.commitError}
+		overview = Overview{Branch: v.branch, Notes: len(files), Sync: b.syncer.state(), CommitError: b.commitError}
 		slices.SortStableFunc(files, func(first, second string) int { return cmp.Compare(b.notes.Modified(second), b.notes.Modified(first)) })
 		overview.Titles = namesOf(files[:min(len(files), limit)])
 		if overview.HeldBack, err = b.heldBack(ctx); err != nil {

@@ -12,63 +12,63 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
-// pastRefs holds a remotePast for each remote.
-const pastRefs = "refs/vantage/remotes/"
+// remoteHistoryRefs holds a remoteHistory for each remote.
+const remoteHistoryRefs = "refs/vantage/remotes/"
 
-// A remotePast is what a remote is known to have had. It tells history that someone has rewritten
+// A remoteHistory is what a remote is known to have had. It tells history that someone has rewritten
 // there, perhaps to remove a key, from commits that were made here and have yet to be pushed.
-type remotePast struct {
+type remoteHistory struct {
 	prefix  string
 	merged  map[string]string // each branch's last commit there that was merged or pushed
 	dropped []string          // commits whose history was rewritten, until no branch here needs carrying over
 }
 
-func (p remotePast) mergedRef(branch string) string {
+func (p remoteHistory) mergedRef(branch string) string {
 	return p.prefix + "merged/" + url.PathEscape(branch)
 }
-func (p remotePast) droppedRef(commit string) string { return p.prefix + "dropped/" + commit }
+func (p remoteHistory) droppedRef(commit string) string { return p.prefix + "dropped/" + commit }
 
-// loadPast takes the remote's branches as they were mirrored before the fetch.
-func (r *round) loadPast(before map[string]string) error {
+// loadRemoteHistory reads what the remote is known to have had. before holds its branches as they were mirrored before the fetch.
+func (r *syncRound) loadRemoteHistory(before map[string]string) error {
 	address := r.remote.address
 	if !r.remote.own {
 		address, _ = r.Origin(r.ctx)
 	}
 	own := Digest(gitrepo.Redact(address)) + "/"
-	r.past = remotePast{prefix: pastRefs + own, merged: map[string]string{}}
-	refs, err := r.repo.Refs(r.ctx, pastRefs)
+	r.seen = remoteHistory{prefix: remoteHistoryRefs + own, merged: map[string]string{}}
+	refs, err := r.repo.Refs(r.ctx, remoteHistoryRefs)
 	for name, commit := range refs {
 		if escaped, ok := strings.CutPrefix(name, own+"merged/"); ok {
 			branch, _ := url.PathUnescape(escaped)
-			r.past.merged[branch] = commit
+			r.seen.merged[branch] = commit
 		} else if strings.HasPrefix(name, own+"dropped/") {
-			r.past.dropped = append(r.past.dropped, commit)
+			r.seen.dropped = append(r.seen.dropped, commit)
 		}
 	}
 	if err != nil || len(refs) > 0 {
 		return err
 	}
-	// Before the first sync the mirror stands in. It may be of another remote, so it counts only where the two are related.
+	// Before the first sync there is only the mirror. It may be of another remote, so it counts only where the two are related.
 	first := map[string]string{}
 	for branch, commit := range before {
 		if bases, err := r.repo.MergeBases(r.ctx, commit, r.fetched[branch]); err != nil {
 			return err
 		} else if len(bases) > 0 {
-			r.past.merged[branch], first[r.past.mergedRef(branch)] = commit, commit
+			r.seen.merged[branch], first[r.seen.mergedRef(branch)] = commit, commit
 		}
 	}
 	return r.repo.SetRefs(r.ctx, first)
 }
 
 // followRewrites takes out of a branch the commits that the remote once had and has dropped.
-func (r *round) followRewrites(m *merge) error {
+func (r *syncRound) followRewrites(m *merge) error {
 	theirs := r.fetched[m.branch]
-	if merged := r.past.merged[m.branch]; theirs != "" && theirs != merged {
+	if merged := r.seen.merged[m.branch]; theirs != "" && theirs != merged {
 		base, err := r.lastDropped(m.tip, merged, theirs)
 		if base != "" {
-			r.past.dropped = append(r.past.dropped, base)
-			if err = r.repo.SetRefs(r.ctx, map[string]string{r.past.droppedRef(base): base}); err == nil {
-				err = m.carryOnto(base, theirs)
+			r.seen.dropped = append(r.seen.dropped, base)
+			if err = r.repo.SetRefs(r.ctx, map[string]string{r.seen.droppedRef(base): base}); err == nil {
+				err = m.rebaseOnto(base, theirs)
 			}
 		}
 		if err != nil {
@@ -77,10 +77,10 @@ func (r *round) followRewrites(m *merge) error {
 	}
 	// A branch that was made from dropped commits would bring them back too.
 	onto := cmp.Or(theirs, r.fetched[r.trunk(r.ctx)])
-	for _, dropped := range r.past.dropped {
+	for _, dropped := range r.seen.dropped {
 		base, err := r.lastDropped(m.tip, dropped, slices.Collect(maps.Values(r.fetched))...)
 		if base != "" && onto != "" {
-			err = m.carryOnto(base, onto)
+			err = m.rebaseOnto(base, onto)
 		}
 		if err != nil {
 			return err
@@ -90,7 +90,7 @@ func (r *round) followRewrites(m *merge) error {
 }
 
 // lastDropped returns the last commit that ours shares with former, unless it is still in one of current.
-func (r *round) lastDropped(ours, former string, current ...string) (string, error) {
+func (r *syncRound) lastDropped(ours, former string, current ...string) (string, error) {
 	shared, err := r.repo.MergeBases(r.ctx, ours, former)
 	if err != nil || len(shared) == 0 {
 		return "", err
@@ -101,16 +101,16 @@ func (r *round) lastDropped(ours, former string, current ...string) (string, err
 	return shared[0], nil
 }
 
-func (r *round) forgetDropped() error {
+func (r *syncRound) forgetDropped() error {
 	refs := map[string]string{}
-	for _, commit := range r.past.dropped {
-		refs[r.past.droppedRef(commit)] = ""
+	for _, commit := range r.seen.dropped {
+		refs[r.seen.droppedRef(commit)] = ""
 	}
 	return r.repo.SetRefs(r.ctx, refs)
 }
 
-// carryOnto makes the branch the commit onto, plus one commit with what has changed here since base.
-func (m *merge) carryOnto(base, onto string) error {
+// rebaseOnto makes the branch the commit onto, plus one commit with what has changed here since base.
+func (m *merge) rebaseOnto(base, onto string) error {
 	if err := m.checkCanMove(); err != nil {
 		return err
 	}
@@ -135,15 +135,15 @@ func (m *merge) carryOnto(base, onto string) error {
 	return m.moveTo(onto)
 }
 
-// keepDropped puts the notes that a rewrite changes into the private history, since no commit will hold them.
-func (m *merge) keepDropped(changes []gitrepo.Change) error {
+// backUpDropped puts the notes that a rewrite changes into the private history, since no commit will hold them.
+func (m *merge) backUpDropped(changes []gitrepo.Change) error {
 	var files []string
 	for _, change := range changes {
 		if file, ok := noteAt(change.Path); ok && change.Old.IsFile() {
 			files = append(files, file)
 		}
 	}
-	if err := m.loadCommitted(m.tip, files); err != nil && !isRefusal(err) {
+	if err := m.loadCommitted(m.tip, files); err != nil && !isNoteError(err) {
 		return err
 	}
 	return m.updateHistory(m.ctx, func(tx *history.Tx) error {
@@ -152,7 +152,7 @@ func (m *merge) keepDropped(changes []gitrepo.Change) error {
 			if err == nil {
 				subject := "Keep " + notes.Name(file) + " as it was before the remote was rewritten"
 				tx.Add(history.Record{Branch: m.branch, Base: m.tip, File: file, Text: n.id, Subject: subject}, n.content)
-			} else if !isRefusal(err) {
+			} else if !isNoteError(err) {
 				return err
 			}
 		}

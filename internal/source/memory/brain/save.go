@@ -8,8 +8,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
-// carryOut does a planned write. The old text is in history before the new takes its place.
-func (v *view) carryOut(a *agent, plan edit, verb string, commit bool) (written Written, err error) {
+// applyEdit does a planned write. The old text is in history before the new takes its place.
+func (v *view) applyEdit(a *agent, plan edit, verb string, commit bool) (written Written, err error) {
 	file, subject := plan.new.file, verb+" "+notes.Name(plan.new.file)
 	written = Written{File: notes.Prefix + file, Branch: v.branch, Merged: plan.merged}
 	if len(plan.new.content) > notes.MaxBytes {
@@ -21,10 +21,10 @@ func (v *view) carryOut(a *agent, plan edit, verb string, commit bool) (written 
 	changed := plan.old.id != plan.new.id
 	record := func() error {
 		return v.updateHistory(v.ctx, func(tx *history.Tx) error {
-			if plan.known != nil && plan.known.id != plan.new.id {
-				tx.AddText(file, plan.known.id, plan.known.content)
+			if plan.nextBase != nil && plan.nextBase.id != plan.new.id {
+				tx.AddText(file, plan.nextBase.id, plan.nextBase.content)
 			}
-			if written.Revision = short(v.keep(tx, plan.old)); changed {
+			if written.Revision = short(v.ensureRevision(tx, plan.old)); changed {
 				r := history.Record{Branch: v.branch, Base: v.tip, File: file, Text: plan.new.id, Subject: subject, Author: a.author, Agent: a.digest, ToCommit: commit}
 				written.Replaced, written.Revision = written.Revision, short(tx.Add(r, plan.new.content))
 			}
@@ -39,10 +39,10 @@ func (v *view) carryOut(a *agent, plan edit, verb string, commit bool) (written 
 	if err != nil {
 		return written, err
 	}
-	v.known.noteStored(plan.new)
+	v.cache.markStored(plan.new)
 
 	// The note is written, so from here on nothing makes the call fail.
-	if reason := v.keyIn(plan.new); reason != "" {
+	if reason := v.secretReason(plan.new); reason != "" {
 		written.HeldBack = fmt.Sprintf("The note %s, so it stays on this machine and out of commits. Write it without that to share it.", reason)
 		v.holdBack([]HeldBack{{written.File, v.branch, reason}}, []string{file})
 	}
@@ -54,13 +54,13 @@ func (v *view) carryOut(a *agent, plan edit, verb string, commit bool) (written 
 		}
 	}
 	if !written.Committed {
-		v.awaitCommit(readKey{v.branch, file}, agentWrite{a.digest, a.author, plan.new.id, time.Now()})
+		v.markUncommitted(readKey{v.branch, file}, agentWrite{a.digest, a.author, plan.new.id, time.Now()})
 	}
 	return written, nil
 }
 
-// keep returns a revision that holds a note as it is now, and records one if there is none.
-func (v *view) keep(tx *history.Tx, n note) string {
+// ensureRevision returns a revision that holds a note as it is now, and records one if there is none.
+func (v *view) ensureRevision(tx *history.Tx, n note) string {
 	if !n.exists() {
 		return ""
 	}
@@ -71,8 +71,8 @@ func (v *view) keep(tx *history.Tx, n note) string {
 	return tx.Add(history.Record{Branch: v.branch, Base: v.tip, File: n.file, Text: n.id, Subject: subject, InGit: v.wasCommitted(n)}, n.content)
 }
 
-// replaceKeeping replaces a file of the working tree. If it is a note, its text goes into history first.
-func (v *view) replaceKeeping(path string, current, next note) error {
+// replaceWithBackup replaces a file of the working tree. If it is a note, its text goes into history first.
+func (v *view) replaceWithBackup(path string, current, next note) error {
 	if current.id == next.id {
 		return nil
 	}
@@ -81,6 +81,6 @@ func (v *view) replaceKeeping(path string, current, next note) error {
 		if current.file, isNote = noteAt(path); !isNote {
 			return nil
 		}
-		return v.updateHistory(v.ctx, func(tx *history.Tx) error { v.keep(tx, current); return nil })
+		return v.updateHistory(v.ctx, func(tx *history.Tx) error { v.ensureRevision(tx, current); return nil })
 	})
 }

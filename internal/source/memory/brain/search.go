@@ -13,13 +13,13 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/passages"
 )
 
-// A finder keeps one index for all branches: the notes on disk, and beside them the versions in
+// A searchIndex serves all branches. It holds the notes on disk, and beside them the versions in
 // which other branches differ.
-type finder struct {
-	index  *passages.Index
-	onDisk map[string]*passages.Note
-	ids    map[string]history.ID // of the notes on disk
-	others map[version]*passages.Note
+type searchIndex struct {
+	index         *passages.Index
+	onDisk        map[string]*passages.Note
+	ids           map[string]history.ID // of the notes on disk
+	otherVersions map[version]*passages.Note
 }
 
 type version struct {
@@ -52,14 +52,14 @@ func (b *Brain) Search(ctx context.Context, caller *catalog.Caller, query string
 			if own, differs := differing[n.File]; differs {
 				return own == n
 			}
-			return b.finder.onDisk[n.File] == n
+			return b.searchIndex.onDisk[n.File] == n
 		}
-		if len(differing)+len(b.finder.others) == 0 {
+		if len(differing)+len(b.searchIndex.otherVersions) == 0 {
 			keep = nil
 		}
-		for _, hit := range b.finder.index.Search(query, limit, keep) {
+		for _, hit := range b.searchIndex.index.Search(query, limit, keep) {
 			n, err := v.note(hit.File)
-			if err != nil && !isRefusal(err) {
+			if err != nil && !isNoteError(err) {
 				return err
 			}
 			if n.exists() {
@@ -83,13 +83,13 @@ func (v *view) nameOf(file string) string {
 
 func (b *Brain) indexFiles(ctx context.Context) error {
 	b.notes.Refresh(false)
-	if b.finder == nil {
-		b.finder = &finder{passages.NewIndex(), map[string]*passages.Note{}, map[string]history.ID{}, map[version]*passages.Note{}}
+	if b.searchIndex == nil {
+		b.searchIndex = &searchIndex{passages.NewIndex(), map[string]*passages.Note{}, map[string]history.ID{}, map[version]*passages.Note{}}
 	}
-	f := b.finder
+	f := b.searchIndex
 	for _, file := range slices.Sorted(maps.Keys(b.notes.Changed)) {
 		n, err := b.noteOnDisk(file)
-		if err != nil && !isRefusal(err) || ctx.Err() != nil {
+		if err != nil && !isNoteError(err) || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
 		f.index.Remove(f.onDisk[file])
@@ -111,7 +111,7 @@ func (v *view) indexDifferences() (map[string]*passages.Note, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, differing := v.finder, map[string]*passages.Note{}
+	f, differing := v.searchIndex, map[string]*passages.Note{}
 	for file := range f.ids {
 		if !entries[file].IsFile() {
 			differing[file] = nil
@@ -120,29 +120,29 @@ func (v *view) indexDifferences() (map[string]*passages.Note, error) {
 	var unindexed []string
 	for file, entry := range entries {
 		if entry.ID != string(f.ids[file]) && entry.IsFile() && notes.IsNote(file) {
-			if differing[file] = f.others[version{file, entry.ID}]; differing[file] == nil {
+			if differing[file] = f.otherVersions[version{file, entry.ID}]; differing[file] == nil {
 				unindexed = append(unindexed, file)
 			}
 		}
 	}
-	for files := range slices.Chunk(unindexed, notesAtOnce) {
+	for files := range slices.Chunk(unindexed, notesPerBatch) {
 		if err := v.loadCommitted(v.tip, files); err != nil {
 			return nil, err
 		}
 		for _, file := range files {
 			n, err := v.note(file)
-			if err != nil && !isRefusal(err) {
+			if err != nil && !isNoteError(err) {
 				return nil, err
 			}
 			differing[file] = f.index.Add(file, notes.Name(file), n.text())
-			f.others[version{file, entries[file].ID}] = differing[file]
+			f.otherVersions[version{file, entries[file].ID}] = differing[file]
 		}
 	}
-	if len(f.others) > len(differing)+spareVersions {
-		for key, n := range f.others {
+	if len(f.otherVersions) > len(differing)+spareVersions {
+		for key, n := range f.otherVersions {
 			if differing[key.file] != n {
 				f.index.Remove(n)
-				delete(f.others, key)
+				delete(f.otherVersions, key)
 			}
 		}
 	}

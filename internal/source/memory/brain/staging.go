@@ -9,7 +9,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
-// A commit is being made.
+// A commit holds the state of one commit while it is being made.
 type commit struct {
 	*view
 	only            []string
@@ -25,7 +25,7 @@ func (c *commit) hold(path, reason string) { c.held = append(c.held, HeldBack{pa
 
 // fromDisk stages the changed notes of the working tree and commits them. What the owner has staged elsewhere stays staged.
 func (c *commit) fromDisk() error {
-	if err := c.checkFinished(); err != nil {
+	if err := c.checkNoGitCommand(); err != nil {
 		return err
 	}
 	paths, err := c.editsToCommit()
@@ -36,7 +36,7 @@ func (c *commit) fromDisk() error {
 	if err := c.checkCanMove(); err != nil {
 		return err
 	}
-	refused, err := gitrepo.Refusals(slices.Sorted(maps.Keys(paths)), func(paths []string) error { return c.repo.Stage(c.ctx, paths) })
+	refused, err := gitrepo.RefusedItems(slices.Sorted(maps.Keys(paths)), func(paths []string) error { return c.repo.Stage(c.ctx, paths) })
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (c *commit) editsToCommit() (map[string]bool, error) {
 		if c.only != nil && !wanted[path] || unwritten[path] {
 			return true
 		}
-		reason := c.obstacleOnDisk(path)
+		reason := c.reasonToHoldBack(path)
 		if reason != "" {
 			c.hold(path, reason)
 		}
@@ -76,11 +76,11 @@ func (c *commit) editsToCommit() (map[string]bool, error) {
 	return paths, cmp.Or(statusErr, err)
 }
 
-// asPlainGit commits one note of the working tree in as few runs of git as a person needs. It reports false if
+// tryOneNote commits one note of the working tree in as few runs of git as a person needs. It reports false if
 // anything is out of the ordinary, and fromDisk then finds out what. Git applies its ignore rules and filters either way.
-func (c *commit) asPlainGit() bool {
+func (c *commit) tryOneNote() bool {
 	path := notes.Prefix + c.only[0]
-	if cmp.Or(c.checkFinished(), c.checkOnBranch()) != nil || c.obstacleOnDisk(path) != "" {
+	if cmp.Or(c.checkNoGitCommand(), c.checkOnBranch()) != nil || c.reasonToHoldBack(path) != "" {
 		return false
 	}
 	if staged, err := c.repo.Staged(c.ctx); err != nil || len(staged) > 0 {
@@ -107,7 +107,7 @@ func (c *commit) fromDraft() error {
 		}
 		change := gitrepo.Change{Path: notes.Prefix + file, Old: entries[file]}
 		n, err := c.note(file)
-		reason := c.keyIn(n)
+		reason := c.secretReason(n)
 		if err == nil && reason == "" && n.exists() {
 			change.New.Mode = cmp.Or(change.Old.Mode, gitrepo.FileMode)
 			change.New.ID, reason, err = c.addBlob(change, n.content)
@@ -134,7 +134,7 @@ func (c *commit) fromDraft() error {
 
 // addBlob stores a note as git add would, or says why git would not.
 func (c *commit) addBlob(change gitrepo.Change, content []byte) (id, reason string, err error) {
-	refused, err := gitrepo.Refusals([]string{change.Path}, func([]string) (err error) {
+	refused, err := gitrepo.RefusedItems([]string{change.Path}, func([]string) (err error) {
 		if change.Old.ID == "" {
 			if ignored, err := c.repo.Ignores(c.ctx, change.Path); err != nil || ignored {
 				reason = gitIgnores

@@ -17,20 +17,20 @@ const (
 	heldBackFile  = "held-back.json"
 	unwrittenFile = "unwritten.json"
 	// These exist while writes await a commit or a push, so that a later process finishes that.
-	uncommittedMark = "uncommitted"
-	unpushedMark    = "unpushed"
+	uncommittedMarker = "uncommitted"
+	unpushedMarker    = "unpushed"
 )
 
 // readState leaves into as it is if there is no such file.
 func (b *Brain) readState(name string, into any) error {
-	if err := home.ReadJSON(b.repo.Private(name), 1, into); !errors.Is(err, fs.ErrNotExist) {
+	if err := home.ReadJSON(b.repo.StatePath(name), 1, into); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
 func (b *Brain) writeState(name string, state any) error {
-	path := b.repo.Private(name)
+	path := b.repo.StatePath(name)
 	if err := home.WriteJSON(path, state); err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (b *Brain) writeState(name string, state any) error {
 }
 
 func (b *Brain) removeState(name string) error {
-	if err := os.Remove(b.repo.Private(name)); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(b.repo.StatePath(name)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

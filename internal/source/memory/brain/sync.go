@@ -65,7 +65,7 @@ func (b *Brain) Sync(ctx context.Context, caller *catalog.Caller, push, originAl
 	}
 	if push {
 		b.refreshLease(ctx)
-		if err := b.turn.do(ctx, func() error { return b.checkLease(caller) }); err != nil {
+		if err := b.mutex.do(ctx, func() error { return b.checkLease(caller) }); err != nil {
 			return Synced{}, err
 		}
 	}
@@ -73,14 +73,14 @@ func (b *Brain) Sync(ctx context.Context, caller *catalog.Caller, push, originAl
 }
 
 func (b *Brain) sync(ctx context.Context, with remote, push bool) (synced Synced, err error) {
-	err = b.sharing.syncing.do(ctx, func() (err error) {
-		writes := b.sharing.state().writes
+	err = b.syncer.syncing.do(ctx, func() (err error) {
+		writes := b.syncer.state().writes
 		for range pushAttempts {
-			if err = b.syncOnce(ctx, with, push, &synced); !errors.Is(err, errOvertaken) {
+			if err = b.syncOnce(ctx, with, push, &synced); !errors.Is(err, errPushRejected) {
 				break
 			}
 		}
-		b.sharing.set(func(state *SyncState) {
+		b.syncer.set(func(state *SyncState) {
 			if state.Error, state.Skipped = "", synced.Skipped; err != nil {
 				state.Error = err.Error()
 				return
@@ -91,7 +91,7 @@ func (b *Brain) sync(ctx context.Context, with remote, push bool) (synced Synced
 			}
 			if push && state.writes == writes {
 				state.Unpushed = false
-				os.Remove(b.repo.Private(unpushedMark))
+				os.Remove(b.repo.StatePath(unpushedMarker))
 			}
 		})
 		return err
@@ -99,20 +99,20 @@ func (b *Brain) sync(ctx context.Context, with remote, push bool) (synced Synced
 	return synced, err
 }
 
-// syncOnce goes on after a branch has failed, and then returns the first failure.
+// syncOnce fetches, merges, commits and pushes. It goes on after a branch has failed, and then returns the first failure.
 func (b *Brain) syncOnce(ctx context.Context, with remote, push bool, synced *Synced) error {
-	r := &round{Brain: b, ctx: ctx, remote: with, synced: synced}
-	fetchErr := b.sharing.fetching.do(ctx, r.fetch)
+	r := &syncRound{Brain: b, ctx: ctx, remote: with, synced: synced}
+	fetchErr := b.syncer.fetching.do(ctx, r.fetch)
 	if fetchErr == nil {
 		fetchErr = b.adoptDefaultBranch(ctx, with, r.fetched)
 	}
-	err := b.turn.do(ctx, func() error {
+	err := b.mutex.do(ctx, func() error {
 		var headErr, commitErr, othersErr error
 		// The files come first, so that the commit follows the ignore rules and filters that others have added.
 		if fetchErr == nil {
 			headErr = r.mergeBranches(true)
 		}
-		if push && headErr == nil { // offline too
+		if push && headErr == nil { // This commits even if the fetch failed.
 			synced.HeldBack, commitErr = b.commitEveryBranch(ctx)
 		}
 		if fetchErr == nil && headErr == nil {
@@ -135,10 +135,10 @@ func (b *Brain) adoptDefaultBranch(ctx context.Context, from remote, fetched map
 	}
 	name, err := b.repo.DefaultBranch(ctx, from.address)
 	if err != nil || fetched[name] == "" || strings.HasPrefix(name, agentBranches) {
-		return unreachable(err)
+		return syncFailure(err)
 	}
-	return b.turn.do(ctx, func() error {
-		return b.change(ctx, mainBranch, func(v *view) error {
+	return b.mutex.do(ctx, func() error {
+		return b.changeBranch(ctx, mainBranch, func(v *view) error {
 			bases, baseErr := b.repo.MergeBases(ctx, v.tip, fetched[name])
 			taken, err := b.hasBranch(ctx, name)
 			if err := errors.Join(err, baseErr); err != nil || taken || len(bases) > 0 || !v.checkedOut {
@@ -153,7 +153,7 @@ func (b *Brain) adoptDefaultBranch(ctx context.Context, from remote, fetched map
 	})
 }
 
-// fetch mirrors the lease of the owner's remote, and the remote's branches if asked. The caller has the turn to fetch.
+// fetch mirrors the lease of the owner's remote, and the remote's branches if asked. The caller holds syncer.fetching.
 func (b *Brain) fetch(ctx context.Context, from remote, branches bool) error {
 	var refspecs []string
 	if from.own {
@@ -163,11 +163,11 @@ func (b *Brain) fetch(ctx context.Context, from remote, branches bool) error {
 		refspecs = append(refspecs, "+"+gitrepo.Heads+"*:"+from.trackingRefs()+"*")
 	}
 	began := wallClock()
-	err := unreachable(b.repo.Fetch(ctx, from.address, refspecs...))
+	err := syncFailure(b.repo.Fetch(ctx, from.address, refspecs...))
 	if err == nil && from.own {
 		err = b.mirrorLease(ctx)
 	}
-	b.sharing.set(func(state *SyncState) {
+	b.syncer.set(func(state *SyncState) {
 		if err == nil && from.own {
 			state.leaseSeen, state.unreachable = began, time.Time{}
 		}
@@ -178,8 +178,8 @@ func (b *Brain) fetch(ctx context.Context, from remote, branches bool) error {
 	return err
 }
 
-// unreachable explains git's failure with a remote. It is not the brain's: local calls go on working.
-func unreachable(err error) error {
+// syncFailure explains that git could not reach a remote, and that the notes here are not affected.
+func syncFailure(err error) error {
 	if err == nil {
 		return nil
 	}

@@ -16,11 +16,11 @@ const (
 	maxCachedBytes = 64 << 20
 	maxStoredIDs   = 100_000
 	// Git is asked for this many notes in one run.
-	notesAtOnce = 500
+	notesPerBatch = 500
 )
 
-// known holds what git and the private history have said, so that few reads have to ask them.
-type known struct {
+// A cache holds what git and the private history have said, so that few reads have to ask them.
+type cache struct {
 	listings    map[string]map[string]gitrepo.Entry // the folder of notes, by commit
 	lastListing map[string]gitrepo.Entry
 	committed   map[version]note
@@ -30,26 +30,26 @@ type known struct {
 
 // listing returns what a commit holds in the folder of notes. The caller must not change it.
 func (v *view) listing(commit string) (map[string]gitrepo.Entry, error) {
-	if entries, ok := v.known.listings[commit]; ok {
+	if entries, ok := v.cache.listings[commit]; ok {
 		return entries, nil
 	}
 	entries, err := v.repo.Files(v.ctx, commit, notes.Prefix)
 	if err != nil {
 		return nil, err
 	}
-	if v.known.listings == nil || len(v.known.listings) >= maxListings {
-		v.known.listings = map[string]map[string]gitrepo.Entry{}
+	if v.cache.listings == nil || len(v.cache.listings) >= maxListings {
+		v.cache.listings = map[string]map[string]gitrepo.Entry{}
 	}
-	v.known.listings[commit] = entries
+	v.cache.listings[commit] = entries
 	return entries, nil
 }
 
 // wasCommitted reports whether git is known to have a note's text, under the text's own ID.
 func (v *view) wasCommitted(n note) bool {
-	if v.known.lastListing[n.file].ID != string(n.id) {
-		v.known.lastListing, _ = v.listing(v.tip) // without git the text is stored privately
+	if v.cache.lastListing[n.file].ID != string(n.id) {
+		v.cache.lastListing, _ = v.listing(v.tip) // without git the text is stored privately
 	}
-	return v.known.lastListing[n.file].ID == string(n.id)
+	return v.cache.lastListing[n.file].ID == string(n.id)
 }
 
 // loadCommitted asks git for several notes of a commit at once, ahead of noteIn.
@@ -58,13 +58,13 @@ func (v *view) loadCommitted(commit string, files []string) error {
 	if err != nil {
 		return err
 	}
-	if v.known.committed == nil || v.known.bytes > maxCachedBytes {
-		v.known.committed, v.known.bytes = map[version]note{}, 0
+	if v.cache.committed == nil || v.cache.bytes > maxCachedBytes {
+		v.cache.committed, v.cache.bytes = map[version]note{}, 0
 	}
 	missing := slices.DeleteFunc(slices.Clone(files), func(file string) bool {
-		return !entries[file].IsFile() || v.known.committed[version{file, entries[file].ID}].exists()
+		return !entries[file].IsFile() || v.cache.committed[version{file, entries[file].ID}].exists()
 	})
-	refused, err := gitrepo.Refusals(missing, func(files []string) error {
+	refused, err := gitrepo.RefusedItems(missing, func(files []string) error {
 		wanted := map[string]gitrepo.Entry{}
 		for _, file := range files {
 			wanted[notes.Prefix+file] = entries[file]
@@ -72,8 +72,8 @@ func (v *view) loadCommitted(commit string, files []string) error {
 		contents, err := v.repo.Contents(v.ctx, wanted)
 		for path, content := range contents {
 			file := strings.TrimPrefix(path, notes.Prefix)
-			v.known.committed[version{file, entries[file].ID}] = newNote(file, content)
-			v.known.bytes += len(content)
+			v.cache.committed[version{file, entries[file].ID}] = newNote(file, content)
+			v.cache.bytes += len(content)
 		}
 		return err
 	})
@@ -83,8 +83,8 @@ func (v *view) loadCommitted(commit string, files []string) error {
 	return err
 }
 
-// loadAhead is loadCommitted for the notes that names may mean on a branch that is not checked out.
-func (v *view) loadAhead(names []string) {
+// preload is loadCommitted for the notes that names may mean on a branch that is not checked out.
+func (v *view) preload(names []string) {
 	if v.checkedOut {
 		return
 	}
@@ -103,10 +103,10 @@ func (v *view) noteIn(commit, file string) (note, error) {
 		return note{file: file}, err
 	}
 	key := version{file, entries[file].ID}
-	if !v.known.committed[key].exists() {
+	if !v.cache.committed[key].exists() {
 		err = v.loadCommitted(commit, []string{file})
 	}
-	n := v.known.committed[key]
+	n := v.cache.committed[key]
 	if len(n.content) > notes.MaxBytes {
 		return note{file: file}, notes.TooLarge(file, len(n.content))
 	}
@@ -147,12 +147,12 @@ func (v *view) storeTexts(texts ...note) error {
 		return nil
 	})
 	if err == nil {
-		v.known.noteStored(texts...)
+		v.cache.markStored(texts...)
 	}
 	return err
 }
 
-func (k *known) noteStored(texts ...note) {
+func (k *cache) markStored(texts ...note) {
 	if k.stored == nil || len(k.stored) > maxStoredIDs {
 		k.stored = map[history.ID]bool{}
 	}

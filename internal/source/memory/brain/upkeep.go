@@ -14,7 +14,7 @@ import (
 const (
 	upkeepInterval = 15 * time.Second
 	trimInterval   = time.Hour
-	commitsPerTidy = 100
+	commitsPerPack = 100
 )
 
 // runUpkeep commits idle agents' writes, trims the private history and lets git pack, for as long as the brain is open.
@@ -31,9 +31,9 @@ func (b *Brain) runUpkeep() {
 		}
 		b.commitIdleWrites(b.lifetime)
 		var tidy bool
-		err := b.turn.do(b.lifetime, func() error {
+		err := b.mutex.do(b.lifetime, func() error {
 			due := !within(trimmed, trimInterval)
-			if tidy = due || b.commits >= commitsPerTidy; tidy {
+			if tidy = due || b.commits >= commitsPerPack; tidy {
 				b.commits = 0
 			}
 			if !due {
@@ -43,7 +43,7 @@ func (b *Brain) runUpkeep() {
 			return b.trim(b.lifetime)
 		})
 		if tidy {
-			err = errors.Join(err, b.repo.Tidy(b.lifetime))
+			err = errors.Join(err, b.repo.CollectGarbage(b.lifetime))
 		}
 		if err != nil && !errors.Is(err, gitrepo.ErrNoGit) && b.lifetime.Err() == nil {
 			b.options.Log.Warn("cannot tidy the brain", "error", err)
@@ -54,10 +54,10 @@ func (b *Brain) runUpkeep() {
 // trim drops old versions from the private history, and the files that a crash left half written.
 func (b *Brain) trim(ctx context.Context) error {
 	return b.updateHistory(ctx, func(tx *history.Tx) error {
-		left, _ := os.ReadDir(b.repo.Scratch())
+		left, _ := os.ReadDir(b.repo.TempFolder())
 		for _, entry := range left {
 			if info, err := entry.Info(); err == nil && !within(info.ModTime(), trimInterval) {
-				os.RemoveAll(filepath.Join(b.repo.Scratch(), entry.Name()))
+				os.RemoveAll(filepath.Join(b.repo.TempFolder(), entry.Name()))
 			}
 		}
 		drafts, err := b.drafts()
@@ -68,7 +68,7 @@ func (b *Brain) trim(ctx context.Context) error {
 			}
 		}
 		tx.Trim(time.Now().Add(-history.KeptFor), history.KeptBytes, needed)
-		b.known.stored = nil
+		b.cache.stored = nil
 		return err
 	})
 }

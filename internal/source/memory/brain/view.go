@@ -42,9 +42,9 @@ func newNote(file string, content []byte) note {
 	return note{file: file, id: history.IDOf(content), content: content}
 }
 
-// as runs work on the caller's behalf, with the brain to itself.
-func (b *Brain) as(ctx context.Context, caller *catalog.Caller, work func(*agent) error) error {
-	return b.turn.do(ctx, func() error {
+// withAgent runs work with the caller's state while it holds the mutex, and saves that state afterwards.
+func (b *Brain) withAgent(ctx context.Context, caller *catalog.Caller, work func(*agent) error) error {
+	return b.mutex.do(ctx, func() error {
 		a := b.agent(caller)
 		defer func() {
 			if err := a.save(); err != nil {
@@ -64,11 +64,11 @@ func (b *Brain) as(ctx context.Context, caller *catalog.Caller, work func(*agent
 	})
 }
 
-// asReader is like as, for work that looks at the caller's branch.
+// asReader is like withAgent, for work that looks at the caller's branch.
 func (b *Brain) asReader(ctx context.Context, caller *catalog.Caller, work func(*view, *agent) error) error {
 	b.awaitFreshNotes(ctx)
-	return b.as(ctx, caller, func(a *agent) error {
-		v, err := b.look(ctx, a.branch)
+	return b.withAgent(ctx, caller, func(a *agent) error {
+		v, err := b.viewForReading(ctx, a.branch)
 		if err != nil {
 			return err
 		}
@@ -76,8 +76,8 @@ func (b *Brain) asReader(ctx context.Context, caller *catalog.Caller, work func(
 	})
 }
 
-// load returns the view of a branch, or of the checked-out one if branch is empty.
-func (b *Brain) load(ctx context.Context, branch string) (*view, error) {
+// loadView returns the view of a branch, or of the checked-out one if branch is empty.
+func (b *Brain) loadView(ctx context.Context, branch string) (*view, error) {
 	head, err := b.repo.Head(ctx)
 	if err != nil {
 		return nil, err
@@ -94,11 +94,11 @@ func (b *Brain) load(ctx context.Context, branch string) (*view, error) {
 	return v, nil
 }
 
-// look returns a branch's view for reading.
-func (b *Brain) look(ctx context.Context, branch string) (*view, error) {
-	v, err := b.load(ctx, branch)
+// viewForReading is loadView, and first brings an outdated draft up to date.
+func (b *Brain) viewForReading(ctx context.Context, branch string) (*view, error) {
+	v, err := b.loadView(ctx, branch)
 	if err == nil && v.draftIsOutdated() {
-		err = b.change(ctx, branch, func(current *view) error {
+		err = b.changeBranch(ctx, branch, func(current *view) error {
 			v = current
 			return nil
 		})
@@ -106,13 +106,13 @@ func (b *Brain) look(ctx context.Context, branch string) (*view, error) {
 	return v, err
 }
 
-// change runs work that changes a branch. It runs again if a person saves a file under it.
-func (b *Brain) change(ctx context.Context, branch string, work func(*view) error) error {
-	return b.exclusively(ctx, func() error {
-		for deadline := time.Now().Add(gitrepo.Patience); ; {
-			v, err := b.load(ctx, branch)
+// changeBranch runs work that changes a branch. It runs the work again if a person saves one of its files meanwhile.
+func (b *Brain) changeBranch(ctx context.Context, branch string, work func(*view) error) error {
+	return b.withProcessLock(ctx, func() error {
+		for deadline := time.Now().Add(gitrepo.BusyTimeout); ; {
+			v, err := b.loadView(ctx, branch)
 			if err == nil {
-				err = v.carryDraftOver(&merge{view: v})
+				err = v.rebaseDraft(&merge{view: v})
 			}
 			if err == nil {
 				err = work(v)
@@ -142,7 +142,7 @@ func (v *view) note(file string) (note, error) {
 		return v.noteIn(v.tip, file)
 	}
 	n, err := v.noteOnDisk(file)
-	if err == nil && !n.exists() && v.repo.LeftOut(v.ctx, notes.Prefix+file) {
+	if err == nil && !n.exists() && v.repo.SparseExcludes(v.ctx, notes.Prefix+file) {
 		err = failure.New(failure.Conflict, "the brain's sparse checkout leaves out %s", file).WithNext("The owner can run git sparse-checkout disable there.")
 	}
 	return n, err

@@ -36,24 +36,24 @@ type Written struct {
 // An edit is the plan of a write.
 type edit struct {
 	old, new note
-	// known is the text that the agent has in mind afterwards, if that changes. After a merge it is
+	// nextBase is the text from which the agent's next write will be derived, if that changes. After a merge it is
 	// what the agent sent, so that its next write keeps the others' lines as well.
-	known  *note
-	merged bool
+	nextBase *note
+	merged   bool
 	// followsRead means that the agent derived the text from the version base.
 	followsRead bool
 	base        history.ID
 }
 
-// A clash is a write that cannot be merged with the note as it is now.
-type clash struct {
+// A writeConflict is a write that cannot be merged with the note as it is now.
+type writeConflict struct {
 	view    *view
 	current note
-	// doubtful means that the write is fine if its client has read the current text, which the hub cannot know.
-	doubtful bool
+	// uncertain means that the write is fine if its client has read the current text, which the hub cannot know.
+	uncertain bool
 }
 
-func (c *clash) Error() string { return c.current.file + " changed" }
+func (c *writeConflict) Error() string { return c.current.file + " changed" }
 
 // Set replaces a note. If the note changed since the caller read it, the two are merged.
 func (b *Brain) Set(ctx context.Context, caller *catalog.Caller, target Target, content string) (Written, error) {
@@ -91,7 +91,7 @@ func (v *view) replaceHidden(a *agent, hidden note, content string) (edit, error
 	plan, err := v.merge(a, hidden, newNote(hidden.file, []byte(content)))
 	file := notes.Name(hidden.file) + ".md"
 	if err == nil {
-		plan.old, plan.new.file, plan.known.file = note{file: file}, file, file
+		plan.old, plan.new.file, plan.nextBase.file = note{file: file}, file, file
 	}
 	return plan, err
 }
@@ -107,28 +107,28 @@ func (v *view) merge(a *agent, current, sent note) (edit, error) {
 		return edit{old: current, new: sent}, nil
 	}
 	plan, err := v.mergeFrom(baseID, current, sent)
-	if err == nil && a.shared != nil {
-		err = a.shared.check(v, plan)
+	if err == nil && a.anonymous != nil {
+		err = a.anonymous.check(v, plan)
 	}
 	return plan, err
 }
 
 // mergeFrom plans a write whose text was derived from the version baseID.
 func (v *view) mergeFrom(baseID history.ID, current, sent note) (edit, error) {
-	plan := edit{old: current, new: sent, known: &sent, followsRead: true, base: baseID}
+	plan := edit{old: current, new: sent, nextBase: &sent, followsRead: true, base: baseID}
 	if baseID == current.id || sent.id == current.id {
 		return plan, nil
 	}
 	base, err := v.textOf(baseID)
 	if errors.Is(err, errTextGone) || !current.exists() || !sent.exists() {
-		return edit{}, &clash{view: v, current: current}
+		return edit{}, &writeConflict{view: v, current: current}
 	}
 	if err != nil {
 		return edit{}, err
 	}
 	merged, clashed := textmerge.Merge(notes.Text(base), textmerge.Side{Text: current.text()}, textmerge.Side{Text: sent.text()})
 	if clashed {
-		return edit{}, &clash{view: v, current: current}
+		return edit{}, &writeConflict{view: v, current: current}
 	}
 	plan.new = newNote(current.file, []byte(merged))
 	plan.merged = plan.new.id != sent.id
@@ -143,12 +143,12 @@ func (b *Brain) Append(ctx context.Context, caller *catalog.Caller, target Targe
 			return edit{}, err
 		}
 		plan := edit{old: old, new: appended(old, content)}
-		// The agent now has in mind what it read and its addition, without what others wrote in between.
+		// The agent now knows what it read plus its own addition, but not what others wrote in between.
 		if baseID, looked := a.base(v.branch, old.file); looked && baseID == old.id {
-			plan.known = &plan.new
+			plan.nextBase = &plan.new
 		} else if base, err := v.textOf(baseID); looked && err == nil {
 			known := appended(note{file: old.file, content: base}, content)
-			plan.known = &known
+			plan.nextBase = &known
 		}
 		return plan, nil
 	})
@@ -188,35 +188,35 @@ func (b *Brain) write(ctx context.Context, caller *catalog.Caller, target Target
 			}
 		}
 		var planned edit
-		err = b.change(ctx, branch, func(v *view) (err error) {
+		err = b.changeBranch(ctx, branch, func(v *view) (err error) {
 			if err = b.checkLease(caller); err == nil {
 				planned, err = plan(v, a)
 			}
 			if err == nil {
-				written, err = v.carryOut(a, planned, verb, target.Commit)
+				written, err = v.applyEdit(a, planned, verb, target.Commit)
 			}
 			return err
 		})
-		if c, ok := errors.AsType[*clash](err); ok {
+		if c, ok := errors.AsType[*writeConflict](err); ok {
 			return c.refusal(a)
 		}
 		if err == nil && planned.followsRead {
-			a.shared.follow(readKey{written.Branch, planned.known.file}, planned.base)
+			a.anonymous.follow(readKey{written.Branch, planned.nextBase.file}, planned.base)
 		}
-		if err == nil && planned.known != nil {
-			a.setRead(written.Branch, planned.known.file, planned.known.id)
+		if err == nil && planned.nextBase != nil {
+			a.setRead(written.Branch, planned.nextBase.file, planned.nextBase.id)
 		}
 		return err
 	})
 	return written, err
 }
 
-// refusal shows the agent the note, which counts as reading it.
-func (c *clash) refusal(a *agent) error {
+// refusal returns the error for the agent. It holds the note's current text, so that counts as read.
+func (c *writeConflict) refusal(a *agent) error {
 	c.view.markRead(a, c.current)
 	name := notes.Name(c.current.file)
 	evidence := map[string]any{"file": name, "branch": c.view.branch, "current": c.current.text()}
-	if c.doubtful {
+	if c.uncertain {
 		return failure.New(failure.Conflict, "Conflict: this would undo a recent change to %s that you may not have seen, and nothing was written", name).
 			WithEvidence(evidence).WithNext("Make your change again on the text in evidence.current, or repeat the call if it is what you mean. A client that sends its own X-Agent-Id has its writes merged instead.")
 	}

@@ -37,7 +37,7 @@ func (r *Repo) CommitTree(ctx context.Context, tree, message string, parents ...
 			arguments = append(arguments, "-p", parent)
 		}
 	}
-	sign, err := r.ask(ctx, "config", "--bool", "commit.gpgSign") // which commit-tree does not read by itself
+	sign, err := r.query(ctx, "config", "--bool", "commit.gpgSign") // which commit-tree does not read by itself
 	if err != nil {
 		return "", err
 	}

@@ -25,8 +25,8 @@ var ErrBusy = errors.New("the repository is in use")
 var ErrUnmerged = errors.New("git has an unresolved conflict")
 
 const (
-	// Patience is how long work waits for a person's git command or editor.
-	Patience = 3 * time.Second
+	// BusyTimeout is how long work waits for a person's git command or editor.
+	BusyTimeout = 3 * time.Second
 	// No command runs longer, even if a server, a filter or a signing program hangs.
 	timeout = 10 * time.Minute
 )
@@ -52,7 +52,7 @@ func (r *Repo) Git(ctx context.Context, arguments ...string) (string, error) {
 
 // run repeats a command for as long as a person's git may hold a lock that it needs.
 func (r *Repo) run(ctx context.Context, c command) (string, error) {
-	for deadline := time.Now().Add(Patience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(BusyTimeout); ; time.Sleep(20 * time.Millisecond) {
 		if output, err := r.runOnce(ctx, c); !errors.Is(err, ErrBusy) || time.Now().After(deadline) {
 			return output, err
 		}
@@ -100,24 +100,24 @@ func (r *Repo) environment() []string {
 	})
 }
 
-// answeredNo reports whether git ended with status 1, by which many commands say "no" or "none".
-func answeredNo(err error) bool {
+// exitedWithOne reports whether git ended with status 1, by which many commands say "no" or "none".
+func exitedWithOne(err error) bool {
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	return ok && exit.ExitCode() == 1
 }
 
-// ask runs a command for which status 1 means an empty answer, and returns the answer's words.
-func (r *Repo) ask(ctx context.Context, arguments ...string) ([]string, error) {
+// query runs a command for which status 1 means an empty answer, and returns the answer's words.
+func (r *Repo) query(ctx context.Context, arguments ...string) ([]string, error) {
 	output, err := r.Git(ctx, arguments...)
-	if answeredNo(err) {
+	if exitedWithOne(err) {
 		return nil, nil
 	}
 	return strings.Fields(output), err
 }
 
-// Refusals runs work on all items and, if git refuses that, on ever smaller parts of them. It returns
+// RefusedItems runs work on all items and, if git refuses that, on ever smaller parts of them. It returns
 // the items that git refuses on their own, so that one bad file does not stop the others.
-func Refusals(items []string, work func([]string) error) (map[string]error, error) {
+func RefusedItems(items []string, work func([]string) error) (map[string]error, error) {
 	refused := map[string]error{}
 	for parts := [][]string{items}; len(parts) > 0 && len(items) > 0; parts = parts[1:] {
 		part := parts[0]
@@ -140,8 +140,8 @@ func fields(output string) []string {
 	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 })
 }
 
-// joined is the reverse of fields.
-func joined(paths []string) string { return strings.Join(paths, "\x00") + "\x00" }
+// joinFields is the reverse of fields.
+func joinFields(paths []string) string { return strings.Join(paths, "\x00") + "\x00" }
 
 // Redact removes user names and passwords from the URLs in a text.
 func Redact(text string) string {

@@ -114,7 +114,7 @@ func (o Objects) contents(changes []Change) (contents map[string][]byte, err err
 		attributes := []string{filepath.Join(o.repo.shared, "info", "attributes")}
 		for folder := change.Path; folder != "."; {
 			folder = path.Dir(folder)
-			attributes = append(attributes, o.repo.Locate(folder+"/.gitattributes"))
+			attributes = append(attributes, o.repo.AbsPath(folder+"/.gitattributes"))
 		}
 		if slices.ContainsFunc(attributes, func(file string) bool {
 			rules, _ := os.ReadFile(file)

@@ -30,7 +30,7 @@ type setting struct{ key, value string }
 // settings returns git's settings whose keys match a regular expression.
 func (r *Repo) settings(ctx context.Context, keys string) (settings []setting, err error) {
 	output, err := r.Git(ctx, "config", "-z", "--get-regexp", keys)
-	if answeredNo(err) {
+	if exitedWithOne(err) {
 		return nil, nil
 	}
 	for _, line := range fields(output) {

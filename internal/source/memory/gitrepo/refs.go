@@ -31,7 +31,7 @@ func (r *Repo) Head(ctx context.Context) (string, error) {
 	ref := strings.TrimSpace(strings.TrimPrefix(string(content), "ref: "))
 	if ref == Heads+".invalid" {
 		var words []string
-		words, err = r.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
+		words, err = r.query(ctx, "symbolic-ref", "--quiet", "HEAD")
 		ref = strings.Join(words, "")
 	}
 	if branch, ok := strings.CutPrefix(ref, Heads); ok {
@@ -64,7 +64,7 @@ func IsHex(text string) bool { return strings.Trim(text, "0123456789abcdef") == 
 
 // Resolve returns the commit that a revision means, if it means one. The revision must not start with a dash.
 func (r *Repo) Resolve(ctx context.Context, revision string) (string, error) {
-	words, err := r.ask(ctx, "rev-parse", "--quiet", "--verify", revision+"^{commit}")
+	words, err := r.query(ctx, "rev-parse", "--quiet", "--verify", revision+"^{commit}")
 	if errors.Is(err, ErrNoGit) && IsHex(revision) {
 		return withoutGit(r, func(o Objects) (string, error) { return o.resolve(revision) })
 	}
@@ -114,7 +114,7 @@ func (r *Repo) MergeBases(ctx context.Context, commit string, others ...string) 
 	if commit == "" || len(others) == 0 || others[0] == "" {
 		return nil, nil
 	}
-	return r.ask(ctx, append([]string{"merge-base", "--all", commit}, others...)...)
+	return r.query(ctx, append([]string{"merge-base", "--all", commit}, others...)...)
 }
 
 // Contains reports whether ancestor is a commit, or in its history. Every commit contains none.
@@ -123,7 +123,7 @@ func (r *Repo) Contains(ctx context.Context, commit, ancestor string) (bool, err
 		return ancestor == "" || commit == ancestor, nil
 	}
 	_, err := r.Git(ctx, "merge-base", "--is-ancestor", ancestor, commit)
-	if answeredNo(err) {
+	if exitedWithOne(err) {
 		return false, nil
 	}
 	return err == nil, err

@@ -11,8 +11,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
-// contact runs git against a remote, which is a URL or the name that git knows one by.
-func (r *Repo) contact(ctx context.Context, remote string, options, refs []string) (string, error) {
+// runRemote runs git against a remote, which is a URL or the name that git knows one by.
+func (r *Repo) runRemote(ctx context.Context, remote string, options, refs []string) (string, error) {
 	limits := []string{"-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60", "-c", "gc.auto=0"}
 	return r.run(ctx, command{arguments: slices.Concat(limits, options, []string{"--", remote}, refs)})
 }
@@ -21,7 +21,7 @@ func (r *Repo) contact(ctx context.Context, remote string, options, refs []strin
 func (r *Repo) Fetch(ctx context.Context, from string, refspecs ...string) error {
 	// The check keeps out trees with entries such as ".git" and "..".
 	options := []string{"-c", "fetch.fsckObjects=true", "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap="}
-	_, err := r.contact(ctx, from, options, refspecs)
+	_, err := r.runRemote(ctx, from, options, refspecs)
 	return err
 }
 
@@ -33,7 +33,7 @@ func (r *Repo) Push(ctx context.Context, to string, updates ...Update) (rejected
 	options := []string{"push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"}
 	// Git LFS uploads its files from a hook. The owner's own hook may do more, such as run a script that the remote can change.
 	if hook, _ := os.ReadFile(filepath.Join(r.shared, "hooks", "pre-push")); strings.Contains(string(hook), "git lfs pre-push") {
-		ours := r.Private("hooks/pre-push")
+		ours := r.StatePath("hooks/pre-push")
 		if err := errors.Join(home.WriteFile(ours, []byte("#!/bin/sh\nexec git lfs pre-push \"$@\"\n")), os.Chmod(ours, 0o700)); err != nil {
 			return nil, err
 		}
@@ -44,7 +44,7 @@ func (r *Repo) Push(ctx context.Context, to string, updates ...Update) (rejected
 		options = append(options, "--force-with-lease="+update.Ref+":"+update.Old)
 		refspecs = append(refspecs, update.New+":"+update.Ref)
 	}
-	report, err := r.contact(ctx, to, options, refspecs)
+	report, err := r.runRemote(ctx, to, options, refspecs)
 	for line := range strings.Lines(report) {
 		if words := strings.Split(line, "\t"); len(words) > 1 && words[0] == "!" {
 			_, ref, _ := strings.Cut(words[1], ":")
@@ -56,13 +56,13 @@ func (r *Repo) Push(ctx context.Context, to string, updates ...Update) (rejected
 
 // DefaultBranch returns the branch that a clone of the remote would check out.
 func (r *Repo) DefaultBranch(ctx context.Context, of string) (string, error) {
-	listing, err := r.contact(ctx, of, []string{"ls-remote", "--symref"}, []string{"HEAD"})
+	listing, err := r.runRemote(ctx, of, []string{"ls-remote", "--symref"}, []string{"HEAD"})
 	name, _, _ := strings.Cut(strings.TrimPrefix(listing, "ref: "+Heads), "\t")
 	return name, err
 }
 
-// Reach reports why git, run in a folder that need not exist, cannot read from a remote.
-func Reach(ctx context.Context, folder, address string) error {
+// CheckRemote reports why git, run in a folder that need not exist, cannot read from a remote.
+func CheckRemote(ctx context.Context, folder, address string) error {
 	if _, err := os.Stat(folder); err != nil {
 		folder = os.TempDir()
 	}

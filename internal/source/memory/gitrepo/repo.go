@@ -36,8 +36,8 @@ func Open(folder string, variables func() []string) (*Repo, error) {
 	if err := r.Create(); err != nil {
 		return nil, err
 	}
-	r.gitDir = follow(r.gitDir, "gitdir: ", r.gitDir)
-	r.shared = follow(filepath.Join(r.gitDir, "commondir"), "", r.gitDir)
+	r.gitDir = readPointer(r.gitDir, "gitdir: ", r.gitDir)
+	r.shared = readPointer(filepath.Join(r.gitDir, "commondir"), "", r.gitDir)
 	if !exists(filepath.Join(r.gitDir, "HEAD")) {
 		return nil, fmt.Errorf("%s is not a git repository", r.gitDir)
 	}
@@ -73,8 +73,8 @@ func (r *Repo) Create() error {
 	return nil
 }
 
-// follow returns the path that a pointer file holds, or otherwise if there is no such file.
-func follow(pointer, prefix, otherwise string) string {
+// readPointer returns the path that a pointer file holds, or otherwise if there is no such file.
+func readPointer(pointer, prefix, otherwise string) string {
 	content, err := os.ReadFile(pointer)
 	if err != nil {
 		return otherwise
@@ -86,17 +86,17 @@ func follow(pointer, prefix, otherwise string) string {
 	return filepath.Join(filepath.Dir(pointer), path)
 }
 
-// Private returns the path of a file of this program's own inside the git folder.
-func (r *Repo) Private(name string) string { return filepath.Join(r.shared, "vantage", name) }
+// StatePath returns the path of a file of this program's own inside the git folder.
+func (r *Repo) StatePath(name string) string { return filepath.Join(r.shared, "vantage", name) }
 
-// Locate returns where a path of the working tree is on this machine.
-func (r *Repo) Locate(path string) string { return filepath.Join(r.folder, filepath.FromSlash(path)) }
+// AbsPath returns where a path of the working tree is on this machine.
+func (r *Repo) AbsPath(path string) string { return filepath.Join(r.folder, filepath.FromSlash(path)) }
 
-// Scratch returns the folder for files that are being written.
-func (r *Repo) Scratch() string { return r.Private("writing") }
+// TempFolder returns the folder for files that are being written.
+func (r *Repo) TempFolder() string { return r.StatePath("writing") }
 
-// Tidy lets git pack the repository if it holds many loose objects.
-func (r *Repo) Tidy(ctx context.Context) error {
+// CollectGarbage lets git pack the repository if it holds many loose objects.
+func (r *Repo) CollectGarbage(ctx context.Context) error {
 	_, err := r.Git(ctx, "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
 	return err
 }

@@ -109,7 +109,7 @@ func (r *Repo) EditTree(ctx context.Context, tree string, changes []Change) (str
 	if err != nil {
 		return "", err
 	}
-	folder, err := os.MkdirTemp(r.Scratch(), "")
+	folder, err := os.MkdirTemp(r.TempFolder(), "")
 	if err != nil {
 		return "", err
 	}
@@ -128,7 +128,7 @@ func (r *Repo) Contents(ctx context.Context, files map[string]Entry) (map[string
 	if len(changes) == 0 {
 		return nil, nil
 	}
-	folder, err := os.MkdirTemp(r.Scratch(), "")
+	folder, err := os.MkdirTemp(r.TempFolder(), "")
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Unfinished names the git command that a person has begun and not finished, if any.
-func (r *Repo) Unfinished() string {
+// UnfinishedCommand names the git command that a person has begun and not finished, if any.
+func (r *Repo) UnfinishedCommand() string {
 	for _, sign := range [...][2]string{
 		{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
 		{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"},
@@ -29,8 +29,8 @@ func (r *Repo) Tracks(ctx context.Context, path string) (bool, error) {
 	return output != "", err
 }
 
-// LeftOut reports whether a sparse checkout keeps a committed file off the disk.
-func (r *Repo) LeftOut(ctx context.Context, path string) bool {
+// SparseExcludes reports whether a sparse checkout keeps a committed file off the disk.
+func (r *Repo) SparseExcludes(ctx context.Context, path string) bool {
 	if !r.Sparse() {
 		return false
 	}
@@ -48,8 +48,8 @@ func (r *Repo) Status(ctx context.Context, path string) (map[string]bool, error)
 	return changed, err
 }
 
-// Unwatched returns the files that git was told not to look at, and that Status therefore leaves out.
-func (r *Repo) Unwatched(ctx context.Context) (paths []string, err error) {
+// HiddenFromStatus returns the files that git was told not to look at, and that Status therefore leaves out.
+func (r *Repo) HiddenFromStatus(ctx context.Context) (paths []string, err error) {
 	output, err := r.Git(ctx, "ls-files", "-z", "-v")
 	for _, line := range fields(output) {
 		if line[0] != 'H' {
@@ -61,13 +61,13 @@ func (r *Repo) Unwatched(ctx context.Context) (paths []string, err error) {
 
 // Ignores reports whether git's ignore rules name a path.
 func (r *Repo) Ignores(ctx context.Context, path string) (bool, error) {
-	named, err := r.ask(ctx, "check-ignore", "--no-index", "--", path)
+	named, err := r.query(ctx, "check-ignore", "--no-index", "--", path)
 	return len(named) > 0, err
 }
 
 // Stage makes the index hold files as they are on disk, after git's filters.
 func (r *Repo) Stage(ctx context.Context, paths []string) error {
-	_, err := r.run(ctx, command{arguments: []string{"update-index", "--add", "--remove", "--replace", "-z", "--stdin"}, input: joined(paths)})
+	_, err := r.run(ctx, command{arguments: []string{"update-index", "--add", "--remove", "--replace", "-z", "--stdin"}, input: joinFields(paths)})
 	return err
 }
 

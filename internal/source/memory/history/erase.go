@@ -58,8 +58,8 @@ func (t *Tx) dropRecords(drop func(Record) bool) int {
 		}
 	}
 	for number, file := range files {
-		t.note(t.bucket(records).Delete([]byte(number)))
-		t.note(t.bucket(byNote).Delete(noteKey(file, []byte(number))))
+		t.check(t.bucket(records).Delete([]byte(number)))
+		t.check(t.bucket(byNote).Delete(noteKey(file, []byte(number))))
 	}
 	return len(files)
 }
@@ -68,7 +68,7 @@ func (t *Tx) dropRecords(drop func(Record) bool) int {
 func (t *Tx) dropTexts(drop func(file string, id ID, used time.Time) bool) {
 	var dropped [][]byte
 	kept := map[string]bool{}
-	t.note(t.bucket(uses).ForEach(func(key, used []byte) error {
+	t.check(t.bucket(uses).ForEach(func(key, used []byte) error {
 		file, id, _ := strings.Cut(string(key), "\x00")
 		if drop(file, ID(id), time.Unix(int64(binary.BigEndian.Uint64(used)), 0)) {
 			dropped = append(dropped, bytes.Clone(key))
@@ -78,9 +78,9 @@ func (t *Tx) dropTexts(drop func(file string, id ID, used time.Time) bool) {
 		return nil
 	}))
 	for _, key := range dropped {
-		t.note(t.bucket(uses).Delete(key))
+		t.check(t.bucket(uses).Delete(key))
 		if _, id, _ := bytes.Cut(key, []byte{0}); !kept[string(id)] {
-			t.note(t.bucket(texts).Delete(id))
+			t.check(t.bucket(texts).Delete(id))
 		}
 	}
 }

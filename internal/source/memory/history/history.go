@@ -96,11 +96,12 @@ func (s *Store) View(look func(*Tx) error) error {
 }
 
 func (t *Tx) run(work func(*Tx) error) error {
-	t.note(work(t))
+	t.check(work(t))
 	return t.err
 }
 
-func (t *Tx) note(err error) {
+// check remembers the first failure, which makes the transaction roll back.
+func (t *Tx) check(err error) {
 	if t.err == nil {
 		t.err = err
 	}
@@ -127,9 +128,9 @@ func (t *Tx) AddText(file string, id ID, content []byte) {
 		return
 	}
 	if key, _ := t.bucket(texts).Cursor().Seek([]byte(id)); ID(key) != id { // Get cannot tell an empty text from none
-		t.note(t.bucket(texts).Put([]byte(id), content))
+		t.check(t.bucket(texts).Put([]byte(id), content))
 	}
-	t.note(t.bucket(uses).Put([]byte(file+"\x00"+string(id)), binary.BigEndian.AppendUint64(nil, uint64(time.Now().Unix()))))
+	t.check(t.bucket(uses).Put([]byte(file+"\x00"+string(id)), binary.BigEndian.AppendUint64(nil, uint64(time.Now().Unix()))))
 }
 
 // Add appends a record with its text, and returns its revision. It fills in an empty revision and time.
@@ -139,17 +140,17 @@ func (t *Tx) Add(r Record, content []byte) string {
 	}
 	t.AddText(r.File, r.Text, content)
 	number, err := t.bucket(records).NextSequence()
-	t.note(err)
+	t.check(err)
 	key := binary.BigEndian.AppendUint64(nil, number)
 	t.put(key, r)
-	t.note(t.bucket(byNote).Put(noteKey(r.File, key), nil))
+	t.check(t.bucket(byNote).Put(noteKey(r.File, key), nil))
 	return r.Revision
 }
 
 func (t *Tx) put(number []byte, r Record) {
 	encoded, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
-	t.note(err)
-	t.note(t.bucket(records).Put(number, encoded))
+	t.check(err)
+	t.check(t.bucket(records).Put(number, encoded))
 }
 
 // RenameBranch makes the records of a branch follow it to another name.
@@ -169,7 +170,7 @@ func (t *Tx) RenameBranch(from, to string) {
 func noteKey(file string, number []byte) []byte { return append([]byte(file+"\x00"), number...) }
 
 func (t *Tx) record(number []byte) (r Record) {
-	t.note(json.Unmarshal(t.bucket(records).Get(number), &r))
+	t.check(json.Unmarshal(t.bucket(records).Get(number), &r))
 	return r
 }
 

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// How many times its own duration a scan is trusted for. A watcher reports this machine's edits at
-// once, so scans then only serve folders that another machine writes to.
+// A scan's result is reused for this many times as long as the scan took. A watcher reports this machine's
+// edits at once, so with one, scans only serve network folders that another machine writes to.
 const (
 	trustWatched   = 1000
 	trustUnwatched = 20
@@ -81,11 +81,11 @@ func (f *Folder) scan(rewatch bool) {
 	found := make(map[string]bool, len(f.files))
 	var walk func(prefix string)
 	walk = func(prefix string) {
-		if f.watcher != nil && !f.watcher.add(f.Locate(prefix), prefix) {
+		if f.watcher != nil && !f.watcher.add(f.AbsPath(prefix), prefix) {
 			f.watcher.close()
 			f.watcher = nil
 		}
-		folder, err := os.Open(f.Locate(prefix))
+		folder, err := os.Open(f.AbsPath(prefix))
 		if err != nil {
 			return
 		}

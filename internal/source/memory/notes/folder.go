@@ -38,8 +38,8 @@ func Open(brain string) *Folder { return &Folder{brain: brain} }
 // Close stops watching the folder.
 func (f *Folder) Close() { f.watcher.close() }
 
-// Locate returns the path of a note on this machine.
-func (f *Folder) Locate(file string) string {
+// AbsPath returns the path of a note on this machine.
+func (f *Folder) AbsPath(file string) string {
 	return filepath.Join(f.brain, filepath.FromSlash(Prefix+file))
 }
 
@@ -76,7 +76,7 @@ func (f *Folder) Read(file string) ([]byte, fs.FileInfo, error) {
 	if info.Size() > MaxBytes {
 		return nil, nil, TooLarge(file, int(info.Size()))
 	}
-	content, err := os.ReadFile(f.Locate(file))
+	content, err := os.ReadFile(f.AbsPath(file))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	}
@@ -103,7 +103,7 @@ func Text(content []byte) string {
 
 // CheckRoom refuses a new note whose place is taken by something that is no note.
 func (f *Folder) CheckRoom(file string) error {
-	if _, err := os.Lstat(f.Locate(file)); err == nil || errors.Is(err, syscall.ENOTDIR) {
+	if _, err := os.Lstat(f.AbsPath(file)); err == nil || errors.Is(err, syscall.ENOTDIR) {
 		return NoRoom(file)
 	}
 	return nil
@@ -123,9 +123,9 @@ func (f *Folder) CheckSpelling(file string) error {
 			break
 		}
 		if taken {
-			info, err := os.Lstat(f.Locate(existing))
+			info, err := os.Lstat(f.AbsPath(existing))
 			// To macOS, both encodings of an accent are the same name, and git there stores only one.
-			if given, _ := os.Lstat(f.Locate(file[:end])); os.SameFile(info, given) && slices.Contains(Spellings(existing), file[:end]) {
+			if given, _ := os.Lstat(f.AbsPath(file[:end])); os.SameFile(info, given) && slices.Contains(Spellings(existing), file[:end]) {
 				break
 			}
 			if err == nil {

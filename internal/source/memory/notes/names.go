@@ -175,5 +175,5 @@ func CaseClash(name, existing string) error {
 		WithNext("Use the existing spelling, or another name.")
 }
 
-// CaseBlind is whether this system's file names ignore case by default.
-const CaseBlind = runtime.GOOS == "windows" || runtime.GOOS == "darwin"
+// CaseInsensitive is whether this system's file names ignore case by default.
+const CaseInsensitive = runtime.GOOS == "windows" || runtime.GOOS == "darwin"

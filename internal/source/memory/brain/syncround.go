@@ -11,19 +11,19 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 )
 
-// A round is one fetch from a remote, and the merges and the push that follow from it.
-type round struct {
+// A syncRound is one fetch from a remote, and the merges and the push that follow from it.
+type syncRound struct {
 	*Brain
 	ctx    context.Context
 	remote remote
 	synced *Synced
 
 	fetched map[string]string // the remote's branches
-	past    remotePast
+	seen    remoteHistory
 	updates []gitrepo.Update // what to push
 }
 
-func (r *round) fetch() error {
+func (r *syncRound) fetch() error {
 	before, err := r.repo.Refs(r.ctx, r.remote.trackingRefs())
 	if err == nil {
 		err = r.Brain.fetch(r.ctx, r.remote, true)
@@ -34,12 +34,12 @@ func (r *round) fetch() error {
 	if err != nil {
 		return err
 	}
-	return r.loadPast(before)
+	return r.loadRemoteHistory(before)
 }
 
 // mergeBranches merges the checked-out branch, or else each branch that a sync covers: that one,
 // main, those of agents, and any other that both sides have. A person's other branches stay where they are.
-func (r *round) mergeBranches(onlyHead bool) (first error) {
+func (r *syncRound) mergeBranches(onlyHead bool) (first error) {
 	local, head, err := r.localBranches(r.ctx)
 	if err != nil {
 		return err
@@ -55,9 +55,9 @@ func (r *round) mergeBranches(onlyHead bool) (first error) {
 	for _, branch := range slices.Sorted(maps.Keys(all)) {
 		ours, theirs := local[branch], r.fetched[branch]
 		shared := branch == mainBranch || strings.HasPrefix(branch, agentBranches) || ours != "" && theirs != ""
-		settled := ours == theirs && r.past.merged[branch] == theirs
+		settled := ours == theirs && r.seen.merged[branch] == theirs
 		if covered := branch == head || shared && !onlyHead; covered && !settled && branch != gitrepo.Detached {
-			first = cmp.Or(first, r.change(r.ctx, branch, func(v *view) error { return r.mergeBranch(v, !onlyHead) }))
+			first = cmp.Or(first, r.changeBranch(r.ctx, branch, func(v *view) error { return r.mergeBranch(v, !onlyHead) }))
 		}
 	}
 	if first != nil || onlyHead {
@@ -66,7 +66,7 @@ func (r *round) mergeBranches(onlyHead bool) (first error) {
 	return r.forgetDropped()
 }
 
-func (r *round) mergeBranch(v *view, thenPush bool) error {
+func (r *syncRound) mergeBranch(v *view, thenPush bool) error {
 	if !v.checkedOut {
 		if cause, err := r.repo.InUse(r.ctx, v.branch); cause != "" || err != nil {
 			return err
@@ -79,26 +79,26 @@ func (r *round) mergeBranch(v *view, thenPush bool) error {
 		err = m.join(theirs, true)
 	}
 	if v.tip != before {
-		r.synced.Pulled = listed(append(r.synced.Pulled, v.branch))
+		r.synced.Pulled = sortedAndCapped(append(r.synced.Pulled, v.branch))
 	}
 	if r.synced.add(m.outcome); err != nil {
 		return err
 	}
 	// A branch that the remote deleted comes back only with new work.
-	deleted := theirs == "" && len(r.fetched) > 0 && v.tip == r.past.merged[v.branch]
+	deleted := theirs == "" && len(r.fetched) > 0 && v.tip == r.seen.merged[v.branch]
 	if thenPush && v.tip != theirs && !deleted {
 		r.updates = append(r.updates, gitrepo.Update{Ref: gitrepo.Heads + v.branch, Old: theirs, New: v.tip})
 	}
-	if theirs == "" || theirs == r.past.merged[v.branch] {
+	if theirs == "" || theirs == r.seen.merged[v.branch] {
 		return nil
 	}
-	r.past.merged[v.branch] = theirs
-	return r.repo.SetRefs(r.ctx, map[string]string{r.past.mergedRef(v.branch): theirs})
+	r.seen.merged[v.branch] = theirs
+	return r.repo.SetRefs(r.ctx, map[string]string{r.seen.mergedRef(v.branch): theirs})
 }
 
-var errOvertaken = errors.New("another machine may have pushed first")
+var errPushRejected = errors.New("another machine may have pushed first")
 
-func (r *round) push() (first error) {
+func (r *syncRound) push() (first error) {
 	if lease, _, err := r.lease(); err != nil {
 		return err
 	} else if lease != nil && lease.home != r.options.HomeID {
@@ -107,15 +107,15 @@ func (r *round) push() (first error) {
 	for updates := range slices.Chunk(r.updates, 100) { // Windows allows only a short command line
 		rejected, err := r.repo.Push(r.ctx, r.remote.address, updates...)
 		if err != nil && len(rejected) == 0 {
-			return unreachable(err)
+			return syncFailure(err)
 		} else if err != nil {
-			first = errors.Join(unreachable(err), errOvertaken)
+			first = errors.Join(syncFailure(err), errPushRejected)
 		}
 		refs := map[string]string{}
 		for _, update := range updates {
 			if branch := strings.TrimPrefix(update.Ref, gitrepo.Heads); !slices.Contains(rejected, update.Ref) {
-				refs[r.remote.trackingRefs()+branch], refs[r.past.mergedRef(branch)] = update.New, update.New
-				r.synced.Pushed = listed(append(r.synced.Pushed, branch))
+				refs[r.remote.trackingRefs()+branch], refs[r.seen.mergedRef(branch)] = update.New, update.New
+				r.synced.Pushed = sortedAndCapped(append(r.synced.Pushed, branch))
 			}
 		}
 		if err := r.repo.SetRefs(r.ctx, refs); err != nil {

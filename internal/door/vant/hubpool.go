@@ -11,9 +11,9 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 )
 
-// A link keeps connections to the hub, each of which carries one call at a time. It starts
+// A hubPool keeps connections to the hub, each of which carries one call at a time. It starts
 // another hub if that one has gone.
-type link struct {
+type hubPool struct {
 	client socket.Client
 
 	mutex  sync.Mutex
@@ -21,58 +21,58 @@ type link struct {
 	folder string
 }
 
-func (l *link) brainFolder() string {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	return l.folder
+func (p *hubPool) brainFolder() string {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.folder
 }
 
-// prove connects once, which opens the brain.
-func (l *link) prove(ctx context.Context) error {
-	conn, err := l.take(ctx)
+// connect connects once, which opens the brain.
+func (p *hubPool) connect(ctx context.Context) error {
+	conn, err := p.take(ctx)
 	if err == nil {
-		l.keep(conn)
+		p.put(conn)
 	}
 	return err
 }
 
-func (l *link) take(ctx context.Context) (*socket.Conn, error) {
-	l.mutex.Lock()
-	if last := len(l.idle) - 1; last >= 0 {
-		defer l.mutex.Unlock()
-		conn := l.idle[last]
-		l.idle = l.idle[:last]
+func (p *hubPool) take(ctx context.Context) (*socket.Conn, error) {
+	p.mutex.Lock()
+	if last := len(p.idle) - 1; last >= 0 {
+		defer p.mutex.Unlock()
+		conn := p.idle[last]
+		p.idle = p.idle[:last]
 		return conn, nil
 	}
-	l.mutex.Unlock()
-	conn, folder, err := l.client.Open(ctx, socket.MethodVant, nil)
+	p.mutex.Unlock()
+	conn, folder, err := p.client.Open(ctx, socket.MethodVant, nil)
 	if err != nil {
 		return nil, err
 	}
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	return conn, json.Unmarshal(folder, &l.folder, socket.Lenient())
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return conn, json.Unmarshal(folder, &p.folder, socket.Lenient())
 }
 
-func (l *link) keep(conn *socket.Conn) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.idle = append(l.idle, conn)
+func (p *hubPool) put(conn *socket.Conn) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.idle = append(p.idle, conn)
 }
 
-func (l *link) close() {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	for _, conn := range l.idle {
+func (p *hubPool) close() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for _, conn := range p.idle {
 		conn.Close()
 	}
-	l.idle = nil
+	p.idle = nil
 }
 
 // ask sends a call again only if no hub can have begun it.
-func (l *link) ask(ctx context.Context, call socket.VantCall) (jsontext.Value, error) {
+func (p *hubPool) ask(ctx context.Context, call socket.VantCall) (jsontext.Value, error) {
 	for {
-		conn, err := l.take(ctx)
+		conn, err := p.take(ctx)
 		if err != nil {
 			return nil, failure.From(err)
 		}
@@ -84,7 +84,7 @@ func (l *link) ask(ctx context.Context, call socket.VantCall) (jsontext.Value, e
 			err = failure.New(failure.OutcomeUnknown, "%v", socket.ErrLost).WithNext("Check whether the call took effect before you repeat it.")
 		}
 		if stop() && err == nil && !answer.Leaving {
-			l.keep(conn)
+			p.put(conn)
 		} else {
 			conn.Close()
 		}

@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	sharedReadsLast   = 15 * time.Minute
-	maxSharedVersions = 32 // of one note
+	anonymousReadsLast   = 15 * time.Minute
+	maxAnonymousVersions = 32 // of one note
 )
 
-// sharedReads protects clients that give no id, and so count as one agent. The text that such a
+// anonymousReads protects clients that give no id, and so count as one agent. The text that such a
 // client writes may derive from any version that one of them has read and not yet written back.
-type sharedReads struct {
+type anonymousReads struct {
 	versions map[readKey][]readVersion // oldest first
 	// refused is the last write that check refused, and the version that it would have replaced.
 	refused map[readKey][2]history.ID
@@ -29,12 +29,12 @@ type readVersion struct {
 	implied bool // the note was only seen to be missing among all notes
 }
 
-func newSharedReads() *sharedReads {
-	return &sharedReads{map[readKey][]readVersion{}, map[readKey][2]history.ID{}}
+func newAnonymousReads() *anonymousReads {
+	return &anonymousReads{map[readKey][]readVersion{}, map[readKey][2]history.ID{}}
 }
 
 // add counts a read. Like follow, it does nothing for an agent that has its id to itself.
-func (s *sharedReads) add(key readKey, id history.ID) {
+func (s *anonymousReads) add(key readKey, id history.ID) {
 	if s == nil {
 		return
 	}
@@ -49,13 +49,13 @@ func (s *sharedReads) add(key readKey, id history.ID) {
 			kept = append(kept, version)
 		}
 	}
-	s.versions[key] = append(kept[max(0, len(kept)+1-maxSharedVersions):], latest)
+	s.versions[key] = append(kept[max(0, len(kept)+1-maxAnonymousVersions):], latest)
 }
 
-func (r readVersion) waits() bool { return r.readers > 0 && time.Since(r.last) < sharedReadsLast }
+func (r readVersion) waits() bool { return r.readers > 0 && time.Since(r.last) < anonymousReadsLast }
 
 // follow counts a write that was derived from the version base.
-func (s *sharedReads) follow(key readKey, base history.ID) {
+func (s *anonymousReads) follow(key readKey, base history.ID) {
 	if s == nil {
 		return
 	}
@@ -72,8 +72,8 @@ func (s *sharedReads) follow(key readKey, base history.ID) {
 
 // check refuses a write that would come out differently if its client had read another version than
 // the plan assumes. A client that has seen the refusal and repeats the write means it.
-func (s *sharedReads) check(v *view, plan edit) error {
-	current, sent := plan.old, *plan.known
+func (s *anonymousReads) check(v *view, plan edit) error {
+	current, sent := plan.old, *plan.nextBase
 	key, write := readKey{v.branch, current.file}, [2]history.ID{sent.id, current.id}
 	if s.refused[key] == write {
 		return nil
@@ -84,18 +84,18 @@ func (s *sharedReads) check(v *view, plan edit) error {
 			continue
 		}
 		other, err := v.mergeFrom(version.id, current, sent)
-		_, clashed := errors.AsType[*clash](err)
+		_, clashed := errors.AsType[*writeConflict](err)
 		if err != nil && !clashed {
 			return err
 		}
 		// A lone client also clashes with an early read when it changes a line twice, and sends an early
-		// text when it undoes a change. Once the note has been read again, that is the likelier story.
+		// text when it undoes a change. Once the note has been read again, that is more likely than a second client.
 		if readAgain := i < len(versions)-1; readAgain && (clashed || version.id == sent.id) {
 			continue
 		}
 		if clashed || other.new.id != plan.new.id {
 			s.refused[key] = write
-			return &clash{view: v, current: current, doubtful: true}
+			return &writeConflict{view: v, current: current, uncertain: true}
 		}
 	}
 	return nil
