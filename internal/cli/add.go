@@ -163,6 +163,7 @@ func (a *app) add(ctx context.Context, added newSource) error {
 	if err != nil {
 		return err
 	}
+	a.rememberNetwork(secrets.New(a.home))
 	a.record(ctx, audit.Configured, "added the source "+added.name)
 	if names := added.secrets.Names(); len(names) > 0 {
 		say("Stored in %s, not in the config: %s.", a.placeOfSecret(inKeychain), strings.Join(names, ", "))

@@ -15,6 +15,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/desktop"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
@@ -43,7 +44,7 @@ them. If the browser is on another machine, paste here the address at which it e
 		if *forget {
 			return a.forgetLogin(command.Context(), table[1])
 		}
-		return a.login(command.Context(), table[1], settings.Servers[table[1]], !*noBrowser)
+		return a.login(command.Context(), table[1], settings, !*noBrowser)
 	}
 	return command
 }
@@ -52,8 +53,29 @@ func (a *app) account(name string) oauth.Account {
 	return oauth.Account{Home: a.home, Secrets: secrets.New(a.home), Name: name}
 }
 
-func (a *app) login(ctx context.Context, name string, server config.Server, withBrowser bool) error {
-	login := oauth.Login{Account: a.account(name), Settings: server, Pasted: stdin(), Show: func(page string) {
+// loginTarget returns who logs in, and to what.
+func (a *app) loginTarget(name string, settings *config.Config) (oauth.Client, oauth.Resource, error) {
+	account, server := a.account(name), settings.Servers[name]
+	client := oauth.Client{Account: account, Settings: server.OAuth, Network: a.rememberNetwork(account.Secrets).With(settings.Network).With(server.Network)}
+	resource, err := mcpserver.Resource(server, account.Secrets)
+	return client, resource, err
+}
+
+// rememberNetwork makes the proxy, authorities and SSH agent of the owner's terminal those that the hub uses.
+func (a *app) rememberNetwork(store *secrets.Store) network.Network {
+	remembered := network.New(a.home, store)
+	if err := remembered.Replace(os.Environ()); err != nil {
+		note("The hub may not get this terminal's proxy and certificate authorities: %v", err)
+	}
+	return remembered
+}
+
+func (a *app) login(ctx context.Context, name string, settings *config.Config, withBrowser bool) error {
+	client, resource, err := a.loginTarget(name, settings)
+	if err != nil {
+		return fmt.Errorf("cannot log in to %s: %w", name, err)
+	}
+	login := oauth.Login{Client: client, Resource: resource, Advise: func(advice string) { note("%s", advice) }, Pasted: stdin(), Show: func(page string) {
 		say("To log in to %s, open:\n\n  %s\n", name, page)
 		note("Waiting. If the browser is on another machine, paste here the address at which it ends.")
 		if withBrowser {

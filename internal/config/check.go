@@ -21,6 +21,9 @@ func (c *Config) check() (path []string, err error) {
 	if path, err := c.checkConsole(); err != nil {
 		return path, err
 	}
+	if key, err := c.Network.Check(); err != nil {
+		return []string{"network", key}, err
+	}
 	if c.Limits.ResultBytes < 1<<10 || c.Limits.ResultBytes > 32<<20 {
 		return []string{"limits", "result_bytes"}, errors.New("must be from 1024 to 33554432")
 	}

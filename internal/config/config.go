@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
@@ -25,6 +26,7 @@ type Config struct {
 	Policy    Policy            `toml:"policy"`
 	Roles     map[string]Access `toml:"roles"`
 	Limits    Limits            `toml:"limits"`
+	Network   network.Settings  `toml:"network"`
 	Servers   map[string]Server `toml:"servers"`
 	Memory    Memory            `toml:"memory"`
 	APIs      map[string]API    `toml:"apis"`

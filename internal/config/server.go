@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 )
 
 // Server is one [servers.NAME] table: a command or a URL.
@@ -15,6 +17,7 @@ type Server struct {
 	URL     string            `toml:"url"`
 	Headers map[string]string `toml:"headers"`
 	OAuth   OAuth             `toml:"oauth"`
+	Network network.Settings  `toml:"network"`
 
 	Scope Scope `toml:"scope"`
 	// These, and a Cwd of ClientFolder, do not go with Shared.
@@ -24,6 +27,7 @@ type Server struct {
 	Prefix       *bool      `toml:"prefix"`
 	Categories   Categories `toml:"categories"`
 	ConsentFlag  string     `toml:"consent_flag"`
+	Validate     *bool      `toml:"validate"`
 	StartTimeout Duration   `toml:"start_timeout"`
 }
 
@@ -43,14 +47,6 @@ const ClientFolder = "client"
 
 func (s *Scope) UnmarshalText(text []byte) error { return oneOf(s, text, Shared, PerConnection) }
 
-// OAuth is for authorization servers that do not let a client register itself. Most need none of it.
-type OAuth struct {
-	ClientID     string   `toml:"client_id"`
-	ClientSecret string   `toml:"client_secret"`
-	Scopes       []string `toml:"scopes"`
-	CallbackPort uint16   `toml:"callback_port"`
-}
-
 func (s Server) check() (key []string, err error) {
 	switch {
 	case (s.Command == "") == (s.URL == ""):
@@ -62,6 +58,12 @@ func (s Server) check() (key []string, err error) {
 	case s.URL != "" && checkAddress(s.URL) != nil:
 		return []string{"url"}, checkAddress(s.URL)
 	}
+	if key, err := s.Network.Check(); err != nil {
+		return []string{"network", key}, err
+	}
+	if key, err := s.OAuth.check(); err != nil {
+		return key, err
+	}
 	access, err := s.checkAccess()
 	return []string{access}, err
 }
@@ -69,11 +71,9 @@ func (s Server) check() (key []string, err error) {
 // checkAccess covers the keys that say who reaches a server, and as whom.
 func (s Server) checkAccess() (key string, err error) {
 	unshared := errors.New(`does not go with scope = "shared", as a shared server serves all clients at once`)
-	switch oauth := s.OAuth; {
-	case s.URL == "" && (oauth.ClientID != "" || oauth.Scopes != nil || oauth.CallbackPort != 0):
+	switch {
+	case s.URL == "" && s.OAuth.IsSet():
 		return "oauth", errors.New("goes with a url")
-	case oauth.ClientSecret != "" && oauth.ClientID == "":
-		return "oauth", errors.New("a client_secret needs its client_id")
 	case s.URL != "" && len(s.ClientEnv) > 0:
 		return "client_env", errors.New("goes with a command")
 	case slices.ContainsFunc(s.ClientEnv, isMalformedVariable):

@@ -35,6 +35,7 @@ func (h *hub) wireDoors() {
 		h.memory().Connected(&r.Caller)
 		vant.ServeInHub(r, h.gate, h.memory())
 	}
+	h.learnNetwork()
 
 	page := console.New(console.Options{Life: h.life, Lifetime: h.lifetime, Home: h.Home, Owner: h.owner, Tools: h.tools})
 	h.work.Go(page.Announce)

@@ -38,6 +38,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/lifetime"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/localsock"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
@@ -80,6 +81,7 @@ type hub struct {
 
 	reloader reloader
 	starting chan struct{}
+	network  network.Network
 }
 
 // Run serves until ctx ends, or the hub is stopped, idle or replaced.
@@ -96,6 +98,7 @@ func Run(ctx context.Context, options Options) error {
 
 	life, end := context.WithCancelCause(context.Background())
 	h := &hub{Options: options, life: life, lifetime: lifetime.New(), secrets: secrets.New(options.Home), starting: make(chan struct{}, mcpserver.MaxStarting)}
+	h.network = network.New(h.Home, h.secrets)
 	defer h.startLog().Close()
 	defer func() {
 		end(failure.New(failure.OutcomeUnknown, "the hub stopped during the call"))

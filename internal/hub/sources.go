@@ -30,16 +30,22 @@ func (h *hub) specs(settings *config.Config) (specs []spec) {
 		return scene.New(scene.Options{Home: h.Home, Spool: h.store.Dir, ResultBytes: h.store.Limit, Settings: settings.Scene, Changed: h.catalog.Changed})
 	}})
 	specs = append(specs, h.memorySpec(settings.Memory))
-	shared := source.Options{Life: h.life, Home: h.Home, Secrets: h.secrets, Spool: h.store.Dir, ResultBytes: h.store.Limit, Catalog: &h.catalog}
-	servers := mcpserver.Options{Options: shared, Work: &h.work, Starting: h.starting}
+	shared := source.Options{
+		Life: h.life, Home: h.Home, Secrets: h.secrets, Spool: h.store.Dir, ResultBytes: h.store.Limit, Catalog: &h.catalog,
+		Network: h.network.With(settings.Network), Work: &h.work,
+	}
+	inputs := func(name string, table any) any {
+		login := oauth.Account{Home: h.Home, Secrets: h.secrets, Name: name}.Revision()
+		return map[string]any{"table": table, "login": login, "network": settings.Network}
+	}
+	servers := mcpserver.Options{Options: shared, Starting: h.starting}
 	for _, name := range slices.Sorted(maps.Keys(settings.Servers)) {
 		server := settings.Servers[name]
-		login := oauth.Account{Home: h.Home, Secrets: h.secrets, Name: name}.Revision()
-		specs = append(specs, spec{name, map[string]any{"table": server, "login": login}, func() catalog.Source { return mcpserver.New(name, server, servers) }})
+		specs = append(specs, spec{name, inputs(name, server), func() catalog.Source { return mcpserver.New(name, server, servers) }})
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings.APIs)) {
 		api := settings.APIs[name]
-		specs = append(specs, spec{name, api, func() catalog.Source { return openapi.New(name, api, shared) }})
+		specs = append(specs, spec{name, inputs(name, api), func() catalog.Source { return openapi.New(name, api, shared) }})
 	}
 	return specs
 }

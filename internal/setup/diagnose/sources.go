@@ -78,6 +78,7 @@ func (c *checker) source(ctx context.Context, name string) SourceState {
 	var tools []*catalog.Tool
 	var err error
 	if server, isServer := c.Settings.Servers[name]; isServer {
+		server.Network = server.Network.Or(c.Settings.Network)
 		tools, err = trial.Server(ctx, c.secrets, name, server)
 	} else {
 		tools, err = trial.API(ctx, c.Home, c.secrets, name, c.Settings.APIs[name])

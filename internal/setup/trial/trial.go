@@ -18,6 +18,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
@@ -57,10 +58,11 @@ func try(ctx context.Context, store *secrets.Store, create func(mcpserver.Option
 		return nil, err
 	}
 	life, end := context.WithCancel(ctx)
-	options := mcpserver.Options{Work: new(sync.WaitGroup), Starting: make(chan struct{}, 1), Options: source.Options{
+	options := mcpserver.Options{Starting: make(chan struct{}, 1), Options: source.Options{
 		Life: life, Home: home.Dir(scratch), Secrets: cmp.Or(store, secrets.New(home.Dir(scratch))), Catalog: new(catalog.Catalog),
-		Spool: large, ResultBytes: func() int { return config.Default().Limits.ResultBytes },
+		Work: new(sync.WaitGroup), Spool: large, ResultBytes: func() int { return config.Default().Limits.ResultBytes },
 	}}
+	options.Network = network.New(options.Home, options.Secrets)
 	tried := create(options)
 	defer options.Work.Wait()
 	defer tried.Close()

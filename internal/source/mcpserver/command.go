@@ -45,8 +45,19 @@ func (inst *instance) command() (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	environment := baseEnvironment()
 	maps.Copy(own, inst.clientVariables)
+	environment := baseEnvironment()
+	networkVariables, err := inst.network.Variables()
+	if err != nil {
+		return nil, err
+	}
+	for _, variable := range networkVariables {
+		// Many programs prefer https_proxy to HTTPS_PROXY, so the server's own variable replaces both.
+		name, value, _ := strings.Cut(variable, "=")
+		if _, isOwn := own[strings.ToUpper(name)]; value != "" && !isOwn && own[strings.ToLower(name)] == "" {
+			environment[name] = value
+		}
+	}
 	for name, value := range own {
 		if runtime.GOOS == "windows" {
 			name = strings.ToUpper(name)

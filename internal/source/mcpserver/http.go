@@ -10,6 +10,7 @@ import (
 	"maps"
 	"mime"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptrace"
 	"regexp"
 	"strings"
@@ -20,11 +21,13 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
 )
 
@@ -39,8 +42,7 @@ var errForgotten = errors.New("it has forgotten the session")
 // An httpTransport speaks streamable HTTP or HTTP+SSE. The SDK's transport would hold each answer in memory, up to 16 MiB.
 type httpTransport struct {
 	session    *session
-	address    string
-	header     http.Header
+	resource   oauth.Resource // the server's address, and the owner's headers
 	client     *http.Client
 	life       context.Context
 	stop       context.CancelFunc
@@ -49,21 +51,28 @@ type httpTransport struct {
 	sessionID  atomic.Value           // a string, once the server has given one
 }
 
-func (inst *instance) dial(live *session) (transport, error) {
-	address, err := inst.Secrets.Expand(inst.settings.URL)
-	if err != nil {
-		return nil, err
+// Resource returns a hosted server's address and headers, with their secrets filled in.
+func Resource(settings config.Server, store *secrets.Store) (oauth.Resource, error) {
+	if settings.URL == "" {
+		return oauth.Resource{}, errors.New("it is a command, and only a server with a url has a login")
 	}
-	headers, err := inst.Secrets.ExpandAll(inst.settings.Headers)
-	if err != nil {
-		return nil, err
-	}
-	t := &httpTransport{session: live, address: address, header: http.Header{}, client: webclient.New()}
-	t.header.Set("User-Agent", buildinfo.Name+"/"+buildinfo.Version())
+	address, err := store.Expand(settings.URL)
+	headers, headersErr := store.ExpandAll(settings.Headers)
+	header := http.Header{"User-Agent": {buildinfo.Name + "/" + buildinfo.Version()}}
 	for name, value := range headers {
-		t.header.Set(name, value)
+		header.Set(name, value)
 	}
-	if t.header.Get("Authorization") == "" {
+	return oauth.Resource{URL: address, Header: header}, cmp.Or(err, headersErr)
+}
+
+func (inst *instance) dial(live *session) (transport, error) {
+	resource, err := Resource(inst.settings, inst.Secrets)
+	if err != nil {
+		return nil, err
+	}
+	t := &httpTransport{session: live, resource: resource, client: webclient.New(webclient.Options{Network: inst.network})}
+	t.client.Jar, _ = cookiejar.New(nil) // a load balancer may tie the session to one machine by a cookie
+	if resource.Header.Get("Authorization") == "" {
 		t.tokens = inst.tokens
 	}
 	t.life, t.stop = context.WithCancel(context.Background())
@@ -71,9 +80,9 @@ func (inst *instance) dial(live *session) (transport, error) {
 }
 
 func (t *httpTransport) doWith(ctx context.Context, method string, body []byte, header http.Header, token string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, *cmp.Or(t.messageURL.Load(), &t.address), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, *cmp.Or(t.messageURL.Load(), &t.resource.URL), bytes.NewReader(body))
 	if err == nil {
-		request.Header = t.header.Clone()
+		request.Header = t.resource.Header.Clone()
 		request.Header.Set("Accept", "application/json, text/event-stream")
 		if id := t.currentSession(); id != "" {
 			request.Header.Set(sessionHeader, id)

@@ -23,6 +23,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
@@ -32,8 +33,6 @@ const MaxStarting = 16
 // Options is what all servers of a hub share.
 type Options struct {
 	source.Options
-	// Work counts the processes and connections that are left, of closed servers too.
-	Work *sync.WaitGroup
 	// Starting bounds how many servers start in the background at one time.
 	Starting chan struct{}
 }
@@ -45,6 +44,7 @@ type instance struct {
 	settings    config.Server
 	baseListing catalog.Listing
 	logFile     *lumberjack.Logger
+	network     network.Network
 	tokens      *oauth.TokenSource
 	open        context.Context // ends at Close
 	close       context.CancelFunc
@@ -89,14 +89,16 @@ func newInstance(parent context.Context, name string, settings config.Server, op
 	inst.retryPause = source.Backoff{First: 500 * time.Millisecond, Longest: 5 * time.Minute}
 	inst.open, inst.close = context.WithCancel(parent)
 	inst.logFile = &lumberjack.Logger{Filename: options.Home.Path("logs", "servers", name+".log"), MaxSize: 1, MaxBackups: 1}
-	inst.tokens = oauth.NewTokenSource(inst.account(), options.Work)
+	inst.network = options.Network.With(settings.Network)
+	inst.tokens = oauth.NewTokenSource(oauth.Client{Account: inst.account(), Settings: settings.OAuth, Network: inst.network}, options.Work)
 	inst.baseListing = catalog.Listing{
-		Name:         name,
-		Unprefixed:   settings.Prefix != nil && !*settings.Prefix,
-		Identity:     identity(settings, options.Secrets),
-		ConsentFlag:  settings.ConsentFlag,
-		ReachesFiles: true, // one behind a URL may run on this machine too
-		Folders:      foldersOf(settings, options.Home),
+		Name:           name,
+		Unprefixed:     settings.Prefix != nil && !*settings.Prefix,
+		Identity:       identity(settings, options.Secrets),
+		ConsentFlag:    settings.ConsentFlag,
+		SkipValidation: settings.Validate != nil && !*settings.Validate,
+		ReachesFiles:   true, // one behind a URL may run on this machine too
+		Folders:        foldersOf(settings, options.Home),
 	}
 	inst.learnSecrets()
 	inst.baseListing.Command = inst.Secrets.Redact(commandLine(settings))

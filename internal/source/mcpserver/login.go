@@ -9,23 +9,16 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 )
 
-// do sends a request with the login's token, and once more with a new one if that is refused.
+// do sends a request with the login's token, if there is one.
 func (t *httpTransport) do(ctx context.Context, method string, body []byte, header http.Header) (*http.Response, error) {
 	if t.tokens == nil {
 		return t.doWith(ctx, method, body, header, "")
 	}
-	for rejected := ""; ; {
-		token, err := t.tokens.Token(ctx, t.address, rejected)
-		if err != nil {
-			return nil, t.drainWithoutToken(ctx, err)
-		}
-		response, err := t.doWith(ctx, method, body, header, token)
-		if err != nil || response.StatusCode != http.StatusUnauthorized || token == "" || rejected != "" {
-			return response, err
-		}
-		response.Body.Close()
-		rejected = token
+	response, err := t.tokens.Do(ctx, t.resource, func(token string) (*http.Response, error) { return t.doWith(ctx, method, body, header, token) })
+	if noToken, ok := errors.AsType[oauth.NoTokenError](err); ok {
+		return nil, t.drainWithoutToken(ctx, noToken.Err)
 	}
+	return response, err
 }
 
 // drainWithoutToken closes a session for which no token can be had, so that status shows the cause.
@@ -41,7 +34,7 @@ func (t *httpTransport) loginProblem(ctx context.Context, response *http.Respons
 	if t.tokens == nil {
 		return nil
 	}
-	switch problem := t.tokens.Explain(ctx, t.address, response); {
+	switch problem := t.tokens.Explain(ctx, t.resource, response); {
 	case problem == nil:
 		return nil
 	case response.StatusCode == http.StatusForbidden: // its other tools still work
@@ -58,9 +51,9 @@ func (inst *instance) account() oauth.Account {
 
 // checkLogin lets status tell of a login that has ended before any call meets it.
 func (inst *instance) checkLogin() {
-	address, err := inst.Secrets.Expand(inst.settings.URL)
+	resource, err := Resource(inst.settings, inst.Secrets)
 	if err == nil {
-		_, err = inst.tokens.Token(inst.open, address, "")
+		_, err = inst.tokens.Token(inst.open, resource, "")
 	}
 	if errors.Is(err, oauth.ErrLoginNeeded) {
 		inst.update(func() { inst.failed(err) })

@@ -19,6 +19,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
 )
 
 var errTooSlow = errors.New("it did not list its tools")
@@ -38,6 +39,8 @@ func (inst *instance) describe(err error) problem {
 		p.next = fmt.Sprintf("Run `vantage-mcp login %s` in your own terminal.", inst.name)
 	case sharing != "":
 		p.next = sharing
+	case webclient.Advice(err) != "":
+		p.next = webclient.Advice(err)
 	case errors.Is(err, errTooSlow):
 		p.next = "Check that it is an MCP server and waits for no input. If it is only slow, raise start_timeout under " + table + "."
 	case unreachable:

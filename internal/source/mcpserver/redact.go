@@ -21,7 +21,6 @@ import (
 func (inst *instance) learnSecrets() {
 	inst.Secrets.LearnArguments(inst.settings.Args)
 	inst.Secrets.LearnSetting("", inst.settings.URL)
-	inst.Secrets.LearnSetting("client_secret", inst.settings.OAuth.ClientSecret)
 	for _, values := range []map[string]string{inst.settings.Env, inst.settings.Headers} {
 		for name, value := range values {
 			inst.Secrets.LearnSetting(name, value)

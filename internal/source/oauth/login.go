@@ -3,16 +3,17 @@ package oauth
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
-	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
 
@@ -20,73 +21,66 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 )
 
-// A Login is one visit to an authorization server. The SDK does the discovery, registration, PKCE and issuer checks.
+const offlineAccess = "offline_access"
+
+// A Login is the owner's visit to an authorization server, by the authorization code grant with PKCE.
 type Login struct {
-	Account
-	Settings config.Server
-	// Show gets the page that the owner must open.
+	Client
+	Resource Resource
+	// Show gets a page that the owner must open.
 	Show func(page string)
+	// Advise gets what the owner should know besides.
+	Advise func(advice string)
 	// Pasted, if set, has a line with the address at which a browser on another machine ended.
 	Pasted io.Reader
 	// Mispasted is called for any other line, with how that address begins.
 	Mispasted func(callback string)
 }
 
-// Run returns once the grant is stored. Until then an earlier login stays as it was.
-func (l Login) Run(ctx context.Context) error {
-	address, err := l.Secrets.Expand(l.Settings.URL)
-	if err != nil {
-		return err
-	}
-	server, header, err := l.target(address)
-	if err != nil {
-		return err
-	}
-	found, err := discover(ctx, server, header)
-	if err != nil {
-		return err
-	}
-	back, err := listenForCallback(l.Settings.OAuth.CallbackPort)
-	if err != nil {
-		return err
-	}
-	defer back.close()
+// A flow is a Login that is under way.
+type flow struct {
+	Login
+	discovery
+	callback *callback
+	login    storedLogin
+	browser  chan<- string // takes the next page, if a browser waits at the callback
+	pasting  sync.Once
+}
 
-	_, previous, _ := l.load(address) // a login that cannot be read is replaced
-	granted := storedLogin{Version: loginVersion, Server: address}
-	settings := &auth.AuthorizationCodeHandlerConfig{
-		RedirectURL: back.address, RequestRefreshToken: true, AcceptUnadvertisedIss: true, Client: found.client,
-		ScopeFilter: func(discovered []string) []string {
-			if l.Settings.OAuth.Scopes != nil {
-				return l.Settings.OAuth.Scopes
-			}
-			return union(discovered, previous.Scopes)
-		},
-		AuthorizationCodeFetcher: func(ctx context.Context, arguments *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			return l.visit(ctx, arguments.URL, back, &granted)
-		},
-		NewTokenSource: func(_ context.Context, client *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
-			granted.ClientID, granted.ClientSecret, granted.Scopes = client.ClientID, client.ClientSecret, client.Scopes
-			granted.TokenURL, granted.AuthStyle = client.Endpoint.TokenURL, client.Endpoint.AuthStyle
-			granted.setToken(token)
-			return oauth2.StaticTokenSource(token), nil
-		},
+// Run returns once the login is stored. Until then an earlier login stays as it was.
+func (l Login) Run(ctx context.Context) error {
+	if l.Settings.Grant == config.ClientCredentials {
+		return errors.New("it needs no login, as the hub gets its tokens with the client's id and secret")
 	}
-	if err := l.identify(settings); err != nil {
-		return err
-	}
-	handler, err := auth.NewAuthorizationCodeHandler(settings)
-	if err == nil {
-		err = handler.Authorize(ctx, &http.Request{URL: found.resource}, found.challenge()) //nolint:bodyclose // it has none
-	}
+	found, err := l.discover(ctx, l.Resource)
 	if err != nil {
-		if settings.PreregisteredClient == nil && strings.Contains(err.Error(), "regist") {
-			return fmt.Errorf("%w\nRegister an app there with the redirect address http://127.0.0.1:PORT/callback, and add to [servers.%s]:\n"+
-				`  oauth = { client_id = "ID", callback_port = PORT }`, err, l.Name)
-		}
 		return err
 	}
-	encoded, err := json.Marshal(granted)
+	if found.authorizationURL == "" {
+		return errors.New(`it names no page to log in at; set oauth.authorization_url, or oauth.grant = "client_credentials" for an app without users`)
+	} else if !isSafe(found.authorizationURL) { // the system would open any kind of address
+		return errors.New("its authorization page is not an https address")
+	}
+	f := &flow{Login: l, discovery: found, login: storedLogin{
+		Version: loginVersion, URL: l.Resource.URL, Resource: found.resource, TokenURL: found.tokenURL, AuthStyle: found.authStyle, Scopes: l.scopesToAskFor(found),
+	}}
+	if f.callback, err = listenForCallback(l.Settings); err != nil {
+		return err
+	}
+	defer f.callback.close()
+	if err := f.identifyClient(ctx); err != nil {
+		return err
+	}
+	token, err := f.obtainToken(ctx)
+	if err != nil {
+		return err
+	}
+	f.login.setToken(token)
+	if token.RefreshToken == "" && !token.Expiry.IsZero() {
+		l.Advise(`The authorization server gave no refresh token, so this login ends at ` + token.Expiry.Format("15:04 on 2 January") + `. ` +
+			`Some give one only with "offline_access" among oauth.scopes, or with oauth.parameters = { prompt = "consent" }.`)
+	}
+	encoded, err := json.Marshal(f.login)
 	if err != nil {
 		return err
 	}
@@ -96,68 +90,138 @@ func (l Login) Run(ctx context.Context) error {
 	})
 }
 
-func (l Login) target(address string) (server *url.URL, header http.Header, err error) {
-	headers, err := l.Secrets.ExpandAll(l.Settings.Headers)
+func (l Login) scopesToAskFor(found discovery) []string {
+	scopes := found.scopes
+	if l.Settings.Scopes == nil {
+		_, previous, _ := l.load(l.Resource.URL) // a login that cannot be read is replaced
+		scopes = union(scopes, previous.Scopes)
+	}
+	if found.offersOfflineAccess && !slices.Contains(scopes, offlineAccess) {
+		scopes = append(slices.Clip(scopes), offlineAccess)
+	}
+	return scopes
+}
+
+// identifyClient uses the app that the owner has registered, or else registers one.
+func (f *flow) identifyClient(ctx context.Context) (err error) {
+	if f.Settings.ClientID != "" {
+		// An authorization server shows a wrong redirect address only in the browser.
+		f.Advise(fmt.Sprintf("The app must allow the redirect address %s. If it has another, as those of Slack and Salesforce "+
+			"have one with localhost, set oauth.callback_url to that.", f.callback.address))
+		f.login.ClientID, f.login.ClientSecret, err = f.credentials()
+		return err
+	}
+	err = f.register(ctx)
+	if refusal, ok := errors.AsType[*oauthex.ClientRegistrationError](err); ok && f.Settings.CallbackURL == "" && strings.Contains(refusal.Error(), "redirect") {
+		f.callback.address.Host = "localhost:" + f.callback.address.Port() // some allow plain http only under this name
+		err = f.register(ctx)
+	}
 	if err != nil {
-		return nil, nil, err
+		return fmt.Errorf("%.500w\nRegister an app there with the redirect address http://127.0.0.1:PORT/callback, and add to the table of %s in config.toml:\n"+
+			`  oauth = { client_id = "ID", callback_port = PORT }`, err, f.Name)
 	}
-	header = http.Header{}
-	for name, value := range headers {
-		header.Set(name, value)
-	}
-	switch server, err = url.Parse(address); {
-	case address == "":
-		err = errors.New("it is a command, and only a server with a url has a login")
-	case err != nil:
-		err = errors.New("its url is not an address")
-	case header.Get("Authorization") != "":
-		err = errors.New("its headers set Authorization, which a login would replace; remove that header first")
-	case !isSafe(server):
-		err = errors.New("its url is plain http, over which anyone on the network could read the token; use https")
-	}
-	return server, header, err
+	return nil
 }
 
-// identify uses the app that the owner registered, or else registers one.
-func (l Login) identify(settings *auth.AuthorizationCodeHandlerConfig) error {
-	app := l.Settings.OAuth
-	if app.ClientID == "" {
-		settings.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
-			ClientName: buildinfo.Name, RedirectURIs: []string{settings.RedirectURL}, TokenEndpointAuthMethod: "none",
-			GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
-		}}
-		return nil
+func (f *flow) register(ctx context.Context) error {
+	if !isSafe(f.registrationURL) {
+		return errors.New("its authorization server does not let a client register itself")
 	}
-	id, idErr := l.Secrets.Expand(app.ClientID)
-	secret, secretErr := l.Secrets.Expand(app.ClientSecret)
-	if settings.PreregisteredClient = (&oauthex.ClientCredentials{ClientID: id}); secret != "" {
-		l.Secrets.Learn(secret)
-		settings.PreregisteredClient.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: secret}
+	registered, err := oauthex.RegisterClient(ctx, f.registrationURL, &oauthex.ClientRegistrationMetadata{
+		ClientName: buildinfo.Name, ApplicationType: "native", RedirectURIs: []string{f.callback.address.String()}, TokenEndpointAuthMethod: "none",
+		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
+	}, f.client)
+	if err != nil {
+		return fmt.Errorf("cannot register with its authorization server: %w", err)
 	}
-	return cmp.Or(idErr, secretErr)
+	f.login.ClientID, f.login.ClientSecret = registered.ClientID, registered.ClientSecret
+	if method := registered.TokenEndpointAuthMethod; method == "none" {
+		f.login.ClientSecret = ""
+	} else if method != "" {
+		f.login.AuthStyle = authStyleOf(method)
+	}
+	f.Secrets.Learn(registered.ClientSecret)
+	return nil
 }
 
-// visit sends the owner to the authorization page, and waits for its answer.
-func (l Login) visit(ctx context.Context, address string, back *callback, granted *storedLogin) (*auth.AuthorizationResult, error) {
-	page, err := url.Parse(address)
-	if err != nil || !isSafe(page) { // the system would open any kind of address
-		return nil, errors.New("its authorization page is not an https address")
+// obtainToken sends the owner to the authorization server, and again where the answer shows that it wants something else.
+func (f *flow) obtainToken(ctx context.Context) (*oauth2.Token, error) {
+	// Google and Dropbox give a refresh token only with these parameters, which all others must ignore.
+	extra := url.Values{"access_type": {"offline"}, "token_access_type": {"offline"}}
+	if originOf(f.authorizationURL) == "https://accounts.google.com" {
+		extra.Set("prompt", "consent") // without it, only a user's first login gets one
 	}
-	query := page.Query()
-	if slices.Contains(strings.Fields(query.Get("scope")), "offline_access") {
-		query.Set("prompt", "consent") // OpenID Connect gives no refresh token without it
-		page.RawQuery = query.Encode()
+	token, err := f.authorize(ctx, extra)
+	// The resource parameter keeps a server from getting a token that is meant for another. It is dropped only for
+	// an app that the owner has registered, since that choice of authorization server was the owner's own.
+	isOwnApp := f.Settings.ClientID != "" && !strings.HasPrefix(f.login.ClientID, "https://")
+	if isResourceRefused(err) && f.login.Resource != "" && f.Settings.Resource == nil && isOwnApp {
+		f.login.Resource = ""
+		token, err = f.authorize(ctx, extra)
 	}
-	granted.Resource = query.Get("resource")
-	back.expect(query.Get("state"), l.Pasted, l.Mispasted)
-	l.Show(page.String())
-	select {
-	case answer := <-back.answers:
-		if answer.Get("code") == "" {
-			return nil, fmt.Errorf("the authorization server answered %.100q %.300q", answer.Get("error"), answer.Get("error_description"))
+	if err != nil {
+		return nil, describeRefusal(err)
+	}
+	// OpenID Connect lets a provider drop offline_access unless prompt=consent is sent. That cannot be the default,
+	// because at Entra it locks out every user who may not give consent.
+	granted, _ := token.Extra("scope").(string)
+	_, promptIsSet := f.Settings.Parameters["prompt"]
+	if token.RefreshToken == "" && !promptIsSet && slices.Contains(f.login.Scopes, offlineAccess) && !strings.Contains(granted, offlineAccess) {
+		extra.Set("prompt", "consent")
+		if lasting, err := f.authorize(ctx, extra); err == nil || ctx.Err() != nil {
+			return lasting, err
 		}
-		return &auth.AuthorizationResult{Code: answer.Get("code"), State: answer.Get("state"), Iss: answer.Get("iss")}, nil
+	}
+	return token, nil
+}
+
+// authorize is one round: a page in the browser, its answer, and the exchange of the code for a token.
+func (f *flow) authorize(ctx context.Context, extra url.Values) (*oauth2.Token, error) {
+	state, verifier, redirect := rand.Text(), oauth2.GenerateVerifier(), f.callback.address.String()
+	page, _ := url.Parse(f.authorizationURL) // isSafe has parsed it
+	query := page.Query()
+	maps.Copy(query, extra)
+	f.addParameters(query)
+	for name, value := range map[string]string{
+		"response_type": "code", "client_id": f.login.ClientID, "redirect_uri": redirect, "state": state, "scope": strings.Join(f.login.Scopes, " "),
+		"code_challenge": oauth2.S256ChallengeFromVerifier(verifier), "code_challenge_method": "S256", "resource": f.login.Resource,
+	} {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	page.RawQuery = query.Encode()
+	given, err := f.visit(ctx, page.String(), state)
+	if err != nil {
+		return nil, err
+	}
+	if given.Get("code") == "" {
+		return nil, &oauth2.RetrieveError{ErrorCode: cmp.Or(given.Get("error"), "no code"), ErrorDescription: given.Get("error_description")}
+	}
+	if err := f.checkIssuer(given.Get("iss")); err != nil {
+		return nil, err
+	}
+	return f.login.requestToken(ctx, f.client, url.Values{
+		"grant_type": {"authorization_code"}, "code": {given.Get("code")}, "code_verifier": {verifier}, "redirect_uri": {redirect},
+	})
+}
+
+// visit leads the browser to a page, and waits for its answer.
+func (f *flow) visit(ctx context.Context, page, state string) (answer, error) {
+	f.callback.state.Store(&state)
+	if f.Pasted != nil {
+		f.pasting.Do(func() { go f.callback.readPasted(f.Pasted, f.Mispasted) })
+	}
+	if f.browser != nil {
+		f.browser <- page
+	} else {
+		f.Show(page)
+	}
+	select {
+	case given := <-f.callback.answers:
+		f.browser = given.next
+		return given, nil
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return answer{}, context.Cause(ctx)
 	}
 }

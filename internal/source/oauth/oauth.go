@@ -1,13 +1,18 @@
-// Package oauth logs in to hosted MCP servers, and keeps the login alive.
+// Package oauth logs in to hosted MCP servers and OpenAPI apps, and keeps the login alive.
 //
-// [Login.Run] is the owner's part, in a browser. It stores a grant among the secrets, from which the
-// hub's [TokenSource] hands out access tokens. The two meet only in that store, under one lock per server.
+// [Login.Run] is the owner's part, in a browser. It stores the tokens among the secrets, from which the hub's
+// [TokenSource] hands them out and renews them. The two meet only in that store, under one lock for each source.
+// With the client credentials grant there is no login, and the TokenSource asks for tokens by itself.
+//
+// The flow is written here and not left to the MCP SDK, which refuses the metadata of several large providers.
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -16,7 +21,9 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/oauth2"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
@@ -24,6 +31,8 @@ const (
 	loginVersion = 1
 	// requestTimeout bounds each request to an authorization server.
 	requestTimeout = 30 * time.Second
+	// renewalPause follows a renewal that failed while the token still works.
+	renewalPause = 10 * time.Second
 )
 
 // ErrLoginNeeded is wrapped by every error that only a new login mends.
@@ -32,8 +41,8 @@ var ErrLoginNeeded = errors.New("it needs a login")
 // A storedLogin is what a login leaves in the secret store.
 type storedLogin struct {
 	Version int `json:"version"`
-	// Server is the only address that is ever given the access token.
-	Server       string           `json:"server"`
+	// URL is the only address that is ever given the access token.
+	URL          string           `json:"server"`
 	Resource     string           `json:"resource"`
 	TokenURL     string           `json:"token_url"`
 	ClientID     string           `json:"client_id"`
@@ -58,14 +67,49 @@ func (g *storedLogin) setToken(token *oauth2.Token) {
 
 func passed(moment time.Time) bool { return !moment.IsZero() && !time.Now().Before(moment) }
 
-// An Account is the place of one server's login.
+// A Client is the hub as the OAuth client of one source.
+type Client struct {
+	Account
+	Settings config.OAuth
+	Network  network.Network
+}
+
+// A Resource is what a token is for: an MCP server, or an API.
+type Resource struct {
+	// URL is the server's address or the API's base address, with its secrets filled in.
+	URL string
+	// Header has the owner's headers, which a server may want even before it says where to log in.
+	Header http.Header
+	// API is nil for an MCP server.
+	API *APIDescription
+}
+
+// An APIDescription is what an OpenAPI description says of the login. Any of it may be missing.
+type APIDescription struct {
+	AuthorizationURL, TokenURL string
+	// DiscoveryURL is the openIdConnectUrl or oauth2MetadataUrl.
+	DiscoveryURL string
+	Scopes       []string
+	// IsLocal means that the description is the owner's file, and so may say where the client's secret goes.
+	IsLocal bool
+}
+
+// credentials returns the app that the owner has registered. Its id is empty if there is none.
+func (c Client) credentials() (id, secret string, err error) {
+	id, idErr := c.Secrets.Expand(c.Settings.ClientID)
+	secret, err = c.Secrets.Expand(c.Settings.ClientSecret)
+	c.Secrets.Learn(secret)
+	return id, secret, cmp.Or(idErr, err)
+}
+
+// An Account is where the login of one source is stored.
 type Account struct {
 	Home    home.Dir
 	Secrets *secrets.Store
-	Name    string // of the server
+	Name    string // of the source
 }
 
-// secretName has a space, so no ${secret:NAME} can hand the grant to another server.
+// secretName has a space, so no ${secret:NAME} can hand the login to another server.
 func (a Account) secretName() string { return "login " + strings.ToLower(a.Name) }
 
 // Revision is empty without a login. It changes with each new one, but not when tokens are renewed.
@@ -95,7 +139,7 @@ func (a Account) locked(ctx context.Context, do func() error) error {
 	return do()
 }
 
-// load returns the stored text and its grant, which is empty unless it is for that address.
+// load returns the stored text and its login, which is empty unless it is for that address.
 func (a Account) load(server string) (text string, stored storedLogin, err error) {
 	if text, err = a.Secrets.Get(a.secretName()); errors.Is(err, secrets.ErrNotSet) {
 		return "", storedLogin{}, nil
@@ -105,7 +149,7 @@ func (a Account) load(server string) (text string, stored storedLogin, err error
 	if json.Unmarshal([]byte(text), &stored) != nil || stored.Version != loginVersion {
 		return text, storedLogin{}, a.loginNeeded("the stored login cannot be read by this version")
 	}
-	if stored.Server != server {
+	if stored.URL != server {
 		return text, storedLogin{}, nil
 	}
 	a.learn(stored)

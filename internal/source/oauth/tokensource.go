@@ -16,37 +16,60 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
 )
 
-// A TokenSource hands out the access token for one server, and renews it. It is safe for concurrent use.
+// A TokenSource hands out the access token for one source, and renews it. It is safe for concurrent use.
 type TokenSource struct {
-	account Account
-	work    *sync.WaitGroup
+	client Client
+	work   *sync.WaitGroup
 
 	lock       *semaphore.Weighted // guards the rest, also during a renewal
 	loaded     bool
 	text       string // as last read or written
 	login      storedLogin
-	oldSecrets []string // the secrets of the grant before this one
+	oldSecrets []string // the secrets of the login before this one
 	retryAt    time.Time
 }
 
 // NewTokenSource reads nothing yet. Work counts renewals, as a process that exits during one loses the login.
-func NewTokenSource(account Account, work *sync.WaitGroup) *TokenSource {
-	return &TokenSource{account: account, work: work, lock: semaphore.NewWeighted(1)}
+func NewTokenSource(client Client, work *sync.WaitGroup) *TokenSource {
+	client.Secrets.LearnSetting("client_secret", client.Settings.ClientSecret)
+	return &TokenSource{client: client, work: work, lock: semaphore.NewWeighted(1)}
+}
+
+// A NoTokenError means that a request was not sent, or was refused, and that no token could be had for it.
+type NoTokenError struct{ Err error }
+
+func (e NoTokenError) Error() string { return e.Err.Error() }
+func (e NoTokenError) Unwrap() error { return e.Err }
+
+// Do calls send with the access token, which is empty if there is no login. If the answer is 401, the request was
+// not acted on, and Do calls send once more with a new token.
+func (ts *TokenSource) Do(ctx context.Context, resource Resource, send func(token string) (*http.Response, error)) (*http.Response, error) {
+	for rejected := ""; ; {
+		token, err := ts.Token(ctx, resource, rejected)
+		if err != nil {
+			return nil, NoTokenError{err}
+		}
+		response, err := send(token)
+		if err != nil || response.StatusCode != http.StatusUnauthorized || token == "" || rejected != "" {
+			return response, err
+		}
+		response.Body.Close()
+		rejected = token
+	}
 }
 
 // Token returns the token for the address, or "" if there is no login. It never returns the one that was rejected.
-func (ts *TokenSource) Token(ctx context.Context, server, rejected string) (string, error) {
+func (ts *TokenSource) Token(ctx context.Context, resource Resource, rejected string) (string, error) {
 	if err := ts.lock.Acquire(ctx, 1); err != nil {
 		return "", err
 	}
-	if ts.loaded && (ts.login.Server == "" || ts.hasUsableToken(rejected) && (!passed(ts.login.RenewAt) || !passed(ts.retryAt) && !ts.retryAt.IsZero())) {
+	if ts.loaded && (ts.login.URL == "" || ts.hasUsableToken(rejected) && (!passed(ts.login.RenewAt) || !passed(ts.retryAt) && !ts.retryAt.IsZero())) {
 		defer ts.lock.Release(1)
 		return ts.login.AccessToken, nil
 	}
@@ -55,7 +78,12 @@ func (ts *TokenSource) Token(ctx context.Context, server, rejected string) (stri
 	done := make(chan error, 1)
 	ts.work.Go(panics.Guard(func() {
 		defer ts.lock.Release(1)
-		err := ts.change(server, func(ctx context.Context) error { return ts.renew(ctx, rejected) })
+		var err error
+		if ts.client.Settings.Grant == config.ClientCredentials {
+			err = ts.requestAsClient(resource, rejected)
+		} else {
+			err = ts.change(resource.URL, func(ctx context.Context) error { return ts.renew(ctx, rejected) })
+		}
 		token = ts.login.AccessToken
 		done <- err
 	}, func(err error) { done <- err }))
@@ -71,23 +99,23 @@ func (ts *TokenSource) hasUsableToken(rejected string) bool {
 	return ts.login.AccessToken != "" && ts.login.AccessToken != rejected && !passed(ts.login.Expiry)
 }
 
-// change edits the grant as it is stored now, since another TokenSource may have renewed it.
+// change edits the login as it is stored now, since another TokenSource may have renewed it.
 func (ts *TokenSource) change(server string, edit func(context.Context) error) error {
-	if ts.account.Revision() == "" {
+	if ts.client.Revision() == "" {
 		ts.loaded, ts.login = true, storedLogin{}
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	return ts.account.locked(ctx, func() error {
-		text, stored, err := ts.account.load(server)
+	return ts.client.locked(ctx, func() error {
+		text, stored, err := ts.client.load(server)
 		if err != nil {
 			return err
 		}
 		if !ts.loaded || text != ts.text {
 			ts.loaded, ts.text, ts.login = true, text, stored
 		}
-		if ts.login.Server == "" {
+		if ts.login.URL == "" {
 			return nil
 		}
 		err = edit(ctx)
@@ -101,21 +129,25 @@ func (ts *TokenSource) save(previous storedLogin) {
 	if string(encoded) == ts.text {
 		return
 	}
-	// The redactor would grow with every renewal. It keeps the tokens of this grant and the last.
-	for _, secret := range ts.oldSecrets {
-		ts.account.Secrets.Unlearn(secret)
-	}
-	ts.oldSecrets = []string{ts.text, previous.AccessToken, previous.RefreshToken}
-	ts.account.learn(previous)
-	ts.account.learn(ts.login)
+	ts.rotateSecrets(ts.text, previous.AccessToken, previous.RefreshToken)
+	ts.client.learn(previous)
+	ts.client.learn(ts.login)
 	if err == nil {
-		err = ts.account.Secrets.Renew(ts.account.secretName(), string(encoded))
+		err = ts.client.Secrets.Renew(ts.client.secretName(), string(encoded))
 	}
 	if err != nil {
-		slog.Warn("a renewed login is kept in memory only", "server", ts.account.Name, "error", err)
+		slog.Warn("a renewed login is kept in memory only", "server", ts.client.Name, "error", err)
 		return
 	}
 	ts.text = string(encoded)
+}
+
+// rotateSecrets keeps the redactor from growing with every renewal. It has the present tokens, and those just before.
+func (ts *TokenSource) rotateSecrets(replaced ...string) {
+	for _, secret := range ts.oldSecrets {
+		ts.client.Secrets.Unlearn(secret)
+	}
+	ts.oldSecrets = replaced
 }
 
 func (ts *TokenSource) renew(ctx context.Context, rejected string) error {
@@ -124,14 +156,10 @@ func (ts *TokenSource) renew(ctx context.Context, rejected string) error {
 	case ts.hasUsableToken(rejected) && (!passed(g.RenewAt) || g.RefreshToken == ""):
 		return nil
 	case g.RefreshToken == "":
-		return ts.account.loginNeeded("the last one has ended")
+		return ts.client.loginNeeded("the last one has ended")
 	}
-	// Unlike oauth2.Config, this can name the resource, which MCP requires.
-	request := clientcredentials.Config{
-		ClientID: g.ClientID, ClientSecret: g.ClientSecret, TokenURL: g.TokenURL, AuthStyle: g.AuthStyle,
-		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.RefreshToken}, "resource": {g.Resource}},
-	}
-	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, webclient.New()))
+	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.RefreshToken}}
+	token, err := g.requestToken(ctx, ts.client.newClient(false), form)
 	if err == nil {
 		g.setToken(token)
 		ts.retryAt = time.Time{}
@@ -141,12 +169,12 @@ func (ts *TokenSource) renew(ctx context.Context, rejected string) error {
 	switch {
 	case answered && refusal.ErrorCode == "invalid_grant":
 		g.setToken(&oauth2.Token{})
-		return ts.account.loginNeeded("the last one has ended")
+		return ts.client.loginNeeded("the last one has ended")
 	case ts.hasUsableToken(rejected):
-		ts.retryAt = time.Now().Add(10 * time.Second)
+		ts.retryAt = time.Now().Add(renewalPause)
 		return nil
 	case answered && isFinal(refusal):
-		return ts.account.loginNeeded(fmt.Sprintf("renewing the last one was refused: %s %.100q", refusal.Response.Status, refusal.ErrorCode))
+		return ts.client.loginNeeded(fmt.Sprintf("renewing the last one was refused: %s %.100q", refusal.Response.Status, refusal.ErrorCode))
 	case answered:
 		err = errors.New("HTTP " + refusal.Response.Status)
 	}
@@ -162,27 +190,29 @@ func isFinal(refusal *oauth2.RetrieveError) bool {
 
 // Explain returns what a server's refusal says of the login, or nil if it is not about that.
 // Scopes that the server misses are kept for the next login to ask for.
-func (ts *TokenSource) Explain(ctx context.Context, server string, refusal *http.Response) error {
+func (ts *TokenSource) Explain(ctx context.Context, resource Resource, refusal *http.Response) error {
 	challenge := bearerChallenge(refusal.Header)
 	switch {
-	case refusal.StatusCode == http.StatusUnauthorized && ts.account.Revision() == "":
-		if challenge == nil {
+	case ts.client.Settings.Grant == config.ClientCredentials: // no login would help
+		return nil
+	case refusal.StatusCode == http.StatusUnauthorized && ts.client.Revision() == "":
+		if challenge == nil && !ts.client.Settings.IsSet() {
 			return nil // it most likely wants a key
 		}
-		return fmt.Errorf("%w; if it takes a key instead, set its headers", ts.account.loginNeeded("HTTP 401"))
+		return fmt.Errorf("%w; if it takes a key instead, set its headers", ts.client.loginNeeded("HTTP 401"))
 	case refusal.StatusCode == http.StatusUnauthorized:
-		return ts.account.loginNeeded("the server does not accept the last one")
+		return ts.client.loginNeeded("the server does not accept the last one")
 	case refusal.StatusCode != http.StatusForbidden || challenge["error"] != "insufficient_scope":
 		return nil
 	}
 	if ts.lock.Acquire(ctx, 1) == nil {
 		defer ts.lock.Release(1)
-		ts.change(server, func(context.Context) error { //nolint:errcheck // the owner can still name the scopes in the config
+		ts.change(resource.URL, func(context.Context) error { //nolint:errcheck // the owner can still name the scopes in the config
 			ts.login.Scopes = union(ts.login.Scopes, strings.Fields(challenge["scope"]))
 			return nil
 		})
 	}
-	return ts.account.loginNeeded(fmt.Sprintf("the last one lacks the scope %.200q", challenge["scope"]))
+	return ts.client.loginNeeded(fmt.Sprintf("the last one lacks the scope %.200q", challenge["scope"]))
 }
 
 // bearerChallenge returns its parameters, or nil if there is none.

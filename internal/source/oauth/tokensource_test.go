@@ -27,16 +27,16 @@ func TestALoginOutlastsAJumpOfTheClock(t *testing.T) {
 	const server = "https://mcp.example"
 	dir := home.Dir(t.TempDir())
 	account := Account{Home: dir, Secrets: secrets.New(dir), Name: "app"}
-	stored, _ := json.Marshal(storedLogin{Version: loginVersion, Server: server, TokenURL: authority.URL, AuthStyle: oauth2.AuthStyleInParams, RefreshToken: "refresh-me"})
+	stored, _ := json.Marshal(storedLogin{Version: loginVersion, URL: server, TokenURL: authority.URL, AuthStyle: oauth2.AuthStyleInParams, RefreshToken: "refresh-me"})
 	if _, err := account.Secrets.Set(account.secretName(), string(stored)); err != nil {
 		t.Fatal(err)
 	}
-	tokens := NewTokenSource(account, new(sync.WaitGroup))
+	tokens := NewTokenSource(Client{Account: account}, new(sync.WaitGroup))
 	want := func(when string, jump time.Duration, rejected, wanted string) {
 		t.Helper()
 		tokens.work.Wait()
 		tokens.login.Expiry, tokens.login.RenewAt = tokens.login.Expiry.Add(-jump), tokens.login.RenewAt.Add(-jump)
-		if token, err := tokens.Token(t.Context(), server, rejected); token != wanted || err != nil {
+		if token, err := tokens.Token(t.Context(), Resource{URL: server}, rejected); token != wanted || err != nil {
 			t.Errorf("%s: got %q, %v; want %q", when, token, err, wanted)
 		}
 	}

@@ -67,11 +67,11 @@ type toolSet struct {
 // New returns an API that loads its tools at once, from the cache if it can.
 func New(name string, settings config.API, options source.Options) *API {
 	a := &API{
-		Options: options, name: name, settings: settings, client: webclient.New(), noReuseClient: webclient.New(),
+		Options: options, name: name, settings: settings, client: webclient.New(webclient.Options{Network: options.Network}),
+		noReuseClient: webclient.New(webclient.Options{Network: options.Network, NoReuse: true}),
 		checkRequests: make(chan chan struct{}), retries: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	a.Secrets.LearnSetting("", settings.Spec) // Listing shows it
-	a.noReuseClient.Transport.(*http.Transport).DisableKeepAlives = true
 	a.ctx, a.cancel = context.WithCancel(options.Life)
 	cacheTried := make(chan struct{})
 	go a.watch(cacheTried)
