@@ -17,6 +17,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 	"github.com/vantage-mcp/vantage-mcp/internal/setup/install"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 const targetsHelp = "The targets are claude-desktop, claude-code, codex, gemini, cursor, vscode and blender."
@@ -85,6 +86,9 @@ func (a *app) install(ctx context.Context, setup install.Setup, names []string, 
 	if hasClient || len(names) == 0 {
 		if err := connect(ctx, &setup); err != nil {
 			return fmt.Errorf("%w\nNo client was changed", err)
+		}
+		if !setup.DryRun {
+			a.rememberNetwork(secrets.New(a.home))
 		}
 	}
 	if mayOffer {

@@ -10,7 +10,7 @@ import (
 func (h *hub) learnNetwork() {
 	for method, handle := range h.socket.Handlers {
 		learn := h.network.LearnSSHAgent
-		if method == socket.MethodMCP || method == socket.MethodVant {
+		if method == socket.MethodMCP {
 			learn = h.network.Learn
 		}
 		h.socket.Handlers[method] = func(r *socket.Request) {

@@ -148,10 +148,20 @@ func (f *flow) register(ctx context.Context) error {
 func (f *flow) obtainToken(ctx context.Context) (*oauth2.Token, error) {
 	// Google and Dropbox give a refresh token only with these parameters, which all others must ignore.
 	extra := url.Values{"access_type": {"offline"}, "token_access_type": {"offline"}}
-	if originOf(f.authorizationURL) == "https://accounts.google.com" {
-		extra.Set("prompt", "consent") // without it, only a user's first login gets one
+	// OpenID Connect lets a provider drop offline_access unless prompt=consent is sent, but at Entra that locks out every
+	// user who may not give consent. So it is sent at once only to Google, and to providers that follow the standards
+	// as far as RFC 9207. Others get it in a second round, if the first shows that they need it.
+	wantsOffline := slices.Contains(f.login.Scopes, offlineAccess)
+	if wantsOffline && f.sendsIssuer || originOf(f.authorizationURL) == "https://accounts.google.com" {
+		extra.Set("prompt", "consent")
 	}
+	_, promptIsSettled := f.Settings.Parameters["prompt"]
 	token, err := f.authorize(ctx, extra)
+	if extra.Has("prompt") && !promptIsSettled && isConsentRefused(err) {
+		extra.Del("prompt")
+		promptIsSettled = true
+		token, err = f.authorize(ctx, extra)
+	}
 	// The resource parameter keeps a server from getting a token that is meant for another. It is dropped only for
 	// an app that the owner has registered, since that choice of authorization server was the owner's own.
 	isOwnApp := f.Settings.ClientID != "" && !strings.HasPrefix(f.login.ClientID, "https://")
@@ -162,17 +172,20 @@ func (f *flow) obtainToken(ctx context.Context) (*oauth2.Token, error) {
 	if err != nil {
 		return nil, describeRefusal(err)
 	}
-	// OpenID Connect lets a provider drop offline_access unless prompt=consent is sent. That cannot be the default,
-	// because at Entra it locks out every user who may not give consent.
 	granted, _ := token.Extra("scope").(string)
-	_, promptIsSet := f.Settings.Parameters["prompt"]
-	if token.RefreshToken == "" && !promptIsSet && slices.Contains(f.login.Scopes, offlineAccess) && !strings.Contains(granted, offlineAccess) {
+	if token.RefreshToken == "" && wantsOffline && !strings.Contains(granted, offlineAccess) && !promptIsSettled && !extra.Has("prompt") {
 		extra.Set("prompt", "consent")
 		if lasting, err := f.authorize(ctx, extra); err == nil || ctx.Err() != nil {
 			return lasting, err
 		}
 	}
 	return token, nil
+}
+
+// isConsentRefused tells a user who may not consent from one who has declined.
+func isConsentRefused(err error) bool {
+	refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
+	return ok && (refusal.ErrorCode == "consent_required" || strings.Contains(strings.ToLower(refusal.ErrorDescription), "admin"))
 }
 
 // authorize is one round: a page in the browser, its answer, and the exchange of the code for a token.
