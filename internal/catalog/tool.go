@@ -42,6 +42,9 @@ type Tool struct {
 	Category Category
 	// CategoryIsOwners is set if the category comes from the owner's settings, and not from the source.
 	CategoryIsOwners bool
+	// Outlives is set if a call starts work that goes on without its agent, and ends early only if [WasCancelled].
+	// limits.call_timeout does not apply, and any agent of the same principal and project may cancel the call.
+	Outlives bool
 
 	// Prepare, if set, sees a call once its arguments are valid and before policy does. It may set
 	// the call's Category and Attachment and make paths in its Arguments absolute, and must have no other effect.

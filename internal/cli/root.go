@@ -96,7 +96,7 @@ func newRoot() *cobra.Command {
 		a.consoleCommand(), a.passphraseCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.revokeCommand(), a.changesCommand(), a.logCommand(),
 	)
 	addGroup(root, "Run the hub:",
-		a.hubCommand(), a.stopCommand(),
+		a.runningCommand(), a.cancelCommand(), a.hubCommand(), a.stopCommand(),
 	)
 	return root
 }

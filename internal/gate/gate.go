@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/running"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
@@ -29,6 +31,7 @@ const byPolicy = "policy"
 // A Gate is safe for concurrent use.
 type Gate struct {
 	Approvals *approval.Queue
+	Running   *running.Registry
 
 	catalog  *catalog.Catalog
 	settings func() *config.Config
@@ -47,6 +50,7 @@ func New(dir home.Dir, tools *catalog.Catalog, settings func() *config.Config, l
 	}
 	g := &Gate{catalog: tools, settings: settings, audit: log, home: guard, limiters: map[string]*limiter{}}
 	g.Approvals = approval.NewQueue(dir, tools, log, g.recheck)
+	g.Running = &running.Registry{Catalog: tools, Audit: log}
 	return g, nil
 }
 
@@ -65,6 +69,7 @@ type pipeline struct {
 	Request
 	find   func() (View, *catalog.Entry, error)
 	record *audit.Record
+	listed *running.Call
 }
 
 // Call runs a tool if policy or the owner allows it. It waits for as long as that takes.
@@ -83,11 +88,10 @@ func (g *Gate) handle(ctx context.Context, request Request, find func() (View, *
 	if request.ID == "" {
 		request.ID = catalog.NewID()
 	}
-	record := audit.Record{ID: request.ID, Agent: request.Caller.Agent, Client: request.Caller.Client, Folder: request.Caller.Folder}
-	if script := request.Caller.Script; script != nil {
-		record.Script = script.ID
-	}
-	p := pipeline{g, request, find, &record}
+	record := audit.ForCall(request.ID, request.Caller)
+	ctx, listed := g.Running.Begin(ctx, catalog.Work{ID: request.ID, Tool: request.Name, Caller: *request.Caller})
+	defer listed.End()
+	p := pipeline{g, request, find, &record, listed}
 	result, err := p.attempt(ctx)
 	if errors.Is(err, catalog.ErrStale) {
 		result, err = p.attempt(ctx)
@@ -99,6 +103,11 @@ func (g *Gate) handle(ctx context.Context, request Request, find func() (View, *
 	case err == nil:
 		record.Event = audit.Succeeded
 	case ctx.Err() != nil:
+		if catalog.WasCancelled(ctx) {
+			if record.Reason = context.Cause(ctx).Error(); !failure.Is(err, failure.Cancelled) {
+				err = context.Cause(ctx)
+			}
+		}
 		if record.Event = audit.Cancelled; record.By == "" {
 			record.Event = audit.Withdrawn
 			err = fmt.Errorf("%w: %w", catalog.ErrNotRun, err)
@@ -122,7 +131,9 @@ func (p *pipeline) attempt(ctx context.Context) (*catalog.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.record.Category, p.record.Arguments = call.Category, call.Arguments
+	p.record.Category = call.Category
+	p.audit.SetArguments(p.record, call.Arguments)
+	p.listed.Resolved(entry, call)
 	switch view.decide(entry, call.Category) {
 	case config.Allow:
 		p.record.By = byPolicy
@@ -237,6 +248,9 @@ func (p *pipeline) run(ctx context.Context, entry *catalog.Entry, call *catalog.
 	}
 	p.Approvals.ReportStart(p.ID, nil)
 	timeout := p.settings().Limits.CallTimeout.Duration
+	if entry.Outlives {
+		timeout = math.MaxInt64
+	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	started := time.Now()

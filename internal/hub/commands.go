@@ -30,6 +30,8 @@ func (h *hub) commandHandlers() map[socket.Method]socket.Handler {
 		socket.MethodRecord:  withBody(func(change audit.Record) (any, error) { return nil, h.audit.WriteCommand(change) }),
 		socket.MethodSync:    withoutBody(func() (any, error) { return nil, h.audit.Flush() }),
 		socket.MethodAddress: withoutBody(func() (any, error) { return h.http.URL(), nil }),
+		socket.MethodRunning: withoutBody(func() (any, error) { return h.tools.Running(), nil }),
+		socket.MethodCancel:  withBody(func(id string) (any, error) { return h.tools.Cancel(id, "from the command line") }),
 		socket.MethodVitals:  withoutBody(h.vitals),
 		socket.MethodStop: withoutBody(func() (any, error) {
 			h.lifetime.Stop("it was stopped")

@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/session"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/console"
@@ -39,6 +40,13 @@ func (h *hub) wireDoors() {
 
 	page := console.New(console.Options{Life: h.life, Lifetime: h.lifetime, Home: h.Home, Owner: h.owner, Tools: h.tools})
 	h.work.Go(page.Announce)
+	h.gate.Approvals.OnWait = func(ctx context.Context, asked approval.Approval, source string, caller *catalog.Caller) {
+		h.askInClient(ctx, asked, source, caller)
+		// A command has no Peer. It prints how to approve, and so it goes on waiting.
+		if caller.Peer != nil && !page.CanAnnounce() && h.gate.Approvals.BlockingApproval(asked.ID).ID != "" {
+			results.AnswerNow(ctx)
+		}
+	}
 	h.http = mcphttp.New(mcphttp.Options{
 		Life: h.life, Lifetime: h.lifetime, Sessions: sessions, Owner: h.owner, Secrets: h.secrets, Console: page,
 		Connected: func(caller *catalog.Caller) { h.memory().Connected(caller) },
@@ -81,6 +89,7 @@ func (h *hub) admit(caller *catalog.Caller, wanted socket.Session) error {
 	return nil
 }
 
+// askInClient returns when the user has answered there, or at once if they cannot be asked.
 func (h *hub) askInClient(ctx context.Context, asked approval.Approval, source string, caller *catalog.Caller) {
 	if h.settings.Load().Approvals.Elicitation {
 		h.owner.AskInClient(ctx, asked, source, caller)

@@ -184,7 +184,6 @@ func (h *hub) wire() error {
 		Console: func() string { return h.http.URL() }, Usage: h.usage,
 		Calls: &results.Calls{Life: h.life, Dir: dir, Hold: h.lifetime.Hold},
 	})
-	h.gate.Approvals.OnWait = h.askInClient
 	h.catalog.Observe(h.owner.Definitions.Record)
 	h.wireDoors()
 	return h.reload()

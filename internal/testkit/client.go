@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -177,7 +178,8 @@ func (p *Pending) Response() gjson.Result {
 	return gjson.Result{}
 }
 
-// Wait waits for the result of a tool call.
+// Wait waits for the result of a tool call. Tests have no desktop, so a call that awaits approval
+// answers at once that nobody was told. Wait then waits for it once more, as an agent would.
 func (p *Pending) Wait() Answer {
 	p.client.T.Helper()
 	response := p.Response()
@@ -185,7 +187,11 @@ func (p *Pending) Wait() Answer {
 	if !result.Exists() {
 		p.client.T.Fatalf("no result: %.2000s", response.Raw)
 	}
-	return Answer{result}
+	answer := Answer{result}
+	if strings.Contains(answer.Get("error.next").Str, "Nobody has been notified") {
+		return p.client.Call("read_result", map[string]string{"id": answer.Get("error.id").Str})
+	}
+	return answer
 }
 
 // Cancel sends notifications/cancelled.

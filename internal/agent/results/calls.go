@@ -2,6 +2,7 @@ package results
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"sync"
@@ -43,7 +44,8 @@ type call struct {
 	done        chan struct{}
 	saved       chan struct{} // closed after done, once the answer of a slow call is on disk
 	answer      jsontext.Value
-	withdrawn   atomic.Bool // it never ran because its agent had gone, so a repeat is a new call
+	impatient   chan struct{} // gets a value when there is no point in making the agent wait
+	withdrawn   atomic.Bool   // it never ran because its agent had gone, so a repeat is a new call
 }
 
 // A Job is a call to run.
@@ -64,6 +66,8 @@ type Outcome struct {
 	ID     string
 	// Done, if set, is closed when the call that goes on has ended.
 	Done <-chan struct{}
+	// Early means that the job itself ended the wait, with [AnswerNow].
+	Early bool
 }
 
 // Run does the job, and returns without an answer if that takes longer than wait. If ctx ends before then,
@@ -76,25 +80,59 @@ func (c *Calls) Run(ctx context.Context, job Job, wait time.Duration) Outcome {
 		}
 		return Outcome{Answer: answer, ID: joined.id}
 	}
-	running := &call{id: catalog.NewID(), agent: job.Agent, done: make(chan struct{})}
+	running := &call{id: catalog.NewID(), agent: job.Agent, done: make(chan struct{}), impatient: make(chan struct{}, 1)}
 	if !c.presence.has(job.Agent) { // no door speaks for this agent, so the request itself counts
 		defer c.presence.attend(running.id)()
 	}
-	work, cancel := context.WithCancel(c.Life)
-	detach := context.AfterFunc(ctx, cancel)
+	work, cancel := context.WithCancelCause(context.WithValue(c.Life, callKey{}, running))
+	detach := context.AfterFunc(ctx, func() { cancel(causeOf(ctx)) })
 	go func() {
 		defer close(running.done)
-		defer cancel()
+		defer cancel(nil)
 		running.answer = c.work(work, job, running)
 	}()
-	finished := await(ctx, running.done, wait)
+	patience := time.NewTimer(wait)
+	defer patience.Stop()
+	var finished, early bool
+	select {
+	case <-running.done:
+		finished = true
+	case <-running.impatient:
+		early = true
+	case <-patience.C:
+	case <-ctx.Done():
+	}
 	if cancelled := !detach(); finished || cancelled {
 		<-running.done
 		return Outcome{Answer: running.answer}
 	}
 	running.fingerprint = job.Fingerprint()
 	c.keep(running)
-	return Outcome{ID: running.id, Done: running.done}
+	return Outcome{ID: running.id, Done: running.done, Early: early}
+}
+
+type callKey struct{}
+
+// AnswerNow ends the first wait for the job that has this context, so that its agent hears "not yet" at once.
+func AnswerNow(ctx context.Context) {
+	if running, ok := ctx.Value(callKey{}).(*call); ok {
+		select {
+		case running.impatient <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// causeOf tells a request that its client cancelled from one whose client left. The MCP SDK gives the
+// first a cause of its own that wraps context.Canceled.
+func causeOf(request context.Context) error {
+	switch cause := context.Cause(request); {
+	case catalog.WasCancelled(request):
+		return cause
+	case errors.Is(errors.Unwrap(cause), context.Canceled):
+		return catalog.Cancellation("by its client")
+	}
+	return nil
 }
 
 // work gives the job's answer. Once its agent has gone, a job that has not begun is withdrawn. One that
@@ -221,6 +259,13 @@ func (c *Calls) Collect(ctx context.Context, agent, id string, wait time.Duratio
 	}
 	answer = c.savedAnswer(agent, id)
 	return answer, answer != nil
+}
+
+// Knows reports whether the agent can collect a call with that id.
+func (c *Calls) Knows(agent, id string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.uncollected[agent][id] != nil || c.Dir.Find(answerKey(agent, id)) != nil
 }
 
 // Uncollected lists the ids of the agent's calls that answered "not yet", and says of each whether it has finished.

@@ -29,7 +29,7 @@ import (
 type conversation struct {
 	peer    *peer
 	subject func() string // what a repeat has in common with the first request
-	cancel  context.CancelFunc
+	cancel  context.CancelCauseFunc
 	ended   context.Context
 	// given holds answers that came with the first request.
 	given sync.Map
@@ -85,13 +85,13 @@ func (p *peer) converse(r round, work func(context.Context) reply) reply {
 		encoded, _ := json.Marshal(response)
 		c.given.Store(key, jsontext.Value(encoded))
 	}
-	working, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	working, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	ended, end := context.WithCancel(context.Background())
 	p.conversation, c.cancel, c.ended = c, cancel, ended
 	go func() {
 		defer end()
-		defer cancel()
-		defer context.AfterFunc(p.session.life, cancel)() // between rounds no request ends with the client
+		defer cancel(nil)
+		defer context.AfterFunc(p.session.life, func() { cancel(nil) })() // between rounds no request ends with the client
 		c.run(working, work)
 	}()
 	return c.attend(ctx)
@@ -136,7 +136,7 @@ func (c *conversation) run(ctx context.Context, work func(context.Context) reply
 // attend keeps the client's request open until there is a reply or a question.
 func (c *conversation) attend(ctx context.Context) reply {
 	defer c.peer.latest.Load().close()
-	defer context.AfterFunc(ctx, c.cancel)()
+	defer context.AfterFunc(ctx, func() { c.cancel(context.Cause(ctx)) })()
 	select {
 	case r := <-c.replies:
 		return r
@@ -182,11 +182,11 @@ func (c *pause) resume(next *peer, responses mcp.InputResponseMap) reply {
 		return *early
 	}
 	// The time that the person took does not count against limits.wait.
-	collecting, stop := context.WithCancel(context.WithoutCancel(next.first.ctx))
+	collecting, stop := context.WithCancelCause(context.WithoutCancel(next.first.ctx))
 	c.cancel = stop
 	collect := gate.Request{Caller: &c.peer.caller, Name: tools.ReadResult, Arguments: fmt.Appendf(nil, `{"id":%q}`, id)}
 	go func() {
-		defer stop()
+		defer stop(nil)
 		c.run(collecting, func(ctx context.Context) reply { return c.peer.call(ctx, collect) })
 	}()
 	return c.attend(next.first.ctx)

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -16,6 +17,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 )
 
+const execute = "execute"
+
 const executeDescription = "Run Python for multi-step work (loops, filtering, polling, large results): only what it returns or prints reaches you. " +
 	"`await call_tool(name, params)` gives a tool's structured result as a dict, else its text; a failure raises ToolError (.token). " +
 	"Top-level await and return work, and asyncio.gather runs calls in parallel. Standard library only; no files or network; nothing is kept between runs."
@@ -26,7 +29,7 @@ type executeArguments struct {
 
 // executeTool has no category: each of a script's calls has its own.
 func (s *Service) executeTool() *catalog.Tool {
-	return catalog.NewTool("execute", "", executeDescription, s.execute)
+	return catalog.NewTool(execute, "", executeDescription, s.execute)
 }
 
 func (s *Service) execute(ctx context.Context, call *catalog.Call, in executeArguments) (any, error) {
@@ -39,11 +42,13 @@ func (s *Service) execute(ctx context.Context, call *catalog.Call, in executeArg
 	caller := *call.Caller
 	caller.Script = &catalog.Script{ID: catalog.NewID(), Code: in.Code, End: end}
 	defer s.Gate.Approvals.EndScript(caller.Script.ID)
+	defer s.Gate.Running.Audit.EndScript(&caller)
 	defer results.WhenAbandoned(ctx, func() {
 		end(failure.New(failure.ScriptLimit, "the script was ended because its agent was gone for %v", results.Grace).
 			WithNext("The calls that it made are not undone. Run what is left, and keep waiting for it with read_result."))
 	})()
-	limits := script.Limits{Agent: caller.Agent, CPU: s.Settings().Limits.ScriptCPU.Duration}
+	// A named token has one share of the worker, because it can make up any number of agents.
+	limits := script.Limits{Agent: cmp.Or(caller.Principal.Name, caller.Agent), CPU: s.Settings().Limits.ScriptCPU.Duration}
 	var read, pictures atomic.Int64
 	result, err := s.Scripts.Run(ctx, in.Code, limits, func(ctx context.Context, name string, arguments jsontext.Value) (*catalog.Result, error) {
 		result, err := s.Invoke(ctx, gate.Request{Caller: &caller, Name: name, Arguments: arguments})

@@ -22,9 +22,9 @@ const directPatience = 20 * time.Second
 func ownTools(surface config.Surface) []string {
 	switch surface {
 	case config.Direct:
-		return []string{"vantage_status", ReadResult}
+		return []string{"vantage_status", ReadResult, cancelCall}
 	case config.Code:
-		return []string{"execute", "tags", "search", "get_schema", ReadResult}
+		return []string{"execute", "tags", "search", "get_schema", ReadResult, cancelCall}
 	default:
 		return []string{"vantage_status", "search_tools", "describe_tools", "call_tool", "execute"}
 	}
@@ -49,7 +49,7 @@ func listed(entry *catalog.Entry) listedTool {
 	return listedTool{entry.ListedName, entry.Title, entry.Description, schema.Listable(entry.InputSchema), hints}
 }
 
-// ListsReadResult reports whether a surface lists read_result. On the others it is called through call_tool.
+// ListsReadResult reports whether a surface lists read_result and cancel_call. On the others they are called through call_tool.
 func ListsReadResult(surface config.Surface) bool {
 	return slices.Contains(ownTools(surface), ReadResult)
 }

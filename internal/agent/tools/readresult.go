@@ -60,7 +60,7 @@ func (s *Service) readResult(ctx context.Context, call *catalog.Call, in readArg
 			WithNext("If that is the id under error.id or stored.id, it has expired or the hub has restarted. After a restart a call that awaited approval never runs, " +
 				"and one that was running may or may not have taken effect. An id that was meant for the owner does not work here.")
 	case answer == nil:
-		return nil, s.notYet(call.Caller, in.ID)
+		return nil, s.notYet(call.Caller, in.ID, false)
 	}
 	return &catalog.Result{Wire: answer, IsError: gjson.GetBytes(answer, "isError").Bool()}, nil
 }

@@ -23,6 +23,9 @@ type Status struct {
 	Tools   int            `json:"tools"`
 	Sources []SourceStatus `json:"sources"`
 	Pending []PendingCall  `json:"pending"`
+	// Principal and Role are set for a named token.
+	Principal string `json:"principal,omitzero"`
+	Role      string `json:"role,omitzero"`
 	// ConfigError is set while the last good settings stand in for a broken file.
 	ConfigError string `json:"config_error,omitzero"`
 	// Reports has a member for each built-in source that has more to say.
@@ -44,10 +47,12 @@ type SourceStatus struct {
 }
 
 // PendingCall is one of the caller's calls that waits for the owner, or whose result it has not collected.
+// In the state "background" it is work of the project, such as a render, that the caller can cancel but not collect.
 type PendingCall struct {
-	ID    string `json:"id"`
-	State string `json:"state"`
-	Tool  string `json:"tool,omitzero"`
+	ID       string `json:"id"`
+	State    string `json:"state"`
+	Tool     string `json:"tool,omitzero"`
+	Progress string `json:"progress,omitzero"`
 }
 
 func (s *Service) statusTool() *catalog.Tool {
@@ -58,16 +63,22 @@ func (s *Service) statusTool() *catalog.Tool {
 func (s *Service) status(ctx context.Context, call *catalog.Call, _ struct{}) (any, error) {
 	s.Gate.AwaitLoading(ctx, call.Caller, 2*time.Second)
 	view := s.Gate.View(call.Caller)
+	principal := call.Caller.Principal
 	status := Status{
-		Version: buildinfo.Version(), Preset: s.Settings().Policy.Preset, Console: s.Console(), ConfigError: s.Problem(),
-		Pending: s.pending(call.Caller.Agent), Reports: map[string]any{},
+		Version: buildinfo.Version(), Preset: s.Gate.AccessOf(call.Caller).Preset, Console: s.Console(), Principal: principal.Name, Role: principal.Role,
+		Pending: s.pending(call.Caller), Reports: map[string]any{},
+	}
+	if principal.IsOwner() {
+		status.ConfigError = s.Problem()
 	}
 	for _, src := range view.Sources() {
 		listing, visible := src.ListingFor(call.Caller), view.Filter(src.Entries)
 		source := SourceStatus{Name: listing.Name, State: listing.State, Tools: len(visible), Error: cmp.Or(listing.Problem, s.Gate.Paused(src, call.Caller))}
 		source.Repairs = listing.Repairs
 		if listing.State == catalog.Failed || listing.State == catalog.NeedsLogin {
-			source.Next, source.Command, source.Log = listing.Next, listing.Command, listing.LogFile
+			if source.Next = listing.Next; principal.IsOwner() {
+				source.Command, source.Log = listing.Command, listing.LogFile
+			}
 		}
 		for _, entry := range visible {
 			if warning := entry.Warning(); warning != "" && len(source.Warnings) < maxWarnings {
@@ -82,13 +93,24 @@ func (s *Service) status(ctx context.Context, call *catalog.Call, _ struct{}) (a
 	return status, nil
 }
 
-func (s *Service) pending(agent string) (calls []PendingCall) {
+func (s *Service) pending(caller *catalog.Caller) (calls []PendingCall) {
+	agent := caller.Agent
 	uncollected := s.Calls.Uncollected(agent)
 	for _, approval := range s.Gate.Approvals.Pending() {
 		if approval.Agent == agent {
-			calls = append(calls, PendingCall{cmp.Or(approval.Parent, approval.ID), string(failure.AwaitingApproval), approval.Tool})
+			calls = append(calls, PendingCall{ID: cmp.Or(approval.Parent, approval.ID), State: string(failure.AwaitingApproval), Tool: approval.Tool})
 			delete(uncollected, approval.ID)
 			delete(uncollected, approval.Parent)
+		}
+	}
+	for _, item := range s.workOf(caller) {
+		call := PendingCall{ID: item.ID, State: string(failure.StillRunning), Tool: s.publicName(caller, item.Tool), Progress: progressOf(item)}
+		if _, isOwn := uncollected[item.ID]; isOwn {
+			delete(uncollected, item.ID)
+			calls = append(calls, call)
+		} else if item.Outlives && s.Gate.Approvals.BlockingApproval(item.ID).ID == "" {
+			call.State = "background"
+			calls = append(calls, call)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(uncollected)) {
@@ -99,4 +121,11 @@ func (s *Service) pending(agent string) (calls []PendingCall) {
 		calls = append(calls, call)
 	}
 	return calls
+}
+
+func (s *Service) publicName(caller *catalog.Caller, name string) string {
+	if entry, err := s.Gate.View(caller).Resolve(name); err == nil {
+		return entry.Public
+	}
+	return name
 }

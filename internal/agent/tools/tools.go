@@ -25,6 +25,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/running"
 )
 
 // Options is what a Service needs.
@@ -57,7 +58,7 @@ type Service struct {
 // New returns the one Service of a hub.
 func New(options Options) *Service {
 	s := &Service{Options: options, own: map[string]*catalog.Entry{}, instructed: map[[2]string]bool{}}
-	for _, tool := range append(s.codeTools(), s.statusTool(), s.searchTool(), s.describeTool(), callTool(), s.executeTool(), s.readResultTool()) {
+	for _, tool := range append(s.codeTools(), s.statusTool(), s.searchTool(), s.describeTool(), callTool(), s.executeTool(), s.readResultTool(), s.cancelTool()) {
 		s.own[tool.Name] = catalog.Standalone(tool)
 	}
 	return s
@@ -81,6 +82,11 @@ func (s *Service) Invoke(ctx context.Context, request gate.Request) (*catalog.Re
 	arguments, err := entry.CheckArguments(request.Arguments)
 	if err != nil {
 		return nil, err
+	}
+	if request.Name == execute {
+		var listed *running.Call
+		ctx, listed = s.Gate.Running.Begin(ctx, catalog.Work{ID: request.ID, Tool: execute, Caller: *request.Caller, Arguments: arguments})
+		defer listed.End()
 	}
 	return entry.Call(ctx, &catalog.Call{Caller: request.Caller, Arguments: arguments, Progress: request.Progress})
 }
@@ -119,7 +125,7 @@ func (s *Service) Answer(ctx context.Context, request gate.Request) Answer {
 		Withdraw:    s.Gate.Approvals.Withdraw,
 	}, s.Settings().Limits.Wait.Duration)
 	if outcome.Answer == nil {
-		return Answer{s.Store.Present(agent, nil, s.notYet(request.Caller, outcome.ID)), outcome.ID, outcome.Done}
+		return Answer{s.Store.Present(agent, nil, s.notYet(request.Caller, outcome.ID, outcome.Early)), outcome.ID, outcome.Done}
 	}
 	return Answer{Result: outcome.Answer}
 }
@@ -173,12 +179,10 @@ func (s *Service) Fingerprint(request gate.Request) string {
 	return fmt.Sprintf("%x %q %q %q %s", sha256.Sum256(arguments), request.Caller.Brain, request.Caller.Only, request.Caller.Folder, name)
 }
 
-func (s *Service) notYet(caller *catalog.Caller, id string) error {
+// notYet says that a call goes on. Unannounced means that it awaits an approval of which the owner could not be told.
+func (s *Service) notYet(caller *catalog.Caller, id string, unannounced bool) error {
 	waiting := failure.New(failure.StillRunning, "the call is still running")
-	collect := fmt.Sprintf(`call_tool {"name":"read_result","arguments":{"id":%q}}`, id)
-	if caller.ListsReadResult {
-		collect = fmt.Sprintf(`read_result {"id":%q}`, id)
-	}
+	collect := howToCall(caller, ReadResult, id)
 	waiting.ID, waiting.Next = id, "Do not start it again. To wait for its result: "+collect
 	if asked := s.Gate.Approvals.BlockingApproval(id); asked.ID != "" {
 		waiting.Token, waiting.Message = failure.AwaitingApproval, asked.Tool+" waits for the owner's approval, and runs once that is given"
@@ -189,7 +193,11 @@ func (s *Service) notYet(caller *catalog.Caller, id string) error {
 		}
 		waiting.Next = fmt.Sprintf("Ask the user to approve it at %s, or to run `vantage-mcp approve %s` in their own terminal (with `--for %s` if more such calls follow). "+
 			"To wait for the result: %s", s.Console(), asked.ID, span, collect)
+		if unannounced {
+			waiting.Next = "Nobody has been notified, so tell the user before you wait. " + waiting.Next
+		}
 	}
+	waiting.Next += " To end it: " + howToCall(caller, cancelCall, id)
 	if !caller.Connection.DetectsDisconnect {
 		waiting.Next = fmt.Sprintf("Keep waiting: after %v with no request from you, a script ends and an unapproved call is withdrawn. ", results.Grace) + waiting.Next
 	}

@@ -27,6 +27,7 @@ const (
 	Busy              Token = "busy"
 	ScriptError       Token = "script_error"
 	ScriptLimit       Token = "script_limit"
+	Cancelled         Token = "cancelled"
 	Conflict          Token = "conflict"
 	Locked            Token = "locked"
 	BridgeUnavailable Token = "BridgeUnavailable"

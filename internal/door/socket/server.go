@@ -64,9 +64,9 @@ func (r *Request) Reply(body any, err error) error {
 // Handle returns the handler of a method that has one reply. The context ends if the client leaves before it.
 func Handle[Body any](answer func(context.Context, *catalog.Caller, Body) (any, error)) Handler {
 	return func(r *Request) {
-		ctx, cancel := context.WithCancel(r.Context)
+		ctx, cancel := context.WithCancelCause(r.Context)
 		go func() {
-			defer cancel()
+			defer cancel(catalog.Cancellation("by ending its command"))
 			r.Lines.Next() //nolint:errcheck // it returns when the connection is closed
 		}()
 		var body Body

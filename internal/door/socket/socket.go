@@ -37,6 +37,8 @@ const (
 	MethodSync      Method = "sync"      // returns once the config is reloaded and the audit log flushed
 	MethodRecord    Method = "record"    // an audit.Record of what a command changed
 	MethodAddress   Method = "address"   // for the URL of the HTTP door
+	MethodRunning   Method = "running"   // for a list of tools.RunningWork
+	MethodCancel    Method = "cancel"    // an id, for its tools.RunningWork
 	MethodStop      Method = "stop"
 )
 

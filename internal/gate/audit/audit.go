@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
-	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
@@ -25,39 +23,8 @@ const (
 	flushAfter = 200 * time.Millisecond
 	flushBytes = 64 << 10
 
-	maxArguments = 16
-	maxText      = 200
+	maxText = 200
 )
-
-// A Record is one line of the log.
-type Record struct {
-	Time     time.Time        `json:"time"`
-	Event    string           `json:"event"`
-	ID       string           `json:"id,omitzero"`
-	Tool     string           `json:"tool,omitzero"`
-	Category catalog.Category `json:"category,omitzero"`
-	Agent    string           `json:"agent,omitzero"`
-	Client   string           `json:"client,omitzero"`
-	Folder   string           `json:"folder,omitzero"` // where the client works
-	Script   string           `json:"script,omitzero"`
-	// By is what let the call through: policy, owner, or grant and its id.
-	By string `json:"by,omitzero"`
-	// Arguments are as the call has them. The log keeps only their names and sizes: see summarize.
-	Arguments    jsontext.Value `json:"arguments,omitzero"`
-	Milliseconds int64          `json:"ms,omitzero"`
-}
-
-// Who names the caller for the owner. The start of an agent's id tells two agents of one client apart.
-func (r Record) Who() string {
-	agent := r.Agent
-	if !strings.Contains(agent, ":") { // an id with a prefix may have been chosen, and differ only at its end
-		agent = fmt.Sprintf("%.5s", agent)
-	}
-	if r.Client == "" || agent == "" {
-		return r.Client + agent
-	}
-	return r.Client + " (" + agent + ")"
-}
 
 // A Log appends records to audit/audit.jsonl, and keeps a bounded number of older files.
 type Log struct {
@@ -66,6 +33,7 @@ type Log struct {
 	mu      sync.Mutex
 	file    *lumberjack.Logger
 	pending []byte
+	scripts map[string]scriptNotes // by id, the running scripts that have done more than read
 }
 
 func folder(dir home.Dir) string { return dir.Path("audit") }
@@ -73,7 +41,7 @@ func folder(dir home.Dir) string { return dir.Path("audit") }
 // Open returns the log of a home. It uses redact to remove secrets from arguments.
 func Open(dir home.Dir, redact func(string) string) *Log {
 	file := &lumberjack.Logger{Filename: dir.Path("audit", "audit.jsonl"), MaxSize: fileMiB, MaxBackups: olderFiles}
-	return &Log{file: file, redact: redact}
+	return &Log{file: file, redact: redact, scripts: map[string]scriptNotes{}}
 }
 
 // WriteLater adds a record to a buffer, which is written to the file within a moment.
@@ -133,11 +101,23 @@ func (l *Log) Close() error {
 	return errors.Join(l.flush(), l.file.Close())
 }
 
+// SetArguments gives a record, whose Tool and Category are set, what the log keeps of the arguments.
+// It spares a call that has several records from cleaning and hashing them for each.
+func (l *Log) SetArguments(record *Record, arguments jsontext.Value) {
+	var withheld bool
+	record.Arguments, withheld = l.cleanArguments(record.Tool, record.Category, arguments)
+	if record.isClean = true; record.Script != "" && record.Arguments != nil && record.Category != catalog.Reads {
+		l.noteScriptCall(record.Script, withheld)
+	}
+}
+
 // line encodes a record. The fields that say who called which tool are shortened but never redacted,
 // since an ordinary word such as a source's name can also be the value of a private setting.
 func (l *Log) line(record Record) []byte {
-	record.Time, record.Arguments = time.Now().UTC(), l.summarize(record.Arguments)
-	for _, text := range []*string{&record.Tool, &record.Agent, &record.Client, &record.Folder} {
+	if record.Time = time.Now().UTC(); !record.isClean {
+		l.SetArguments(&record, record.Arguments)
+	}
+	for _, text := range []*string{&record.Tool, &record.Agent, &record.Client, &record.Folder, &record.Project, &record.Reason} {
 		*text = display.Shorten(*text, maxText)
 	}
 	line, _ := rawjson.Marshal(record) // every field can be encoded
@@ -147,27 +127,4 @@ func (l *Log) line(record Record) []byte {
 // Redact makes a text that an agent wrote fit for the log: short, and without known secrets.
 func (l *Log) Redact(text string) string {
 	return display.Shorten(l.redact(display.Shorten(text, 64<<10)), maxText)
-}
-
-// targetArguments say what a call acts on. Only their values are logged, since any other may be a secret.
-var targetArguments = []string{"path", "file", "filename", "source", "destination", "name", "owner", "repo", "branch", "action"}
-
-// summarize returns the first few arguments, with their sizes in place of most values.
-func (l *Log) summarize(arguments jsontext.Value) jsontext.Value {
-	if arguments.Kind() != jsontext.KindBeginObject {
-		return nil
-	}
-	summary, count := jsontext.Value("{}"), 0
-	for name, value := range wire.Members(arguments) {
-		if count++; count > maxArguments {
-			break
-		}
-		text := fmt.Sprintf("<%d bytes>", len(value))
-		// A URL can hold a password or a signed query.
-		if value.Kind() == jsontext.KindString && slices.Contains(targetArguments, name) && !strings.ContainsAny(wire.Key(value), "\n@?=") {
-			text = l.Redact(wire.Key(value))
-		}
-		summary = rawjson.SetMember(summary, l.Redact(name), wire.Quote(text))
-	}
-	return summary
 }

@@ -11,6 +11,9 @@ const (
 	Cancelled = "cancelled" // or while it ran
 )
 
+// ScriptText is the event of the record that has a script's text. It is no call, and follows the script's calls.
+const ScriptText = "script"
+
 // The events that are the owner's doing. The record's Tool says what was changed.
 const (
 	Granted     = "granted"
@@ -32,10 +35,10 @@ const (
 	ByOwner Kind = "owner" // not a call
 )
 
-// KindOf returns the kind of an event, and nothing for none.
+// KindOf returns the kind of an event, and nothing for one that only adds to other records.
 func KindOf(event string) Kind {
 	switch event {
-	case "":
+	case "", ScriptText:
 		return ""
 	case Asked, Started:
 		return Waiting

@@ -54,6 +54,12 @@ func Open(url string) error {
 	return start(nil, "xdg-open", url)
 }
 
+// IsPresent reports whether there is a screen to show anything on.
+func IsPresent() bool {
+	_, ok := sessionEnvironment()
+	return ok
+}
+
 // start does not wait for long, as an opener may last as long as the browser.
 func start(variables []string, program string, arguments ...string) error {
 	environment, ok := sessionEnvironment()
