@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,14 +12,17 @@ import (
 type Catalog struct {
 	current   atomic.Pointer[Snapshot] // nil after a change
 	observers []func(ToolList)
+	// worktrees is replaced, never changed. A worktree's snapshot is made anew only when it is asked for
+	// after a change, so that the number of projects adds nothing to the cost of a call.
+	worktrees   atomic.Pointer[map[Worktree]*worktree]
+	changeCount atomic.Int64
 
 	mu      sync.Mutex
 	sources []Source
 	last    *Snapshot
 	changes chan struct{}
-	// past is by source. It is replaced, never changed, since snapshots share it.
-	past        map[string]PastCategories
-	pastChanged bool // since last was made
+	// past is by SourceKey. It is replaced, never changed, since snapshots share it.
+	past map[string]PastCategories
 }
 
 // SetSources replaces the sources.
@@ -38,6 +42,7 @@ func (c *Catalog) Publish(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.current.Store(nil)
+	c.changeCount.Add(1)
 	change()
 	if c.changes != nil {
 		close(c.changes)
@@ -55,27 +60,35 @@ func (c *Catalog) NextChange() <-chan struct{} {
 	return c.changes
 }
 
-// Snapshot returns the tools as they are now. It is the same pointer until they change.
+// Snapshot returns the tools of the owner's sources as they are now. It is the same pointer until they change.
 func (c *Catalog) Snapshot() *Snapshot {
 	if snapshot := c.current.Load(); snapshot != nil {
 		return snapshot
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	all := make([]*SourceTools, len(c.sources))
-	for i, source := range c.sources {
-		all[i] = &SourceTools{Source: source, Info: source.Listing()}
-	}
-	if c.last == nil || c.pastChanged || !slices.EqualFunc(all, c.last.Sources, sameTools) {
-		c.last, c.pastChanged = newSnapshot(all, c.last, c.past), false
-	}
-	c.last.variants.Clear()
+	c.last = c.renew(c.last, listAll(c.sources))
 	c.current.Store(c.last)
 	return c.last
 }
 
-func sameTools(a, b *SourceTools) bool {
-	return a.Source == b.Source && slices.Equal(a.Info.Tools, b.Info.Tools)
+func listAll(sources []Source) []*SourceTools {
+	all := make([]*SourceTools, len(sources))
+	for i, source := range sources {
+		all[i] = &SourceTools{Source: source, Info: source.Listing()}
+	}
+	return all
+}
+
+// renew returns a snapshot of the sources, which is the previous one if their tools are the same. The caller holds the lock.
+func (c *Catalog) renew(previous *Snapshot, all []*SourceTools) *Snapshot {
+	if previous == nil || !slices.EqualFunc(all, previous.Sources, func(a, b *SourceTools) bool {
+		return a.Source == b.Source && slices.Equal(a.Info.Tools, b.Info.Tools) && maps.EqualFunc(c.past[a.Key()], previous.past[a.Key()], slices.Equal)
+	}) {
+		return newSnapshot(all, previous, c.past)
+	}
+	previous.variants.Clear()
+	return previous
 }
 
 // AwaitLoading waits until none of the wanted sources is loading, and returns those that still are when ctx ends.
@@ -83,7 +96,7 @@ func (c *Catalog) AwaitLoading(ctx context.Context, caller *Caller, wanted func(
 	for {
 		changed := c.NextChange()
 		loading = nil
-		for _, src := range c.Snapshot().Sources {
+		for _, src := range c.SnapshotIn(caller.Project).Sources {
 			if src.ListingFor(caller).State != Loading || !wanted(src) {
 				continue
 			}

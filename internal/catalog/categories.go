@@ -10,7 +10,7 @@ func (c *Catalog) Observe(observer func(ToolList)) { c.observers = append(c.obse
 
 // A ToolList is a list of tools as a source got it, whether for all agents or from one agent's own process.
 type ToolList struct {
-	Source   string
+	Source   string // its SourceKey
 	Identity string
 	Tools    []*Tool
 	// Cached means that the list comes from an earlier hub, and may be older than one that was reported since.
@@ -37,7 +37,7 @@ func (c *Catalog) SetPastCategories(source string, past PastCategories) {
 		all := map[string]PastCategories{}
 		maps.Copy(all, c.past)
 		all[source] = past
-		c.past, c.pastChanged = all, true
+		c.past = all
 	})
 }
 

@@ -56,7 +56,7 @@ func (s *Snapshot) For(caller *Caller) *Snapshot {
 		if !differs {
 			listing = src.Info
 		}
-		all[i] = &SourceTools{Source: src.Source, Info: listing}
+		all[i] = &SourceTools{Source: src.Source, Info: listing, Project: src.Project, key: src.key}
 	}
 	variant, _ := s.variants.LoadOrStore(string(key), newSnapshot(all, s, s.past))
 	return variant.(*Snapshot)

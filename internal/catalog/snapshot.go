@@ -31,6 +31,10 @@ type SourceTools struct {
 	// Info is the listing that the entries came from. Its State may be out of date: call Listing for that.
 	Info    Listing
 	Entries []*Entry
+	// Project is nil for one of the owner's sources.
+	Project *Project
+
+	key string
 }
 
 // An Entry is a tool with its names.
@@ -76,7 +80,7 @@ func newSnapshot(all []*SourceTools, previous *Snapshot, past map[string]PastCat
 			} else {
 				entry.cache = new(schemaCache)
 			}
-			entry.hold(past[src.Info.Name][tool.Name])
+			entry.hold(past[src.Key()][tool.Name])
 			s.byName[entry.Qualified] = entry
 			s.byOwnName[tool.Name] = append(s.byOwnName[tool.Name], entry)
 			s.Entries, src.Entries = append(s.Entries, entry), append(src.Entries, entry)

@@ -44,7 +44,7 @@ func (g *Gate) AccessOf(caller *catalog.Caller) *config.Access {
 
 // View returns the caller's view as of now.
 func (g *Gate) View(caller *catalog.Caller) View {
-	snapshot, settings, access := g.catalog.Snapshot().For(caller), g.settings(), g.AccessOf(caller)
+	snapshot, settings, access := g.catalog.SnapshotIn(caller.Project).For(caller), g.settings(), g.AccessOf(caller)
 	tables, _ := snapshot.Derived.Load().(*decisionTables)
 	if tables == nil || tables.config != settings {
 		tables = &decisionTables{config: settings}

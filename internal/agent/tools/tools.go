@@ -166,7 +166,7 @@ func (s *Service) CollectedID(request gate.Request) string {
 // Fingerprint is the same for the same call, whichever name it uses and in whatever order its arguments come.
 func (s *Service) Fingerprint(request gate.Request) string {
 	name, arguments := request.Name, request.Arguments.Clone()
-	if found := s.Catalog.Snapshot().For(request.Caller).Find(name); len(found) == 1 && s.own[name] == nil {
+	if found := s.Catalog.SnapshotIn(request.Caller.Project).For(request.Caller).Find(name); len(found) == 1 && s.own[name] == nil {
 		name = found[0].Qualified
 	}
 	if arguments.Kind() != jsontext.KindBeginObject {
