@@ -122,7 +122,9 @@ func configKeys(table string, value reflect.Value, tables map[string][][3]string
 		key, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
 		path := strings.TrimPrefix(table+"."+key, ".")
 		switch kind := field.Type; {
-		case key == "":
+		case field.Anonymous:
+			configKeys(table, member, tables)
+		case key == "" || key == "-":
 		case kind.Kind() == reflect.Struct && kind != reflect.TypeFor[config.Duration]():
 			configKeys(path, member, tables)
 		case kind.Kind() == reflect.Map && kind.Elem().Kind() == reflect.Struct:
@@ -163,7 +165,7 @@ func typeName(kind reflect.Type) string {
 }
 
 func allConfigKeys() map[string][][3]string {
-	return configKeys("", reflect.ValueOf(*config.Default()), map[string][][3]string{})
+	return configKeys("", reflect.ValueOf(config.Default()).Elem(), map[string][][3]string{})
 }
 
 func configReference() string {

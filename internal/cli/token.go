@@ -1,17 +1,25 @@
 package cli
 
 import (
+	"context"
+	"time"
+
 	"github.com/spf13/cobra"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 func (a *app) tokenCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "token",
-		Short:   "Print the hub's bearer token, which cannot approve anything",
-		Example: "  vantage-mcp token --rotate",
+		Use:   "token",
+		Short: "Print the hub's bearer token, or manage named tokens for bots",
+		Long: `Print the hub's own bearer token. A client that has it counts as one of your agents, and cannot approve anything.
+
+For a bot that should have fewer rights, make a named token with a role.`,
+		Example: "  vantage-mcp token --rotate\n  vantage-mcp token add nightly --role ci --expires 30d",
 		Args:    takes(0, 0),
 	}
 	rotate := command.Flags().Bool("rotate", false, "replace the token first")
@@ -25,6 +33,92 @@ func (a *app) tokenCommand() *cobra.Command {
 		}
 		say("%s", token)
 		return err
+	}
+	command.AddCommand(a.tokenAddCommand(), a.tokenListCommand(), a.tokenRevokeCommand())
+	return command
+}
+
+func (a *app) tokenAddCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "add NAME --role ROLE",
+		Short:   "Make a token that has the rights of a role",
+		Long:    "Make a token that has the rights of a [roles.ROLE] table in config.toml. It takes your passphrase, and prints the token once, alone on stdout.",
+		Example: "  vantage-mcp token add nightly --role ci --expires 30d",
+		Args:    takes(1, 1),
+	}
+	var request owner.TokenRequest
+	command.Flags().StringVar(&request.Role, "role", "", "the `ROLE`, a table in config.toml")
+	command.Flags().StringVar(&request.Expires, "expires", "", "end the token after this `SPAN`, such as 12h or 30d (default: when you revoke it)")
+	command.RunE = func(command *cobra.Command, names []string) error {
+		if settings, err := config.Load(a.home); err == nil { // a mistake is named before the passphrase is asked for
+			if err := settings.CheckRole(request.Role); err != nil {
+				return err
+			}
+		}
+		request.Name = names[0]
+		var token string
+		if err := a.changeTokens(command.Context(), socket.MethodAddToken, request, &token); err != nil {
+			return err
+		}
+		say("%s", token)
+		note("Keep this token now, because it is not shown again.")
+		return nil
+	}
+	return command
+}
+
+func (a *app) tokenRevokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "revoke NAME",
+		Short:   "End a named token, with its calls and grants",
+		Example: "  vantage-mcp token revoke nightly",
+		Args:    takes(1, 1),
+		RunE: func(command *cobra.Command, names []string) error {
+			if err := a.changeTokens(command.Context(), socket.MethodRevokeToken, owner.TokenRequest{Name: names[0]}, nil); err != nil {
+				return err
+			}
+			say("Revoked.")
+			return nil
+		},
+	}
+}
+
+func (a *app) changeTokens(ctx context.Context, method socket.Method, request owner.TokenRequest, answer any) (err error) {
+	if request.Passphrase, err = a.askPassphrase(); err != nil {
+		return err
+	}
+	return a.hub().Ask(ctx, method, request, answer)
+}
+
+func (a *app) tokenListCommand() *cobra.Command {
+	command := &cobra.Command{Use: "list", Short: "List the named tokens", Example: "  vantage-mcp token list", Args: takes(0, 0)}
+	asJSON := command.Flags().Bool("json", false, "print JSON")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		var tokens []owner.Token
+		if err := a.hub().Ask(command.Context(), socket.MethodTokens, nil, &tokens); err != nil {
+			return err
+		}
+		if *asJSON {
+			return sayJSON(map[string]any{"tokens": tokens})
+		}
+		if len(tokens) == 0 {
+			say("There are no named tokens. `vantage-mcp token add NAME --role ROLE` makes one.")
+			return nil
+		}
+		settings, err := config.Load(a.home)
+		rows := [][]string{{"NAME", "ROLE", "MADE", "EXPIRES"}}
+		for _, token := range tokens {
+			role, expires := token.Role, "never"
+			if err == nil && !settings.HasRole(role) {
+				role += " (not in config.toml, so it can do nothing)"
+			}
+			if !token.Expires.IsZero() {
+				expires = token.Expires.Local().Format(time.DateTime)
+			}
+			rows = append(rows, []string{token.Name, role, token.Created.Local().Format(time.DateTime), expires})
+		}
+		sayTable(rows)
+		return nil
 	}
 	return command
 }

@@ -4,6 +4,7 @@ package config
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -161,11 +162,15 @@ func oneOf[Word ~string](into *Word, text []byte, words ...Word) error {
 	return nil
 }
 
-// A Duration is written as "50s" or "5m". It is a struct so that a bare number is refused, not read as nanoseconds.
+// A Duration is written as "50s", "5m" or "30d". It is a struct so that a bare number is refused, not read as nanoseconds.
 type Duration struct{ time.Duration }
 
 func (d *Duration) UnmarshalText(text []byte) (err error) {
-	d.Duration, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
+	written := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
+	d.Duration, err = time.ParseDuration(written)
+	if days, daysErr := strconv.ParseUint(strings.TrimSuffix(written, "d"), 10, 16); daysErr == nil && strings.HasSuffix(written, "d") {
+		d.Duration, err = time.Duration(days)*24*time.Hour, nil
+	}
 	if err != nil || d.Duration <= 0 {
 		return fmt.Errorf(`%q is not a length of time such as "50s" or "5m"`, text)
 	}

@@ -45,6 +45,20 @@ func (c *Config) AccessOf(role string) *Access {
 // HasRole reports whether the config has a table for the role.
 func (c *Config) HasRole(role string) bool { return role != "" && c.AccessOf(role) != noAccess }
 
+// CheckRole says how to describe a role that the config lacks.
+func (c *Config) CheckRole(role string) error {
+	known := slices.Sorted(maps.Keys(c.Roles))
+	switch {
+	case c.HasRole(role):
+		return nil
+	case known == nil:
+		return fmt.Errorf("%s has no roles; add one first, as in [roles.%s] with preset = \"read-only\" on the next line", FileName, cmp.Or(role, "ci"))
+	case role == "":
+		return fmt.Errorf("a token needs a role; give --role with one of %q", known)
+	}
+	return fmt.Errorf("%s has no role %q; its roles are %q", FileName, role, known)
+}
+
 // With returns the policy with the keys that another one sets in place of its own. The blocked lists add up.
 func (p Policy) With(other Policy) Policy {
 	tools := maps.Collect(maps.All(p.Tools))

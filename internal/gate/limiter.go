@@ -23,12 +23,13 @@ const (
 
 // A limiter bounds the calls that run in one source, and pauses a source that keeps failing.
 type limiter struct {
-	name    string
-	source  catalog.Source
-	running atomic.Int32
+	name   string
+	source catalog.Source
 
-	mu sync.Mutex
-	// breakers has one for each client with its own process, so that one agent's crashes pause no other.
+	mu      sync.Mutex
+	running map[string]int // by principal, so that none can use up another's room
+	// breakers has one for each client with its own process, and otherwise one for each principal,
+	// so that the faults which one provokes pause no other.
 	breakers map[string]*breaker
 }
 
@@ -43,13 +44,13 @@ func (g *Gate) limiter(src *catalog.SourceTools) *limiter {
 	defer g.mu.Unlock()
 	name := src.Info.Name
 	if known := g.limiters[name]; known == nil || known.source != src.Source {
-		g.limiters[name] = &limiter{name: name, source: src.Source, breakers: map[string]*breaker{}}
+		g.limiters[name] = &limiter{name: name, source: src.Source, running: map[string]int{}, breakers: map[string]*breaker{}}
 	}
 	return g.limiters[name]
 }
 
 func (l *limiter) breakerOf(caller *catalog.Caller) *breaker {
-	var key string
+	key := caller.Principal.Name
 	if _, ok := l.source.(catalog.PerClient); ok {
 		key = caller.ClientKey()
 	}
@@ -98,21 +99,29 @@ func (l *limiter) paused() error {
 		WithNext("Try again in %v. vantage_status shows the cause.", breakerPause)
 }
 
+// count changes how many calls the caller's principal has running, and returns the new number.
+func (l *limiter) count(caller *catalog.Caller, change int) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.running[caller.Principal.Name] += change
+	return l.running[caller.Principal.Name]
+}
+
 // admit counts a call as running, or says why it may not run. The caller must pass the call's error to done.
 func (l *limiter) admit(caller *catalog.Caller) (done func(error), err error) {
-	if l.running.Add(1) > maxCallsPerSource {
-		l.running.Add(-1)
+	if l.count(caller, 1) > maxCallsPerSource {
+		l.count(caller, -1)
 		return nil, failure.New(failure.Busy, "%s already has %d calls running", l.name, maxCallsPerSource).
 			WithNext("Wait for some to finish.")
 	}
 	b := l.breakerOf(caller)
 	count, err := b.Allow()
 	if err != nil {
-		l.running.Add(-1)
+		l.count(caller, -1)
 		return nil, l.paused()
 	}
 	return func(err error) {
-		l.running.Add(-1)
+		l.count(caller, -1)
 		if cause := faultIn(err); cause != nil {
 			b.lastFault.Store(cause)
 		}

@@ -26,13 +26,16 @@ func (h *hub) commandHandlers() map[socket.Method]socket.Handler {
 		socket.MethodChanges: withBody(func(names []string) (any, error) {
 			return h.owner.Definitions.AllChanges(names), h.checkSourceNames(names)
 		}),
-		socket.MethodSeen:    withBody(func(acceptance owner.Acceptance) (any, error) { return nil, h.owner.AcceptChanges(acceptance) }),
-		socket.MethodRecord:  withBody(func(change audit.Record) (any, error) { return nil, h.audit.WriteCommand(change) }),
-		socket.MethodSync:    withoutBody(func() (any, error) { return nil, h.audit.Flush() }),
-		socket.MethodAddress: withoutBody(func() (any, error) { return h.http.URL(), nil }),
-		socket.MethodRunning: withoutBody(func() (any, error) { return h.tools.Running(), nil }),
-		socket.MethodCancel:  withBody(func(id string) (any, error) { return h.tools.Cancel(id, "from the command line") }),
-		socket.MethodVitals:  withoutBody(h.vitals),
+		socket.MethodSeen:        withBody(func(acceptance owner.Acceptance) (any, error) { return nil, h.owner.AcceptChanges(acceptance) }),
+		socket.MethodRecord:      withBody(func(change audit.Record) (any, error) { return nil, h.audit.WriteCommand(change) }),
+		socket.MethodSync:        withoutBody(func() (any, error) { return nil, h.audit.Flush() }),
+		socket.MethodAddress:     withoutBody(func() (any, error) { return h.http.URL(), nil }),
+		socket.MethodRunning:     withoutBody(func() (any, error) { return h.tools.Running(), nil }),
+		socket.MethodCancel:      withBody(func(id string) (any, error) { return h.tools.Cancel(id, "from the command line") }),
+		socket.MethodVitals:      withoutBody(h.vitals),
+		socket.MethodTokens:      withoutBody(func() (any, error) { return h.owner.Tokens.List() }),
+		socket.MethodAddToken:    withBody(h.addToken),
+		socket.MethodRevokeToken: withBody(h.revokeToken),
 		socket.MethodStop: withoutBody(func() (any, error) {
 			h.lifetime.Stop("it was stopped")
 			return nil, nil
@@ -54,6 +57,22 @@ func (h *hub) callTool(ctx context.Context, caller *catalog.Caller, call socket.
 	}
 	h.memory().Connected(caller)
 	return h.tools.Answer(ctx, gate.Request{Caller: caller, Name: call.Name, Arguments: call.Arguments}).Result, nil
+}
+
+func (h *hub) addToken(request owner.TokenRequest) (any, error) {
+	auth, err := h.owner.Unlock(request.Passphrase)
+	if err != nil {
+		return nil, err
+	}
+	return auth.AddToken(request, h.settings.Load())
+}
+
+func (h *hub) revokeToken(request owner.TokenRequest) (any, error) {
+	auth, err := h.owner.Unlock(request.Passphrase)
+	if err != nil {
+		return nil, err
+	}
+	return nil, auth.RevokeToken(request.Name)
 }
 
 // checkReady returns the number of a source's tools once it has shown that it answers.

@@ -50,10 +50,10 @@ func (h *hub) wireDoors() {
 	h.http = mcphttp.New(mcphttp.Options{
 		Life: h.life, Lifetime: h.lifetime, Sessions: sessions, Owner: h.owner, Secrets: h.secrets, Console: page,
 		Connected: func(caller *catalog.Caller) { h.memory().Connected(caller) },
-		Bridge: func(tokenValid context.Context, conn net.Conn) {
+		Bridge: func(conn net.Conn, proved catalog.Caller) {
 			h.work.Add(1)
 			defer h.work.Done()
-			h.socket.Serve(conn, catalog.Connection{TokenValid: tokenValid})
+			h.socket.Serve(conn, proved)
 		},
 	})
 	h.work.Go(func() {
@@ -72,7 +72,7 @@ func (h *hub) accept(listener net.Listener) {
 			time.Sleep(tick)
 			continue
 		}
-		h.work.Go(func() { h.socket.Serve(conn, catalog.Connection{Local: true}) })
+		h.work.Go(func() { h.socket.Serve(conn, catalog.Caller{Connection: catalog.Connection{Local: true}}) })
 	}
 }
 

@@ -174,7 +174,7 @@ func (h *hub) wire() error {
 		return err
 	}
 	h.owner = &owner.Service{
-		Passphrase: &owner.Passphrase{Home: h.Home}, Approvals: h.gate.Approvals,
+		Passphrase: &owner.Passphrase{Home: h.Home}, Approvals: h.gate.Approvals, Tokens: owner.LoadTokens(h.Home, func(string) {}),
 		Definitions: &owner.Definitions{Home: h.Home, Catalog: &h.catalog}, Secrets: h.secrets, Audit: h.audit, Reload: h.reload,
 	}
 	scripts := script.NewPool(script.CacheFolder(h.Home), dir)
@@ -211,6 +211,7 @@ func (h *hub) runChores(ctx context.Context) {
 		}
 		h.reload() //nolint:errcheck // logged, and shown in status
 		h.store.Dir.Expire()
+		h.owner.Tokens.Expire()
 		heap.tick()
 		if h.Auto {
 			h.lifetime.StopIfIdle(h.settings.Load().Limits.Idle.Duration)

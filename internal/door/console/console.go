@@ -81,6 +81,8 @@ func (c *Console) routes() http.Handler {
 		"GET /api/changes":        c.showChanges,
 		"POST /api/changes":       withBody(c.acceptChanges),
 		"POST /api/token":         withBody(showToken),
+		"POST /api/tokens":        withBody(c.addToken),
+		"POST /api/tokens/revoke": withBody(c.revokeToken),
 		"GET /api/targets":        c.showTargets,
 		"POST /api/targets":       withBody(c.changeTarget),
 		"GET /api/add-on":         c.showAddOn,

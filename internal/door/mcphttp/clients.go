@@ -11,7 +11,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 )
 
-// maxClients bounds what is kept for clients that leave without a word, as most do. No session
+// maxClients bounds what is kept for one principal's clients that leave without a word, as most do. No session
 // expires by time, since several clients never recover from that.
 const maxClients = 1000
 
@@ -28,14 +28,16 @@ type client struct {
 	lastUsed time.Time
 }
 
-func (d *Door) newClient(parent, tokenValid context.Context, agent string, hasSession bool) *client {
-	c := &client{agent: agent}
+func (d *Door) newClient(parent context.Context, from bearer, agent string, hasSession bool) *client {
+	caller := from.caller(agent)
+	c := &client{agent: caller.Agent}
 	c.ctx, c.end = context.WithCancel(parent)
-	connection := catalog.Connection{ID: agent, TokenValid: tokenValid, Anonymous: agent == sharedAgent}
 	if hasSession {
-		connection = catalog.Connection{ID: catalog.NewID(), TokenValid: tokenValid, Life: c.ctx}
+		caller.Connection.ID, caller.Connection.Life = catalog.NewID(), c.ctx
+	} else {
+		caller.Connection.ID, caller.Connection.Anonymous = caller.Agent, agent == sharedAgent
 	}
-	c.session = d.Sessions.Open(c.ctx, catalog.Caller{Agent: agent, Connection: connection}, "")
+	c.session = d.Sessions.Open(c.ctx, caller, "")
 	// Before the stateless revision a call outlives a dropped request, so it is counted and ended here.
 	c.session.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
@@ -65,8 +67,8 @@ const (
 	sharedAgent = chosenPrefix + "shared"
 )
 
-// A clientKey has one of its fields set.
-type clientKey struct{ session, agent string }
+// A clientKey has a session or an agent. With the principal in it, one's session id is of no use to another.
+type clientKey struct{ principal, session, agent string }
 
 type clients struct {
 	mu    sync.Mutex
@@ -101,9 +103,7 @@ func (all *clients) add(key clientKey, added *client) {
 	if all.byKey == nil {
 		all.byKey = map[clientKey]*client{}
 	}
-	if len(all.byKey) >= maxClients {
-		all.evict()
-	}
+	all.makeRoom(key.principal)
 	all.byKey[key] = added
 	context.AfterFunc(added.ctx, func() {
 		all.mu.Lock()
@@ -114,16 +114,20 @@ func (all *clients) add(key clientKey, added *client) {
 	})
 }
 
-// evict ends the client that has been silent for longest.
-func (all *clients) evict() {
+// makeRoom ends the principal's client that has been silent for longest, if it has too many.
+func (all *clients) makeRoom(principal string) {
 	var oldest *client
 	var itsKey clientKey
+	count := 0
 	for key, c := range all.byKey {
-		if c.requests == 0 && (oldest == nil || c.lastUsed.Before(oldest.lastUsed)) {
+		if key.principal != principal {
+			continue
+		}
+		if count++; c.requests == 0 && (oldest == nil || c.lastUsed.Before(oldest.lastUsed)) {
 			oldest, itsKey = c, key
 		}
 	}
-	if oldest != nil {
+	if count >= maxClients && oldest != nil {
 		delete(all.byKey, itsKey)
 		oldest.end()
 	}

@@ -49,9 +49,9 @@ func (d *Door) newMCPHandler() *mcpHandler {
 	return &mcpHandler{d, handler(false), handler(true)}
 }
 
-func (h *mcpHandler) serve(w http.ResponseWriter, r *http.Request, tokenValid context.Context) {
+func (h *mcpHandler) serve(w http.ResponseWriter, r *http.Request, from bearer) {
 	if r.Method == http.MethodGet && strings.EqualFold(r.Header.Get("Upgrade"), socket.BridgeProtocol) {
-		h.serveBridge(w, tokenValid)
+		h.serveBridge(w, from)
 		return
 	}
 	agent := r.Header.Get(agentHeader)
@@ -71,7 +71,7 @@ func (h *mcpHandler) serve(w http.ResponseWriter, r *http.Request, tokenValid co
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(tokenValid, cancel)()
+	defer context.AfterFunc(from.valid, cancel)()
 	switch {
 	case r.Method != http.MethodPost || message.Method == listen:
 		defer context.AfterFunc(h.Life, cancel)()
@@ -83,13 +83,13 @@ func (h *mcpHandler) serve(w http.ResponseWriter, r *http.Request, tokenValid co
 		return
 	}
 	if message.Method == "initialize" || message.Method == "server/discover" {
-		h.Connected(&catalog.Caller{Agent: cmp.Or(agent, sharedAgent)})
+		h.Connected(new(from.caller(cmp.Or(agent, sharedAgent))))
 	}
-	h.dispatch(w, r.WithContext(ctx), tokenValid, agent, message.Method)
+	h.dispatch(w, r.WithContext(ctx), from, agent, message.Method)
 }
 
 // dispatch finds or makes the client that a request belongs to, and passes the request to the SDK.
-func (h *mcpHandler) dispatch(w http.ResponseWriter, r *http.Request, tokenValid context.Context, agent, method string) {
+func (h *mcpHandler) dispatch(w http.ResponseWriter, r *http.Request, from bearer, agent, method string) {
 	pass := func(to http.Handler, c *client) {
 		defer h.Sessions.Calls.Attend(c.agent)()
 		to.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), serverKey{}, c.session.Server)))
@@ -98,13 +98,13 @@ func (h *mcpHandler) dispatch(w http.ResponseWriter, r *http.Request, tokenValid
 	switch session := r.Header.Get(sessionHeader); {
 	case method == "initialize" && hasSessions:
 		r.Header.Del(sessionHeader) // some clients start over with the id that they lost
-		c := h.newClient(tokenValid, tokenValid, cmp.Or(agent, sessionPrefix+catalog.NewID()), true)
-		c.session.AddReceivingMiddleware(h.keepSession(c))
+		c := h.newClient(from.valid, from, cmp.Or(agent, sessionPrefix+catalog.NewID()), true)
+		c.session.AddReceivingMiddleware(h.keepSession(c, from))
 		if pass(h.withSessions, c); len(slices.Collect(c.session.Sessions())) == 0 {
 			c.end()
 		}
 	case session != "" && hasSessions:
-		c := h.clients.use(clientKey{session: session}, nil)
+		c := h.clients.use(clientKey{principal: from.principal.Name, session: session}, nil)
 		if c == nil {
 			http.Error(w, "session not found; initialize again", http.StatusNotFound)
 			return
@@ -118,23 +118,23 @@ func (h *mcpHandler) dispatch(w http.ResponseWriter, r *http.Request, tokenValid
 		pass(h.withSessions, c)
 	case method == listen || method == "server/discover":
 		// These say how things stand from now on, whatever else the agent has seen.
-		c := h.newClient(r.Context(), tokenValid, cmp.Or(agent, sharedAgent), false)
+		c := h.newClient(r.Context(), from, cmp.Or(agent, sharedAgent), false)
 		c.session.WatchLists()
 		pass(h.stateless, c)
 	default:
 		agent = cmp.Or(agent, sharedAgent)
-		c := h.clients.use(clientKey{agent: agent}, func() *client { return h.newClient(tokenValid, tokenValid, agent, false) })
+		c := h.clients.use(clientKey{principal: from.principal.Name, agent: agent}, func() *client { return h.newClient(from.valid, from, agent, false) })
 		defer h.clients.done(c)
 		pass(h.stateless, c)
 	}
 }
 
 // keepSession files the client under its session's id before the client learns that id.
-func (h *mcpHandler) keepSession(c *client) mcp.Middleware {
+func (h *mcpHandler) keepSession(c *client, from bearer) mcp.Middleware {
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if method == "initialize" {
-				h.clients.done(h.clients.use(clientKey{session: request.GetSession().ID()}, func() *client { return c }))
+				h.clients.done(h.clients.use(clientKey{principal: from.principal.Name, session: request.GetSession().ID()}, func() *client { return c }))
 			}
 			return next(ctx, method, request)
 		}
@@ -186,12 +186,12 @@ func refuse(w http.ResponseWriter, message wire.Message, err error) {
 }
 
 // serveBridge turns the connection into one like the socket's, so that a forwarder has the same abilities by either.
-func (h *mcpHandler) serveBridge(w http.ResponseWriter, tokenValid context.Context) {
+func (h *mcpHandler) serveBridge(w http.ResponseWriter, from bearer) {
 	conn, _, err := http.NewResponseController(w).Hijack() // a forwarder sends nothing more until it has the answer
 	if err != nil {
 		return
 	}
-	defer context.AfterFunc(tokenValid, func() { conn.Close() })()
+	defer context.AfterFunc(from.valid, func() { conn.Close() })()
 	fmt.Fprintf(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n", socket.BridgeProtocol)
-	h.Bridge(tokenValid, conn)
+	h.Bridge(conn, from.caller(""))
 }

@@ -45,7 +45,7 @@ type Options struct {
 	Console http.Handler
 
 	// Bridge serves a forwarder that came by HTTP, until it leaves.
-	Bridge func(tokenValid context.Context, conn net.Conn)
+	Bridge func(conn net.Conn, proved catalog.Caller)
 	// Connected is told of each other client that arrives.
 	Connected func(*catalog.Caller)
 }
@@ -55,7 +55,7 @@ type Door struct {
 	Options
 	server  *http.Server
 	routes  *http.ServeMux
-	token   tokenKeeper
+	token   ownToken
 	clients clients
 
 	mu       sync.Mutex
@@ -65,7 +65,7 @@ type Door struct {
 
 // New returns the door of a hub.
 func New(options Options) *Door {
-	d := &Door{Options: options, routes: http.NewServeMux(), token: tokenKeeper{secrets: options.Secrets}}
+	d := &Door{Options: options, routes: http.NewServeMux(), token: ownToken{secrets: options.Secrets}}
 	d.server = &http.Server{Handler: d, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10}
 	serveMCP := d.withToken(d.newMCPHandler().serve)
 	d.routes.Handle(socket.MCPPath, serveMCP)
@@ -144,7 +144,7 @@ func IsLoopback(host string) bool {
 	return name == "127.0.0.1" || name == "localhost" || name == "::1"
 }
 
-func (d *Door) serveApprovals(w http.ResponseWriter, r *http.Request, _ context.Context) {
+func (d *Door) serveApprovals(w http.ResponseWriter, r *http.Request, from bearer) {
 	switch {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
@@ -154,6 +154,6 @@ func (d *Door) serveApprovals(w http.ResponseWriter, r *http.Request, _ context.
 	default:
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Cache-Control", "no-store")
-		json.MarshalWrite(w, d.Owner.Waiting(), socket.Lenient()) //nolint:errcheck // the client has left
+		json.MarshalWrite(w, d.Owner.WaitingFor(from.principal), socket.Lenient()) //nolint:errcheck // the client has left
 	}
 }

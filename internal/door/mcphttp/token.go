@@ -8,12 +8,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
-// A tokenKeeper reads the token when it is first needed, since a keychain may ask the user.
-type tokenKeeper struct {
+// An ownToken reads the hub's own token when it is first needed, since a keychain may ask the user.
+type ownToken struct {
 	secrets *secrets.Store
 
 	mu    sync.Mutex
@@ -23,7 +24,7 @@ type tokenKeeper struct {
 	revoke context.CancelCauseFunc
 }
 
-func (k *tokenKeeper) current() (value string, valid context.Context, err error) {
+func (k *ownToken) current() (value string, valid context.Context, err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.value == "" {
@@ -49,29 +50,52 @@ func (d *Door) RefreshToken() {
 	}
 }
 
-// withToken serves the requests that carry the token. The context that serve gets ends when that is replaced.
-func (d *Door) withToken(serve func(http.ResponseWriter, *http.Request, context.Context)) http.HandlerFunc {
+// A bearer is what a request's token proves.
+type bearer struct {
+	principal catalog.Principal
+	// valid ends when the token is rotated, revoked or expires.
+	valid context.Context
+}
+
+// caller returns the caller with that id among the principal's agents.
+func (b bearer) caller(agent string) catalog.Caller {
+	return catalog.Caller{Agent: b.principal.AgentID(agent), Principal: b.principal, Connection: catalog.Connection{TokenValid: b.valid}}
+}
+
+// withToken serves the requests that carry a named token or the hub's own.
+func (d *Door) withToken(serve func(http.ResponseWriter, *http.Request, bearer)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		if !strings.EqualFold(scheme, "Bearer") {
 			refuseToken(w, "send the header `Authorization: Bearer TOKEN`")
 			return
 		}
-		token, valid, err := d.token.current()
-		switch {
+		switch from, err := d.identify(strings.TrimSpace(given)); {
 		case err != nil:
 			slog.Warn("the HTTP door cannot check tokens", "error", err)
 			http.Error(w, "the hub cannot read its token; see its log", http.StatusServiceUnavailable)
-		case subtle.ConstantTimeCompare([]byte(strings.TrimSpace(given)), []byte(token)) != 1:
-			refuseToken(w, "it is wrong, or has been rotated")
+		case from.valid == nil:
+			refuseToken(w, "it is wrong, has expired, or was rotated or revoked")
 		default:
 			defer d.Lifetime.Connect()()
-			serve(w, r, valid)
+			serve(w, r, from)
 		}
 	}
 }
 
+// identify returns the zero bearer for a token that opens nothing.
+func (d *Door) identify(given string) (bearer, error) {
+	if principal, valid := d.Owner.Tokens.Check(given); valid != nil {
+		return bearer{principal, valid}, nil
+	}
+	own, valid, err := d.token.current()
+	if err != nil || subtle.ConstantTimeCompare([]byte(given), []byte(own)) != 1 {
+		return bearer{}, err
+	}
+	return bearer{valid: valid}, nil
+}
+
 func refuseToken(w http.ResponseWriter, cause string) {
 	w.Header().Set("WWW-Authenticate", `Bearer realm="vantage-mcp"`)
-	http.Error(w, "token rejected: "+cause+"; `vantage-mcp token` prints the token", http.StatusUnauthorized)
+	http.Error(w, "token rejected: "+cause+"; `vantage-mcp token` prints the owner's token, and `vantage-mcp token add` makes a named one", http.StatusUnauthorized)
 }

@@ -110,7 +110,7 @@ func (c Client) Open(ctx context.Context, method Method, body any) (*Conn, jsont
 			return nil, nil, fmt.Errorf("the hub does not answer; end its process, whose id is in %s", c.Home.Path("logs", "hub.log"))
 		case reply.Error != "":
 			return nil, nil, errors.New(reply.Error)
-		case err != nil && (method == MethodTool || method == MethodDecide): // the others do no harm twice
+		case err != nil && (method == MethodTool || method == MethodDecide || method == MethodAddToken): // the others do no harm twice
 			return nil, nil, ErrLost
 		}
 	}

@@ -79,8 +79,8 @@ func Handle[Body any](answer func(context.Context, *catalog.Caller, Body) (any, 
 	}
 }
 
-// Serve handles one connection. Origin says whether it came by the socket, or by HTTP with a token.
-func (s *Server) Serve(conn net.Conn, origin catalog.Connection) {
+// Serve handles one connection. Proved is what is known of the client for certain: that it came by the socket, or with whose token.
+func (s *Server) Serve(conn net.Conn, proved catalog.Caller) {
 	defer conn.Close()
 	defer s.Lifetime.Connect()()
 	defer context.AfterFunc(s.Life, func() { time.AfterFunc(exitPatience, func() { conn.Close() }) })()
@@ -88,11 +88,11 @@ func (s *Server) Serve(conn net.Conn, origin catalog.Connection) {
 	defer cancel()
 
 	r := &Request{Conn: newConn(conn, wire.MaxMessage), Context: ctx, Lifetime: s.Lifetime}
-	if err := r.readHello(origin); err != nil {
+	if err := r.readHello(proved); err != nil {
 		r.Reply(nil, err) //nolint:errcheck // the connection ends anyway
 		return
 	}
-	if origin.Local {
+	if proved.Connection.Local {
 		fmt.Fprintln(r)
 		if s.Replaceable && r.Method != MethodStop {
 			s.Lifetime.MakeWayFor(r.Build)
@@ -112,7 +112,7 @@ func (s *Server) Serve(conn net.Conn, origin catalog.Connection) {
 	}
 }
 
-func (r *Request) readHello(origin catalog.Connection) error {
+func (r *Request) readHello(proved catalog.Caller) error {
 	defer time.AfterFunc(helloPatience, func() { r.Close() }).Stop()
 	line, long, err := r.Lines.Next()
 	if err != nil {
@@ -125,22 +125,23 @@ func (r *Request) readHello(origin catalog.Connection) error {
 	if err := json.Unmarshal(line, &r.Hello, Lenient()); err != nil {
 		return err
 	}
-	if !origin.Local {
-		return r.confine(origin)
+	if !proved.Connection.Local {
+		return r.confine(proved)
 	}
-	r.Caller.Environment, r.Caller.Connection = r.Environment, origin
+	r.Caller.Environment, r.Caller.Connection = r.Environment, proved.Connection
 	return nil
 }
 
 // confine gives a client that has only the token what any HTTP client has: MCP, and no say in which of this machine's
 // folders the hub uses. Its id is hashed, so that it cannot pass for another agent.
-func (r *Request) confine(origin catalog.Connection) error {
+func (r *Request) confine(proved catalog.Caller) error {
 	switch {
 	case r.Method != MethodMCP:
 		return errors.New("the token opens only MCP")
 	case r.Caller.Brain != "":
 		return errors.New("--brain names a folder on the hub's machine, so it does not go with " + URLVariable)
 	}
-	r.Caller = catalog.Caller{Agent: fmt.Sprintf("bridge:%.10x", sha256.Sum256([]byte(r.Caller.Agent))), Only: r.Caller.Only, Connection: origin}
+	proved.Agent, proved.Only = proved.Principal.AgentID(fmt.Sprintf("bridge:%.10x", sha256.Sum256([]byte(r.Caller.Agent)))), r.Caller.Only
+	r.Caller = proved
 	return nil
 }

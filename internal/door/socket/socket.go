@@ -25,21 +25,24 @@ const (
 type Method string
 
 const (
-	MethodMCP       Method = "mcp"       // Session, then MCP
-	MethodTool      Method = "tool"      // ToolCall, for its MCP result
-	MethodApprovals Method = "approvals" // for owner.Waiting
-	MethodDecide    Method = "decide"    // owner.Decision, for the approval.Approval
-	MethodRevoke    Method = "revoke"    // owner.Revocation
-	MethodChanges   Method = "changes"   // the names of sources, or none for all; for a list of owner.SourceChanges
-	MethodSeen      Method = "seen"      // owner.Acceptance
-	MethodForget    Method = "forget"    // NoteToForget, for brain.Forgotten
-	MethodReady     Method = "prove"     // the name of a source, for its number of tools once it is ready
-	MethodSync      Method = "sync"      // returns once the config is reloaded and the audit log flushed
-	MethodRecord    Method = "record"    // an audit.Record of what a command changed
-	MethodAddress   Method = "address"   // for the URL of the HTTP door
-	MethodRunning   Method = "running"   // for a list of tools.RunningWork
-	MethodCancel    Method = "cancel"    // an id, for its tools.RunningWork
-	MethodStop      Method = "stop"
+	MethodMCP         Method = "mcp"       // Session, then MCP
+	MethodTool        Method = "tool"      // ToolCall, for its MCP result
+	MethodApprovals   Method = "approvals" // for owner.Waiting
+	MethodDecide      Method = "decide"    // owner.Decision, for the approval.Approval
+	MethodRevoke      Method = "revoke"    // owner.Revocation
+	MethodChanges     Method = "changes"   // the names of sources, or none for all; for a list of owner.SourceChanges
+	MethodSeen        Method = "seen"      // owner.Acceptance
+	MethodForget      Method = "forget"    // NoteToForget, for brain.Forgotten
+	MethodReady       Method = "prove"     // the name of a source, for its number of tools once it is ready
+	MethodSync        Method = "sync"      // returns once the config is reloaded and the audit log flushed
+	MethodRecord      Method = "record"    // an audit.Record of what a command changed
+	MethodAddress     Method = "address"   // for the URL of the HTTP door
+	MethodRunning     Method = "running"   // for a list of tools.RunningWork
+	MethodCancel      Method = "cancel"    // an id, for its tools.RunningWork
+	MethodStop        Method = "stop"
+	MethodTokens      Method = "tokens"       // for a list of owner.Token
+	MethodAddToken    Method = "add token"    // owner.TokenRequest, for the token's value
+	MethodRevokeToken Method = "revoke token" // owner.TokenRequest
 )
 
 // A Hello is the first line of a connection.

@@ -19,6 +19,7 @@ type Service struct {
 	Passphrase  *Passphrase
 	Approvals   *approval.Queue
 	Definitions *Definitions
+	Tokens      *Tokens
 	Secrets     *secrets.Store
 	Audit       *audit.Log
 	// Reload returns once the hub has applied the config and the secrets as they are on disk.

@@ -4,6 +4,7 @@ import { get, post } from "../api.js";
 import { difference } from "../code.js";
 import { count, el, moment } from "../dom.js";
 import { changePolicy, decisionChoices, noEffect, removeRule, resetCategory, setCategory, setRule, some, unblock } from "../policy.js";
+import { tokensSection } from "../tokens.js";
 import { attempt, badge, button, categories, confirmed, decisions, empty, heading, live, refill, row, section } from "../widgets.js";
 
 export const id = "permissions";
@@ -32,6 +33,7 @@ export function show() {
       el(".panel", live(({ policy }) => [policy.rules, policy.blocked], showRules), ruleForm())),
     section("Grants", "What you allowed when you approved a call. A grant lapses when its tool changes.",
       live((state) => state.grants, (grants) => el(".panel", grants.length ? grants.map(showGrant) : empty("You have given no grants.")))),
+    tokensSection(),
   ];
 }
 
