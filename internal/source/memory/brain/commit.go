@@ -65,10 +65,24 @@ func (b *Brain) commitEveryBranch(ctx context.Context) (held []HeldBack, first e
 	return held, cmp.Or(first, err)
 }
 
-// commitOne commits a note that was just written, or says why that cannot be.
-func (v *view) commitOne(plan edit, author, subject string) error {
+// indexIsClean reports whether a plain git commit would now hold only what is added to it.
+func (v *view) indexIsClean() bool {
+	staged, err := v.repo.Staged(v.ctx)
+	return cmp.Or(err, v.checkNoGitCommand(), v.checkOnBranch()) == nil && len(staged) == 0
+}
+
+// commitOne commits a note that was just written, or says why that cannot be. With plain, it first tries
+// what a person would type. If git declines that, the general way finds out why.
+func (v *view) commitOne(plan edit, author, subject string, plain bool) error {
 	n, path := plan.new, notes.Prefix+plan.new.file
-	committed, err := (&commit{view: v, only: []string{n.file}, author: author, message: subject, justWritten: true, isNew: !plan.old.exists()}).run()
+	c := &commit{view: v, only: []string{n.file}, author: author, message: subject}
+	if plain && v.repo.CommitFile(v.ctx, path, !plan.old.exists(), c.describe([]gitrepo.Change{{Path: path}})) == nil {
+		c.changed = 1
+		v.tip, v.tipErr = v.repo.Tip(v.ctx, v.branch)
+		c.finish()
+		return nil
+	}
+	committed, err := v.commit(c.only, author, subject)
 	if len(committed.HeldBack) > 0 {
 		return fmt.Errorf("%s %s", path, committed.HeldBack[0].Reason)
 	}
@@ -86,25 +100,26 @@ func (v *view) commitOne(plan edit, author, subject string) error {
 
 // commit commits the changes to some notes, or to all if only is nil. By default the message names them.
 func (v *view) commit(only []string, author, message string) (Committed, error) {
-	return (&commit{view: v, only: only, author: author, message: message}).run()
-}
-
-func (c *commit) run() (_ Committed, err error) {
-	if !c.checkedOut {
-		err = c.fromDraft()
-	} else if !c.justWritten || !c.tryOneNote() {
-		err = c.fromDisk()
+	c := &commit{view: v, only: only, author: author, message: message}
+	run := c.fromDraft
+	if v.checkedOut {
+		run = c.fromDisk
 	}
-	if err != nil {
+	if err := run(); err != nil {
 		return Committed{}, err
 	}
+	return c.finish(), nil
+}
+
+// finish records which notes no longer await a commit, and which stay out of it.
+func (c *commit) finish() Committed {
 	slices.SortFunc(c.held, func(a, b HeldBack) int { return strings.Compare(a.File, b.File) })
 	c.holdBack(c.held, c.only)
 	c.markCommitted(c.branch, c.only)
 	if c.changed > 0 {
 		c.commits++
 	}
-	return Committed{c.branch, short(c.tip), c.changed, c.held[:min(len(c.held), maxListed)]}, nil
+	return Committed{c.branch, short(c.tip), c.changed, c.held[:min(len(c.held), maxListed)]}
 }
 
 // describe returns the message of the commit, which names the notes and the agents that wrote them.

@@ -31,23 +31,33 @@ func (v *view) applyEdit(a *agent, plan edit, verb string, commit bool) (written
 			return nil
 		})
 	}
-	if changed && v.checkedOut {
-		err = v.replaceFile(notes.Prefix+file, plan.old.info, plan.new, record)
-	} else if err = record(); err == nil && changed {
-		err = v.setDrafted(plan.old, plan.new)
+	save := func() error {
+		if changed && v.checkedOut {
+			return v.replaceFile(notes.Prefix+file, plan.old.info, plan.new, record)
+		}
+		if err := record(); err != nil || !changed {
+			return err
+		}
+		return v.setDrafted(plan.old, plan.new)
 	}
+	// Git looks at the index while the write waits for the disk.
+	secret, plainCommit := v.secretReason(plan.new), false
+	err = inParallel(save, func() error {
+		plainCommit = commit && v.checkedOut && secret == "" && v.indexIsClean()
+		return nil
+	})
 	if err != nil {
 		return written, err
 	}
 	v.cache.markStored(plan.new)
 
 	// The note is written, so from here on nothing makes the call fail.
-	if reason := v.secretReason(plan.new); reason != "" {
-		written.HeldBack = fmt.Sprintf("The note %s, so it stays on this machine and out of commits. Write it without that to share it.", reason)
-		v.holdBack([]HeldBack{{written.File, v.branch, reason}}, []string{file})
+	if secret != "" {
+		written.HeldBack = fmt.Sprintf("The note %s, so it stays on this machine and out of commits. Write it without that to share it.", secret)
+		v.holdBack([]HeldBack{{written.File, v.branch, secret}}, []string{file})
 	}
 	if commit {
-		if err := v.commitOne(plan, a.author, subject); err != nil {
+		if err := v.commitOne(plan, a.author, subject, plainCommit); err != nil {
 			written.CommitError = err.Error()
 		} else {
 			written.Committed, written.Revision = true, short(v.tip)

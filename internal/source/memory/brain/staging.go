@@ -14,8 +14,6 @@ type commit struct {
 	*view
 	only            []string
 	author, message string
-	// justWritten means that only is one note that the same call wrote, and isNew that it did not exist before.
-	justWritten, isNew bool
 
 	changed int
 	held    []HeldBack
@@ -76,23 +74,6 @@ func (c *commit) editsToCommit() (map[string]bool, error) {
 	return paths, cmp.Or(statusErr, err)
 }
 
-// tryOneNote commits one note of the working tree in as few runs of git as a person needs. It reports false if
-// anything is out of the ordinary, and fromDisk then finds out what. Git applies its ignore rules and filters either way.
-func (c *commit) tryOneNote() bool {
-	path := notes.Prefix + c.only[0]
-	if cmp.Or(c.checkNoGitCommand(), c.checkOnBranch()) != nil || c.reasonToHoldBack(path) != "" {
-		return false
-	}
-	if staged, err := c.repo.Staged(c.ctx); err != nil || len(staged) > 0 {
-		return false
-	}
-	if c.repo.CommitFile(c.ctx, path, c.isNew, c.describe([]gitrepo.Change{{Path: path}})) != nil {
-		return false
-	}
-	c.changed = 1
-	c.tip, c.tipErr = c.repo.Tip(c.ctx, c.branch)
-	return true
-}
 
 // fromDraft commits under the ignore rules and filters of the working tree. What is held back stays in the draft.
 func (c *commit) fromDraft() error {
