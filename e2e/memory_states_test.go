@@ -177,9 +177,13 @@ func TestSyncGetsTheOwnersVariablesWhoeverStartedTheHub(t *testing.T) {
 	w.git("config", "--global", "core.sshCommand", `serve() { test -S "$SSH_AUTH_SOCK" && test -n "$https_proxy" && sh -c "$2"; }; serve`)
 	w.git("config", "--global", "ssh.variant", "simple")
 
+	proxy, err := net.Listen("tcp", "127.0.0.1:0") // A remembered proxy counts only while it accepts connections.
+	w.must(err)
+	defer proxy.Close()
+
 	bare := w.Env
 	w.set("first", "before connecting\n")
-	w.Env = append(slices.Clone(bare), "SSH_AUTH_SOCK="+socket.Addr().String(), "https_proxy=http://proxy.invalid")
+	w.Env = append(slices.Clone(bare), "SSH_AUTH_SOCK="+socket.Addr().String(), "https_proxy=http://me:unspeakable@"+proxy.Addr().String())
 	w.share("server.invalid:" + remote)
 	w.Env = bare
 	w.client.Close()
@@ -188,6 +192,7 @@ func TestSyncGetsTheOwnersVariablesWhoeverStartedTheHub(t *testing.T) {
 	w.set("second", "after a restart\n")
 	w.sync()
 	wantText(t, w.everythingIn(remote), "before connecting", "after a restart")
+	wantNoText(t, w.onDisk("../network.json")+w.onDisk("../memory/git-settings.json"), "unspeakable")
 }
 
 func TestNotesWorkWithoutGit(t *testing.T) {

@@ -106,7 +106,8 @@ func (a *app) connectMemory(ctx context.Context, address string) error {
 			return err
 		}
 	}
-	if err := memory.SaveEnvironment(a.home, os.Environ()); err != nil {
+	a.rememberNetwork(secrets.New(a.home))
+	if err := memory.RememberGitSettings(a.home, os.Environ()); err != nil {
 		return err
 	}
 	shown, automatic := gitrepo.Redact(address), false

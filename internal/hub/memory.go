@@ -9,10 +9,11 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 )
 
-func (h *hub) memorySpec(table config.Memory) spec {
-	return spec{memory.Name, table, func() catalog.Source {
+func (h *hub) memorySpec(table config.Memory, route network.Settings) spec {
+	return spec{memory.Name, map[string]any{"memory": table, "network": route}, func() catalog.Source {
 		settings := memory.Settings(table)
 		// Without its secret the address stays as written, so that each sync fails and says so.
 		if remote, err := h.secrets.Expand(table.Remote); err == nil {
@@ -20,7 +21,7 @@ func (h *hub) memorySpec(table config.Memory) spec {
 		} else {
 			slog.Warn("cannot read the address of memory's remote", "error", err)
 		}
-		return memory.New(memory.Options{Home: h.Home, Settings: settings, FindKey: h.secrets.FindKey, Log: slog.Default()})
+		return memory.New(memory.Options{Home: h.Home, Settings: settings, FindKey: h.secrets.FindKey, Network: h.network.With(route), Log: slog.Default()})
 	}}
 }
 

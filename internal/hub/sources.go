@@ -29,7 +29,7 @@ func (h *hub) specs(settings *config.Config) (specs []spec) {
 	specs = append(specs, spec{scene.Name, settings.Scene, func() catalog.Source {
 		return scene.New(scene.Options{Home: h.Home, Spool: h.store.Dir, ResultBytes: h.store.Limit, Settings: settings.Scene, Changed: h.catalog.Changed})
 	}})
-	specs = append(specs, h.memorySpec(settings.Memory))
+	specs = append(specs, h.memorySpec(settings.Memory, settings.Network))
 	shared := source.Options{
 		Life: h.life, Home: h.Home, Secrets: h.secrets, Spool: h.store.Dir, ResultBytes: h.store.Limit, Catalog: &h.catalog,
 		Network: h.network.With(settings.Network), Work: &h.work,

@@ -26,6 +26,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 )
 
 // A SourceState is the result of checking one server or API.
@@ -92,7 +93,8 @@ func (c *checker) source(ctx context.Context, name string) SourceState {
 func (c *checker) memory(ctx context.Context) details {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	source := memory.New(memory.Options{Home: c.Home, Settings: memory.Settings(c.Settings.Memory), Log: slog.New(slog.DiscardHandler)})
+	route := network.New(c.Home, c.secrets).With(c.Settings.Network)
+	source := memory.New(memory.Options{Home: c.Home, Settings: memory.Settings(c.Settings.Memory), Network: route, Log: slog.New(slog.DiscardHandler)})
 	defer source.Close()
 	folder := source.Folder(new(catalog.Caller))
 	found := fileDetails(folder)
@@ -107,7 +109,7 @@ func (c *checker) memory(ctx context.Context) details {
 	}
 	remote, err := c.secrets.Expand(c.Settings.Memory.Remote)
 	if err == nil {
-		err = gitrepo.CheckRemote(ctx, folder, remote)
+		err = source.CheckRemote(ctx, remote)
 	}
 	if found["remote_answers"] = err == nil; errors.Is(err, gitrepo.ErrNoGit) {
 		c.fail(memory.Name, "Install git.", "%v", err)

@@ -21,6 +21,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 )
 
 // Name is the source's name.
@@ -37,6 +38,8 @@ type Options struct {
 	Settings
 	// FindKey describes a secret in a text, which keeps a note out of commits. If nil, none is found.
 	FindKey func(text string) (kind string, found bool)
+	// Network gives git its proxy, certificate authorities and SSH agent.
+	Network network.Network
 	Log     *slog.Logger // nil discards
 }
 
@@ -49,12 +52,12 @@ type Settings struct {
 
 // A Source opens each brain when it is first used.
 type Source struct {
-	home        home.Dir
-	settings    Settings
-	log         *slog.Logger
-	findKey     func(string) (string, bool)
-	environment gitEnvironment
-	tools       func() []*catalog.Tool
+	home     home.Dir
+	settings Settings
+	log      *slog.Logger
+	findKey  func(string) (string, bool)
+	network  network.Network
+	tools    func() []*catalog.Tool
 
 	lifetime context.Context
 	stop     context.CancelFunc
@@ -71,11 +74,10 @@ type openBrain struct {
 
 // New returns the source. It touches no file yet.
 func New(options Options) *Source {
-	s := &Source{home: options.Home, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), settings: options.Settings, brains: map[string]*openBrain{}}
+	s := &Source{home: options.Home, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), settings: options.Settings, network: options.Network, brains: map[string]*openBrain{}}
 	if s.findKey = options.FindKey; s.findKey == nil {
 		s.findKey = func(string) (string, bool) { return "", false }
 	}
-	s.environment.home = options.Home
 	s.tools = sync.OnceValue(s.defineTools)
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	return s
@@ -119,7 +121,7 @@ func (s *Source) Close() error {
 // Connected tells the source that an agent has arrived, so that it fetches what other machines wrote.
 // It does not wait for the network.
 func (s *Source) Connected(caller *catalog.Caller) {
-	if err := s.environment.learn(caller.Environment, s.settings.Remote != ""); err != nil {
+	if err := s.learnGitSettings(caller.Environment); err != nil {
 		s.log.Warn("cannot save the variables that memory's git needs", "error", err)
 	}
 	if s.settings.Remote == "" || !s.settings.AutoSync || len(caller.Only) > 0 && !slices.Contains(caller.Only, Name) {
@@ -250,7 +252,7 @@ func (s *Source) open(name string) (*brain.Brain, error) {
 			if err != nil {
 				return nil, err
 			}
-			options := brain.Options{Folder: folder, StateFolder: s.home.Path(Name, brain.Digest(folder)), HomeID: id, GitVariables: s.environment.variables, FindKey: s.findKey, Log: s.log}
+			options := brain.Options{Folder: folder, StateFolder: s.home.Path(Name, brain.Digest(folder)), HomeID: id, Git: s.gitEnvironment(), FindKey: s.findKey, Log: s.log}
 			if usual, _ := filepath.EvalSymlinks(s.Folder(&catalog.Caller{})); folder == usual {
 				options.Remote, options.AutoSync = s.settings.Remote, s.settings.AutoSync
 			}
@@ -274,4 +276,13 @@ func (s *Source) homeID() (string, error) {
 		err = home.WriteFile(path, id)
 	}
 	return string(id), err
+}
+
+func (s *Source) gitEnvironment() gitrepo.Environment {
+	return gitrepo.Environment{Always: s.rememberedGitSettings, Online: s.network.Variables}
+}
+
+// CheckRemote reports why git cannot read from the remote of the default brain.
+func (s *Source) CheckRemote(ctx context.Context, address string) error {
+	return gitrepo.CheckRemote(ctx, s.Folder(&catalog.Caller{}), address, s.gitEnvironment())
 }

@@ -32,8 +32,7 @@ type Options struct {
 	// Remote, if set, is where the brain is shared and its lease is held.
 	Remote   string
 	AutoSync bool
-	// GitVariables, if set, returns what git should have on top of this process's environment.
-	GitVariables func() []string
+	Git      gitrepo.Environment
 	// FindKey describes a secret in a text. A note that holds one stays out of commits.
 	FindKey func(text string) (kind string, found bool)
 	Log     *slog.Logger
@@ -64,7 +63,7 @@ type Brain struct {
 
 // Open opens the brain in a folder, and first makes one if there is none.
 func Open(options Options) (*Brain, error) {
-	repo, err := gitrepo.Open(options.Folder, options.GitVariables)
+	repo, err := gitrepo.Open(options.Folder, options.Git)
 	if err != nil {
 		return nil, err
 	}

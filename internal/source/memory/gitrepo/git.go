@@ -37,11 +37,19 @@ var droppedVariables = []string{
 	"DISPLAY", "WAYLAND_DISPLAY", "GPG_TTY",
 }
 
+// An Environment gives git variables, as NAME=value, on top of those of this process.
+type Environment struct {
+	Always func() []string
+	// Online is asked only for commands that may use the network, because it may have to try a proxy.
+	Online func() ([]string, error)
+}
+
 // A command is one run of git.
 type command struct {
 	arguments []string
 	input     string
 	variables []string
+	online    bool
 }
 
 // Git runs the user's own git in the repository, so that their credentials and settings apply.
@@ -51,7 +59,12 @@ func (r *Repo) Git(ctx context.Context, arguments ...string) (string, error) {
 }
 
 // run repeats a command for as long as a person's git may hold a lock that it needs.
-func (r *Repo) run(ctx context.Context, c command) (string, error) {
+func (r *Repo) run(ctx context.Context, c command) (output string, err error) {
+	if c.online {
+		if c.variables, err = r.extra.Online(); err != nil {
+			return "", err
+		}
+	}
 	for deadline := time.Now().Add(BusyTimeout); ; time.Sleep(20 * time.Millisecond) {
 		if output, err := r.runOnce(ctx, c); !errors.Is(err, ErrBusy) || time.Now().After(deadline) {
 			return output, err
@@ -90,11 +103,8 @@ func (r *Repo) environment() []string {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(droppedVariables, name)
 	})
-	if r.variables != nil {
-		inherited = append(inherited, r.variables()...)
-	}
 	// Of two values the later counts. Git uses EMAIL only if the person has set no address.
-	return slices.Concat([]string{"EMAIL=" + programEmail}, inherited, []string{
+	return slices.Concat([]string{"EMAIL=" + programEmail}, inherited, r.extra.Always(), []string{
 		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never",
 		"GIT_OPTIONAL_LOCKS=0", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(r.folder), "LC_ALL=C",
 	})

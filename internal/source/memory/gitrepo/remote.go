@@ -14,7 +14,7 @@ import (
 // runRemote runs git against a remote, which is a URL or the name that git knows one by.
 func (r *Repo) runRemote(ctx context.Context, remote string, options, refs []string) (string, error) {
 	limits := []string{"-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60", "-c", "gc.auto=0"}
-	return r.run(ctx, command{arguments: slices.Concat(limits, options, []string{"--", remote}, refs)})
+	return r.run(ctx, command{arguments: slices.Concat(limits, options, []string{"--", remote}, refs), online: true})
 }
 
 // Fetch makes local refs mirror the remote's.
@@ -62,10 +62,10 @@ func (r *Repo) DefaultBranch(ctx context.Context, of string) (string, error) {
 }
 
 // CheckRemote reports why git, run in a folder that need not exist, cannot read from a remote.
-func CheckRemote(ctx context.Context, folder, address string) error {
+func CheckRemote(ctx context.Context, folder, address string, extra Environment) error {
 	if _, err := os.Stat(folder); err != nil {
 		folder = os.TempDir()
 	}
-	_, err := (&Repo{folder: folder}).DefaultBranch(ctx, address)
+	_, err := (&Repo{folder: folder, extra: extra}).DefaultBranch(ctx, address)
 	return err
 }

@@ -23,16 +23,15 @@ type Repo struct {
 	gitDir string // holds HEAD and the index
 	shared string // holds objects and refs; differs from gitDir in a linked worktree
 
-	variables func() []string
+	extra Environment
 }
 
 // Exists reports whether folder is the top of a repository.
 func Exists(folder string) bool { return exists(filepath.Join(folder, ".git")) }
 
-// Open opens the repository in folder, and first makes one if there is none. Each run of git
-// gets what variables returns on top of this process's environment, unless that is nil.
-func Open(folder string, variables func() []string) (*Repo, error) {
-	r := &Repo{folder: folder, gitDir: filepath.Join(folder, ".git"), variables: variables}
+// Open opens the repository in folder, and first makes one if there is none.
+func Open(folder string, extra Environment) (*Repo, error) {
+	r := &Repo{folder: folder, gitDir: filepath.Join(folder, ".git"), extra: extra}
 	if err := r.Create(); err != nil {
 		return nil, err
 	}

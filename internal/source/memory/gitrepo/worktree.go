@@ -106,7 +106,7 @@ func (r *Repo) CheckOut(ctx context.Context, from, to string) error {
 	if _, err := r.compare(ctx, command{arguments: []string{"update-index", "--refresh"}}); errors.Is(err, ErrBusy) {
 		return err
 	}
-	_, err = r.Git(context.WithoutCancel(ctx), "read-tree", "-m", "-u", from, to)
+	_, err = r.run(context.WithoutCancel(ctx), command{arguments: []string{"read-tree", "-m", "-u", from, to}, online: true}) // Git LFS downloads here.
 	return err
 }
 
