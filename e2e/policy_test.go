@@ -52,7 +52,7 @@ func TestOnlyThePassphraseDecides(t *testing.T) {
 
 func TestACallThatIsCancelledOrLeftIsWithdrawn(t *testing.T) {
 	t.Parallel()
-	p, fake, c := withFake(t, "")
+	p, fake, c := withFake(t, announced)
 	for _, giveUp := range []func(*testkit.Pending){(*testkit.Pending).Cancel, func(*testkit.Pending) { c.Close() }} {
 		call := c.BeginCall("app__write", nil)
 		id := p.AwaitApproval().Get("id").Str

@@ -57,8 +57,8 @@ func TestEveryPageAndEveryChangeOfTheList(t *testing.T) {
 	c.Begin("subscriptions/listen", `{"notifications":{"toolsListChanged":true}}`)
 	c.AwaitOther("method", "notifications/subscriptions/acknowledged")
 	names := c.ToolNames()
-	wantEqual(t, "tools", len(names), 2+15+11)
-	for _, name := range names[13:17] {
+	wantEqual(t, "tools", len(names), 3+15+11)
+	for _, name := range names[14:18] {
 		if c.Must(name, nil); len(name) > 40 || strings.Contains(name, ".") {
 			t.Errorf("clients would refuse the name %s", name)
 		}

@@ -190,7 +190,8 @@ text, waited`))
 }
 
 func TestEndedScriptWithdrawsItsWrites(t *testing.T) {
-	p, folder := withFiles(t, "[limits]\nscript_cpu = \"200ms\"")
+	// With a notify command the request stays open while the write waits, so it can be cancelled.
+	p, folder := withFiles(t, "[approvals]\nnotify_command = ['true']\n[limits]\nscript_cpu = \"200ms\"")
 	agent := p.Connect()
 	const start = `writing = asyncio.create_task(call_tool("files__write_file", {"path": "a.txt", "content": "a"}))` + "\n"
 	cancelled := agent.BeginCall("execute", code(start+"await writing"))
@@ -243,7 +244,7 @@ stored == direct["content"] == await call_tool("read_result", {"id": %[1]q}), ha
 func TestCodeSurface(t *testing.T) {
 	p, _ := withFiles(t, "[policy.tools]\n\"files__move_file\" = \"deny\"")
 	agent := p.Connect("--surface", "code")
-	equal(t, "the first tools", strings.Join(agent.ToolNames()[:5], " "), "execute tags search get_schema read_result")
+	equal(t, "the first tools", strings.Join(agent.ToolNames()[:6], " "), "execute tags search get_schema read_result cancel_call")
 
 	hits := agent.Must("search", `{"tags": ["FILES"], "limit": 100}`)
 	tags := agent.Must("tags", nil)

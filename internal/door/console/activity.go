@@ -1,21 +1,27 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 )
 
 // maxCounted is where counting stops, so that a filter which many records pass need not read the whole log.
 const maxCounted = 10_000
+
+// maxBrief is how much of an argument a row shows before it is opened.
+const maxBrief = 120
 
 // A recordView is a record in the page's words. The hub chooses them, so that it can filter by them.
 type recordView struct {
@@ -28,6 +34,11 @@ type recordView struct {
 	Who          string           `json:"who"`
 	Facts        []string         `json:"facts"`
 	Milliseconds int64            `json:"ms"`
+	Project      string           `json:"project,omitzero"`
+	// Arguments has names with their values as texts, so that a browser rounds no number. It is set for
+	// a call that is not a read, and so is Script, the id by which to ask for the script's text.
+	Arguments [][2]string `json:"arguments,omitzero"`
+	Script    string      `json:"script,omitzero"`
 }
 
 // These and the tables below are all the words of a row that are not in its record.
@@ -52,10 +63,16 @@ var badges = map[catalog.Category]string{catalog.Writes: "Data writes", catalog.
 func viewRecord(record audit.Record) recordView {
 	view := recordView{
 		Time: record.Time, Event: record.Event, Kind: audit.KindOf(record.Event), Outcome: outcomes[record.Event],
-		Tool: record.Tool, Category: record.Category, Who: record.Who(), Milliseconds: record.Milliseconds,
+		Tool: record.Tool, Category: record.Category, Who: record.Who(), Milliseconds: record.Milliseconds, Project: record.Project,
 	}
 	if view.Outcome == "" {
 		view.Outcome = failed + strings.ReplaceAll(record.Event, "_", " ")
+	}
+	if record.Category != catalog.Reads {
+		view.Script = record.Script
+		for name, value := range gjson.ParseBytes(record.Arguments).ForEach {
+			view.Arguments = append(view.Arguments, [2]string{name.Str, cmp.Or(value.Str, value.Raw)})
+		}
 	}
 	facts := []string{record.Folder}
 	if record.Script != "" {
@@ -67,34 +84,32 @@ func viewRecord(record audit.Record) recordView {
 	case byOwner:
 		facts = append(facts, approvedByOwner+how)
 	case strings.HasPrefix(record.By, "grant"):
-		facts = append(facts, byGrant)
+		facts = append(facts, byGrant+strings.TrimPrefix(record.By, "grant"))
 	}
-	for name, value := range gjson.ParseBytes(record.Arguments).ForEach {
-		facts = append(facts, name.Str+": "+value.String())
-	}
+	facts = append(append(facts, record.Reason), briefArguments(record.Arguments)...)
 	view.Facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
 	return view
 }
 
-// shows reports whether each word is in the row. Its kind counts too, as the plot names it.
-func (v recordView) shows(words []string) bool {
-	parts := append([]string{v.Tool, string(v.Category), badges[v.Category], v.Who, v.Outcome, string(v.Kind)}, v.Facts...)
-	text := strings.ToLower(strings.Join(parts, " "))
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+// briefArguments returns a short line for each argument.
+func briefArguments(arguments jsontext.Value) (lines []string) {
+	for name, value := range gjson.ParseBytes(arguments).ForEach {
+		lines = append(lines, name.Str+": "+display.Shorten(strings.Join(strings.Fields(value.String()), " "), maxBrief))
+	}
+	return lines
 }
 
-// isChange holds for the owner's own doings, and for each call that could change something, whatever became of it.
-func (v recordView) isChange() bool {
-	if v.Category == "" { // a tool that policy denies is refused by its name, before its category is recorded
-		return v.Kind == audit.ByOwner || v.Kind == audit.Refused
-	}
-	return v.Category != catalog.Reads && v.Category != catalog.Navigation
+// shows reports whether each word is in the row. Its kind counts too, as the plot names it.
+func (v recordView) shows(words []string) bool {
+	parts := append([]string{v.Tool, string(v.Category), badges[v.Category], v.Who, v.Project, v.Outcome, string(v.Kind), fmt.Sprint(v.Arguments)}, v.Facts...)
+	text := strings.ToLower(strings.Join(parts, " "))
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
 // recordedWords returns those of a filter's words that a row can only have from its record. Most of a long log is
 // passed over for lack of them, without being decoded.
 func recordedWords(words []string) (recorded []string) {
-	ours := strings.ToLower(fmt.Sprint(outcomes, badges, []string{failed, inScript, approvedByOwner, byGrant, theOwner},
+	ours := strings.ToLower(fmt.Sprint(outcomes, badges, []string{failed, inScript, approvedByOwner, byGrant, theOwner, "as"},
 		[]audit.Kind{audit.Waiting, audit.Refused, audit.ByOwner}))
 	for _, word := range words {
 		if word = strings.Trim(word, "():,"); !strings.Contains(ours, word) {
@@ -108,21 +123,19 @@ func recordedWords(words []string) (recorded []string) {
 // If it is asked to count them all, the header X-Total-Count has their number, with a + if there are more.
 func (c *Console) showActivity(r request) (any, error) {
 	c.Owner.Audit.Flush()
-	words, changesOnly := strings.Fields(strings.ToLower(r.FormValue("query"))), r.FormValue("changes") == "true"
+	words := strings.Fields(strings.ToLower(r.FormValue("query")))
+	filter := audit.Filter{Words: recordedWords(words), Changes: r.FormValue("changes") == "true", Outcomes: true}
+	filter.Since, _ = time.Parse(time.RFC3339, r.FormValue("since")) // without one, there is no bound
+	filter.Until, _ = time.Parse(time.RFC3339, r.FormValue("until"))
 	limit, total := r.limit(), 0
 	enough := limit
 	if r.FormValue("count") == "true" {
 		enough = maxCounted
 	}
 	var views []recordView
-	later := map[string]bool{} // the calls that have a later record
-	for record := range audit.Matching(r.Context(), c.Home, recordedWords(words)) {
-		isOutdated := later[record.ID] && audit.KindOf(record.Event) == audit.Waiting
-		if later[record.ID] = true; isOutdated {
-			continue
-		}
+	for record := range filter.Select(r.Context(), c.Home) {
 		view := viewRecord(record)
-		if changesOnly && !view.isChange() || !view.shows(words) {
+		if !view.shows(words) {
 			continue
 		}
 		if total == enough {
@@ -135,6 +148,13 @@ func (c *Console) showActivity(r request) (any, error) {
 	}
 	r.response.Header().Set("X-Total-Count", strconv.Itoa(total))
 	return views, nil
+}
+
+// showScript gives the text of the script that made a call at some time, or nothing if that is not in the log.
+func (c *Console) showScript(r request) (any, error) {
+	id := r.FormValue("id")
+	called, _ := time.Parse(time.RFC3339, r.FormValue("time"))
+	return audit.CodeOf(r.Context(), c.Home, map[string]bool{id: true}, called)[id].Code, nil
 }
 
 // showPlot gives every period. The page sums them into the hours and days of its own time zone.

@@ -73,7 +73,7 @@ func OriginOf(caller *catalog.Caller) Origin {
 
 // Who names the caller for the owner. The start of an agent's id tells two agents of one client apart.
 func (o Origin) Who() string {
-	who := strings.TrimPrefix(o.Agent, catalog.Principal{Name: o.Principal}.AgentID(""))
+	who := o.claimedID()
 	if !strings.Contains(who, ":") { // an id with a prefix may have been chosen, and differ only at its end
 		who = fmt.Sprintf("%.5s", who)
 	}
@@ -84,4 +84,9 @@ func (o Origin) Who() string {
 		who += " as " + o.Principal
 	}
 	return who
+}
+
+// claimedID is the agent's id without its principal.
+func (o Origin) claimedID() string {
+	return strings.TrimPrefix(o.Agent, catalog.Principal{Name: o.Principal}.AgentID(""))
 }

@@ -1,9 +1,11 @@
-// The audit log, and plots of the calls and of the context that was saved.
+// What runs now, the audit log, and plots of the calls and of the context that was saved.
 
 import { ask, get } from "../api.js";
+import { code } from "../code.js";
 import { bytes, count, el, moment } from "../dom.js";
 import { plot } from "../plot.js";
-import { badge, button, choices, empty, heading, latest, poll, refill, searchBox, section } from "../widgets.js";
+import { showRunning } from "../running.js";
+import { badge, button, choices, empty, heading, latest, lazy, poll, refill, searchBox, section } from "../widgets.js";
 
 export const id = "activity";
 export const title = "Activity";
@@ -15,7 +17,7 @@ const maxRows = 5000;
 
 export function show() {
   const [range, plots] = showPlots();
-  return [heading(title, null, range), plots, showLog()];
+  return [heading(title, null, range), showRunning(), plots, showLog()];
 }
 
 function showLog() {
@@ -23,7 +25,9 @@ function showLog() {
   const total = el("span.muted.total", { role: "status" });
   const scope = el("div");
   let limit = pageSize;
+  const periods = el("div");
   let changesOnly = false;
+  let period = "any";
   let newest; // the log's newest record when the list was loaded
   let restsUntil = 0;
 
@@ -35,10 +39,10 @@ function showLog() {
     const began = performance.now();
     restsUntil = Infinity;
     try {
-      const response = await ask("activity?" + new URLSearchParams({ query: query.value, changes: changesOnly, limit, count: true }), undefined, signal);
+      const response = await ask("activity?" + new URLSearchParams({ query: query.value, changes: changesOnly, limit, count: true, ...boundsOf(period) }), undefined, signal);
       const [records, counted] = [await response.json(), response.headers.get("X-Total-Count")];
       refill(total, counted.endsWith("+") && "More than ", count(parseInt(counted), "record"));
-      draw([records, parseInt(counted) > records.length, changesOnly || query.value.trim() !== ""]);
+      draw([records, parseInt(counted) > records.length, changesOnly || period !== "any" || query.value.trim() !== ""]);
     } finally {
       // A filter may read the whole log, so a slow one is repeated less often.
       if (!signal.aborted) restsUntil = performance.now() + 4 * (performance.now() - began);
@@ -48,18 +52,30 @@ function showLog() {
     refill(total, "Searching…");
     load((limit = pageSize));
   };
-  const query = searchBox("Filter by agent, tool, outcome or path", search);
+  const query = searchBox("Filter by agent, project, tool, outcome or argument", search);
   const filterBy = (words) => search((query.value = words));
   const chooseScope = (chosen) => {
     changesOnly = chosen === "changes";
     refill(scope, choices("Records", { all: "Everything", changes: "Changes only" }, chosen, (next) => search(chooseScope(next))));
   };
   chooseScope("all");
+  const choosePeriod = (chosen) => {
+    period = chosen;
+    refill(periods, choices("Time", { any: "Any time", today: "Today", yesterday: "Yesterday" }, chosen, (next) => search(choosePeriod(next))));
+  };
+  choosePeriod("any");
   poll(async () => {
     const now = JSON.stringify(await get("activity", { limit: 1 }));
     if (now !== newest && performance.now() >= restsUntil && (await load())) newest = now;
   }, refreshEvery);
-  return section("Audit log", null, el(".filters", query, scope, total), list);
+  return section("Audit log", null, el(".filters", query, scope, periods, total), list);
+}
+
+/** Returns the bounds of a day in this time zone, or none for any time. */
+function boundsOf(period) {
+  const now = new Date();
+  const midnight = (daysAgo) => new Date(now.getFullYear(), now.getMonth(), now.getDate() - daysAgo).toISOString();
+  return { today: { since: midnight(0) }, yesterday: { since: midnight(1), until: midnight(0) } }[period];
 }
 
 /** Is the last few records, for another page. */
@@ -81,13 +97,29 @@ function drawer(element, render) {
   };
 }
 
-/** With filterBy, the agent's name is a button that shows only its records. */
-function showRecord({ time, tool, category, who, facts, ms, kind, outcome }, filterBy) {
-  const agent = who && filterBy ? button(who, () => filterBy(who), "agent") : who;
-  const parts = [agent, ...facts, ms > 0 && `${ms.toLocaleString()} ms`].filter(Boolean);
+/** With filterBy, the names of the agent and the project are buttons that show only their records. */
+function showRecord({ time, tool, category, who, facts, ms, kind, outcome, project, arguments: given, script }, filterBy) {
+  const link = (name, kind) => (name && filterBy ? button(name, () => filterBy(name), kind) : name);
+  const parts = [link(who, "agent"), link(project, "project"), ...facts, ms > 0 && `${ms.toLocaleString()} ms`].filter(Boolean);
   return el(".row.record", { "data-key": time }, el("span.muted", moment(time)),
-    el(".about", el(".title", el("span.name", tool), badge(category)), el(".muted", parts.map((part, i) => [i > 0 && " · ", part]))),
+    el(".about", el(".title", el("span.name", tool), badge(category)), el(".muted", parts.map((part, i) => [i > 0 && " · ", part])),
+      filterBy && (given || script) && showDetails(time, given, script)),
     el("span.outcome." + kind, outcome));
+}
+
+/** The rows whose details the owner has opened, by their time, so that they stay open when new records arrive. */
+const opened = new Set();
+
+function showDetails(time, given, script) {
+  const details = lazy(script ? "Arguments and script" : "Arguments", async () => {
+    const text = script && (await get("script", { id: script, time }));
+    return [
+      given?.map(([name, value]) => [el(".muted", name), code(value)]),
+      script && [el(".muted", text ? "The script" : "The script's text is logged when it ends."), text && code(text, { color: true })],
+    ];
+  }, opened.has(time));
+  details.addEventListener("toggle", () => (details.open ? opened.add(time) : opened.delete(time)));
+  return details;
 }
 
 /** Returns when each bar starts, in this time zone: 24 hours, or so many days. */

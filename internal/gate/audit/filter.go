@@ -1,0 +1,131 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+)
+
+// A Filter selects records. Its zero value selects all, and letter case does not matter in names.
+type Filter struct {
+	// Since is the first moment, and Until the one after the last.
+	Since, Until time.Time
+	// Agent is the name of a client or a named token, or the start of an agent's id.
+	Agent string
+	// Project is a project's name, or an absolute folder in or below which the caller worked.
+	Project string
+	// Tool is a tool with or without its source, a source, or a pattern with * for one of these.
+	Tool string
+	// Changes keeps the owner's own doings, and each call that could change something, whatever became of it.
+	Changes bool
+	// Outcomes leaves out a call's earlier records once it has a later one.
+	Outcomes bool
+	// Words must all be in a record's line. They are given in lower case.
+	Words []string
+}
+
+// Select yields the records of a home's log that pass, the newest first. It has none with a script's text: see [CodeOf].
+func (f Filter) Select(ctx context.Context, dir home.Dir) iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		later := map[string]bool{} // the calls that have a later record
+		for record := range Matching(ctx, dir, f.Words) {
+			// The clock may have been set back, so an older record is not yet proof that all the rest are.
+			if record.Time.Before(f.Since.Add(-24 * time.Hour)) {
+				return
+			}
+			if record.Event == ScriptText || !f.passes(record) {
+				continue
+			}
+			if f.Outcomes {
+				isOutdated := later[record.ID] && KindOf(record.Event) == Waiting
+				if later[record.ID] = true; isOutdated {
+					continue
+				}
+			}
+			if !record.Time.Before(f.Since) && (f.Until.IsZero() || record.Time.Before(f.Until)) && !yield(record) {
+				return
+			}
+		}
+	}
+}
+
+func (f Filter) passes(r Record) bool {
+	return (f.Agent == "" || r.isBy(f.Agent)) && (f.Project == "" || r.isIn(f.Project)) && (f.Tool == "" || r.isOf(f.Tool)) && (!f.Changes || r.isChange())
+}
+
+func (r Record) isBy(agent string) bool {
+	claimed := Origin{Agent: r.Agent, Principal: r.Principal}.claimedID()
+	return strings.EqualFold(r.Client, agent) || strings.EqualFold(r.Principal, agent) || r.Who() == agent ||
+		strings.HasPrefix(r.Agent, agent) || strings.HasPrefix(claimed, agent)
+}
+
+func (r Record) isIn(project string) bool {
+	if !filepath.IsAbs(project) {
+		return strings.EqualFold(r.Project, project)
+	}
+	below, err := filepath.Rel(project, r.Folder)
+	return err == nil && filepath.IsLocal(below)
+}
+
+func (r Record) isOf(pattern string) bool {
+	whole := strings.ToLower(r.Tool)
+	source, tool, _ := strings.Cut(whole, catalog.Separator)
+	for _, name := range []string{whole, source, tool} {
+		if matches, _ := path.Match(strings.ToLower(pattern), name); matches {
+			return true
+		}
+	}
+	return false
+}
+
+func (r Record) isChange() bool {
+	if r.Category == "" { // a tool that policy denies is refused by its name, before its category is recorded
+		return KindOf(r.Event) == ByOwner || KindOf(r.Event) == Refused
+	}
+	return r.Category != catalog.Reads && r.Category != catalog.Navigation
+}
+
+// CodeOf returns, by their ids, the records with the text of these scripts. It reads the log back to since at most.
+// A script that only read, or has not ended, has none.
+func CodeOf(ctx context.Context, dir home.Dir, scripts map[string]bool, since time.Time) map[string]Record {
+	found := map[string]Record{}
+	if len(scripts) == 0 {
+		return found
+	}
+	for record := range Matching(ctx, dir, []string{ScriptText}) {
+		if record.Event == ScriptText && scripts[record.ID] {
+			found[record.ID] = record
+		}
+		if len(found) == len(scripts) || record.Time.Before(since) {
+			break
+		}
+	}
+	return found
+}
+
+// ParseMoment reads a moment as a person writes it: today, yesterday, an age such as 90m or 7d, a date, or a date and a time.
+func ParseMoment(text string, now time.Time) (time.Time, error) {
+	if daysAgo, ok := map[string]int{"today": 0, "yesterday": 1}[strings.ToLower(text)]; ok {
+		return time.Date(now.Year(), now.Month(), now.Day()-daysAgo, 0, 0, 0, 0, now.Location()), nil
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return now.AddDate(0, 0, -int(days)), nil
+	}
+	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+		return now.Add(-age), nil
+	}
+	for _, layout := range []string{time.DateOnly, "2006-01-02T15:04", "2006-01-02T15:04:05", time.RFC3339} {
+		if moment, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), now.Location()); err == nil {
+			return moment, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is not a moment; write today, yesterday, an age such as 90m or 7d, or a date such as %s", text, now.Format("2006-01-02 or '2006-01-02 15:04'"))
+}
