@@ -59,6 +59,8 @@ type Listing struct {
 	// ReachesFiles is set if a path in an argument may be opened on this machine, relative to one of Folders.
 	ReachesFiles bool
 	Folders      []string
+	// Offer, if set, is a grant that the source proposes for some of its tools.
+	Offer *GrantOffer
 	// ConsentFlag names an argument that only the owner's approval may set.
 	ConsentFlag string
 	// SkipValidation is the owner's validate = false: arguments are not checked against the tools' schemas.

@@ -99,6 +99,8 @@ type Call struct {
 	// Attachment is text that Prepare read on the call's behalf, such as a file that will be run.
 	// The owner sees it beside the arguments, and Run uses it instead of reading again.
 	Attachment string
+	// GivesUpWork is set by Prepare if the call throws away or replaces work. Only a grant for its own tool covers such a call.
+	GivesUpWork bool
 	// StillAllowed, if set, is for a source to ask after a long wait, such as for its process to start.
 	StillAllowed func() error
 	// Progress, if set, tells the caller how far the call has come. Total is 0 when unknown.

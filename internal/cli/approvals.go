@@ -11,7 +11,6 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
-	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
 
@@ -43,9 +42,11 @@ func (a *app) approvalsCommand() *cobra.Command {
 			script = cmp.Or(asked.Script, script)
 			say("%s", describeApproval(asked))
 		}
-		rows := [][]string{{"GRANT", "COVERS", "FOR", "GIVEN", ""}}
+		rows := [][]string{{"GRANT", "COVERS", "FOR", "WHOSE CALLS", "GIVEN", ""}}
 		for _, grant := range waiting.Grants {
-			rows = append(rows, []string{grant.ID, grant.Covers, string(grant.Span), grant.Given.Local().Format(time.DateTime), describeLapse(grant)})
+			rows = append(rows, []string{
+				grant.ID, describeCover(grant), string(grant.Span), display.Line(grant.Who()), grant.Given.Local().Format(time.DateTime), describeLapse(grant),
+			})
 		}
 		if len(rows) > 1 {
 			sayTable(rows)
@@ -53,6 +54,24 @@ func (a *app) approvalsCommand() *cobra.Command {
 		return nil
 	}
 	return command
+}
+
+func describeCover(grant approval.Grant) string {
+	if narrowing := cmp.Or(grant.Limits.String(), grant.Label); narrowing != "" {
+		return display.Line(grant.Covers + " with " + narrowing)
+	}
+	return display.Line(grant.Covers)
+}
+
+// describeOffer shows the narrow grant for a call, or says why there is none.
+func describeOffer(asked approval.Approval) string {
+	offer := asked.Offer
+	if offer == nil {
+		return "  It cannot be narrowed to a folder, host or repository, as " + display.Line(asked.Unnarrowed) + "."
+	}
+	text := fmt.Sprintf("  Offered: %s. To grant that: vantage-mcp approve %.6s --for %s --offered\n    It covers %s.",
+		display.Line(offer.Label), asked.ID, asked.Spans[0], display.Line(strings.Join(offer.Tools, ", ")))
+	return strings.TrimRight(text+" "+display.Line(offer.Warning), " ")
 }
 
 func describeLapse(grant approval.Grant) string {
@@ -67,8 +86,12 @@ func describeLapse(grant approval.Grant) string {
 
 // describeApproval leaves nothing out, however long it is.
 func describeApproval(asked approval.Approval) string {
+	who := asked.Who()
+	if asked.Project != "" {
+		who += " in " + asked.Project
+	}
 	text := fmt.Sprintf("%s  %s  [%s]  from %s, %v left\n%s", asked.ID, display.Line(asked.Tool), asked.Category,
-		display.Line(audit.Record{Agent: asked.Agent, Client: asked.Client}.Who()), time.Until(asked.Expires).Round(time.Second), display.Indented(display.JSON(asked.Arguments), "    "))
+		display.Line(who), time.Until(asked.Expires).Round(time.Second), display.Indented(display.JSON(asked.Arguments), "    "))
 	if asked.Attachment != "" {
 		text += "\n  It uses this text:\n" + display.Indented(asked.Attachment, "    | ")
 	}
@@ -78,5 +101,5 @@ func describeApproval(asked approval.Approval) string {
 	if asked.Script != "" {
 		text += "\n  It comes from this script:\n" + display.Indented(asked.Script, "    | ")
 	}
-	return text
+	return text + "\n" + describeOffer(asked)
 }

@@ -20,17 +20,43 @@ func (a *app) approveCommand() *cobra.Command {
 		Short: "Let a waiting call run",
 		Long: `Let a waiting call run, once and with exactly the arguments shown. The first four characters of the id do.
 
-With --for, later calls of the tool run unasked too, until its definition, command or URL changes.`,
-		Example: "  vantage-mcp approve k3qz\n  vantage-mcp approve k3qz --for hour --source",
-		Args:    takes(1, 1),
+With --for, later calls run unasked too, until the tool's definition, command or URL changes. The grant is for the
+principal and the project that asked. It covers the call's tool with any arguments, unless you narrow it: --offered takes
+the narrow grant that "approvals" shows with the call, and --where takes patterns as a rule does.`,
+		Example: "  vantage-mcp approve k3qz\n  vantage-mcp approve k3qz --for session --offered\n" +
+			"  vantage-mcp approve k3qz --for always --where 'path=${project}/docs/**'",
+		Args: takes(1, 1),
 	}
-	span := command.Flags().String("for", string(approval.Once), "grant the tool for this `SPAN`: script, session (until its source closes), hour or always")
-	wholeSource := command.Flags().Bool("source", false, "with --for: grant every tool of the source")
-	command.RunE = func(command *cobra.Command, ids []string) error {
-		decision := owner.Decision{ID: ids[0], Approve: true, Span: approval.Span(strings.ToLower(*span)), WholeSource: *wholeSource}
-		return a.decide(command.Context(), decision)
+	var terms approval.Terms
+	span := command.Flags().String("for", string(approval.Once), "give a grant for this `SPAN`: script, session (this agent, until it leaves), hour or always")
+	command.Flags().BoolVar(&terms.Offered, "offered", false, "with --for: give the narrow grant that is offered with the call")
+	command.Flags().BoolVar(&terms.WholeSource, "source", false, "with --for: grant every tool of the source")
+	command.Flags().BoolVar(&terms.Everywhere, "everywhere", false, "with --for: grant it in all projects")
+	patterns := command.Flags().StringArray("where", nil, "with --for: grant only calls with an argument that matches, as `NAME=PATTERN`; repeat it for each argument")
+	command.RunE = func(command *cobra.Command, ids []string) (err error) {
+		terms.Span = approval.Span(strings.ToLower(*span))
+		if terms.Where, err = parseWhere(*patterns); err != nil {
+			return err
+		}
+		return a.decide(command.Context(), owner.Decision{ID: ids[0], Approve: true, Terms: terms})
 	}
 	return command
+}
+
+func parseWhere(pairs []string) (map[string]string, error) {
+	patterns := map[string]string{}
+	for _, pair := range pairs {
+		name, pattern, ok := strings.Cut(pair, "=")
+		if _, isTaken := patterns[name]; !ok || isTaken {
+			return nil, fmt.Errorf("--where %q: write NAME=PATTERN, once for each argument", pair)
+		}
+		// A shell turns an unquoted ${project} into nothing, which would leave a pattern for the whole disk.
+		if pattern == "/**" {
+			return nil, fmt.Errorf("--where %s would cover every path; put the pattern in single quotes, as in '%s=${project}/**'", pair, name)
+		}
+		patterns[name] = pattern
+	}
+	return patterns, nil
 }
 
 func (a *app) denyCommand() *cobra.Command {
@@ -57,6 +83,9 @@ func (a *app) decide(ctx context.Context, decision owner.Decision) error {
 	}
 	asked, err := pickCall(waiting, decision)
 	if err != nil {
+		return err
+	}
+	if err := decision.Check(asked); err != nil {
 		return err
 	}
 	if decision.ID = asked.ID; atTerminal() {

@@ -2,9 +2,9 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
@@ -54,8 +54,13 @@ func (c *Config) check() (path []string, err error) {
 
 func (p *Policy) check() (key []string, err error) {
 	for pattern := range p.Tools {
-		if !strings.Contains(pattern, catalog.Separator) && !strings.HasPrefix(pattern, "*") {
-			return []string{"tools", pattern}, fmt.Errorf(`a rule names SOURCE__TOOL; write "*__%s" for any source`, pattern)
+		if err := checkToolPattern(pattern); err != nil {
+			return []string{"tools", pattern}, err
+		}
+	}
+	for i := range p.Rules {
+		if key, err := p.Rules[i].check(); err != nil {
+			return []string{"rules", strconv.Itoa(i), key}, err
 		}
 	}
 	return nil, nil

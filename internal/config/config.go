@@ -69,6 +69,7 @@ type Policy struct {
 	Money       Decision            `toml:"money"`
 	AIMetered   Decision            `toml:"ai_metered"`
 	Blocked     []string            `toml:"blocked"`
+	Rules       []Rule              `toml:"rules"`
 	Tools       map[string]Decision `toml:"tools"`
 }
 

@@ -78,6 +78,8 @@ func (c *Config) restricts(path []string, next *Config) bool {
 			return c.Policy.Preset == ReadOnly
 		case key(1) == "tools" && len(path) == 3:
 			return c.Policy.Tools[path[2]] != Allow
+		case key(1) == "rules":
+			return lostRule(c.Policy.Rules, next.Policy.Rules, path[2:])
 		case key(1) == "blocked":
 			return len(c.Policy.Blocked) > 0
 		case slices.Contains(catalog.Categories, category):
@@ -85,6 +87,9 @@ func (c *Config) restricts(path []string, next *Config) bool {
 		}
 		return true
 	case "roles": // a role that is gone altogether allows nothing
+		if key(2) == "rules" && next.HasRole(key(1)) {
+			return lostRule(c.Roles[path[1]].Rules, next.Roles[path[1]].Rules, path[3:])
+		}
 		return next.HasRole(key(1))
 	case "servers", "apis":
 		return slices.Contains(restrictingKeys, key(2)) && next.TableOf(path[1]) != nil

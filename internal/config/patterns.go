@@ -11,6 +11,15 @@ import (
 // Between equals, the value that stands later in order wins. In a pattern, * is any text and ? any character.
 // Letter case does not matter, or a rule that denies could miss without a word.
 func Closest[Value comparable](patterns map[string]Value, name string, order []Value) (closest Value, found bool) {
+	pattern, found := ClosestPattern(patterns, name, order)
+	if found {
+		closest = patterns[pattern]
+	}
+	return closest, found
+}
+
+// ClosestPattern is Closest for the pattern itself.
+func ClosestPattern[Value comparable](patterns map[string]Value, name string, order []Value) (closest string, found bool) {
 	most := -1
 	name = strings.ToLower(name)
 	for pattern, value := range patterns {
@@ -18,8 +27,8 @@ func Closest[Value comparable](patterns map[string]Value, name string, order []V
 			continue
 		}
 		literals := Literals(pattern)
-		if literals > most || literals == most && slices.Index(order, value) > slices.Index(order, closest) {
-			closest, most = value, literals
+		if literals > most || literals == most && slices.Index(order, value) > slices.Index(order, patterns[closest]) {
+			closest, most = pattern, literals
 		}
 	}
 	return closest, most >= 0

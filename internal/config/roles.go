@@ -59,7 +59,7 @@ func (c *Config) CheckRole(role string) error {
 	return fmt.Errorf("%s has no role %q; its roles are %q", FileName, role, known)
 }
 
-// With returns the policy with the keys that another one sets in place of its own. The blocked lists add up.
+// With returns the policy with the keys that another one sets in place of its own. The blocked lists add up, and so do the rules.
 func (p Policy) With(other Policy) Policy {
 	tools := maps.Collect(maps.All(p.Tools))
 	for pattern, decision := range other.Tools {
@@ -70,7 +70,7 @@ func (p Policy) With(other Policy) Policy {
 		Preset: cmp.Or(other.Preset, p.Preset), Reads: cmp.Or(other.Reads, p.Reads), Navigation: cmp.Or(other.Navigation, p.Navigation),
 		Memory: cmp.Or(other.Memory, p.Memory), Writes: cmp.Or(other.Writes, p.Writes), Destructive: cmp.Or(other.Destructive, p.Destructive),
 		Money: cmp.Or(other.Money, p.Money), AIMetered: cmp.Or(other.AIMetered, p.AIMetered),
-		Blocked: slices.Concat(p.Blocked, other.Blocked), Tools: tools,
+		Blocked: slices.Concat(p.Blocked, other.Blocked), Rules: slices.Concat(p.Rules, other.Rules), Tools: tools,
 	}
 }
 

@@ -20,7 +20,6 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
-	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/running"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
@@ -134,7 +133,7 @@ func (p *pipeline) attempt(ctx context.Context) (*catalog.Result, error) {
 	p.record.Category = call.Category
 	p.audit.SetArguments(p.record, call.Arguments)
 	p.listed.Resolved(entry, call)
-	switch view.decide(entry, call.Category) {
+	switch verdict := view.decide(entry, call); verdict.Decision {
 	case config.Allow:
 		p.record.By = byPolicy
 	case config.Confirm:
@@ -142,17 +141,14 @@ func (p *pipeline) attempt(ctx context.Context) (*catalog.Result, error) {
 			return nil, err
 		}
 	default:
-		if call.Category != entry.Category {
-			return nil, denied(fmt.Sprintf("%s with these arguments, which put the call in the category %s,", entry.Public, call.Category))
-		}
-		return nil, denied(entry.Public)
+		return nil, view.deniedCall(entry, call, verdict)
 	}
 	// A source may take long to start, and the policy may change meanwhile.
 	call.StillAllowed = func() error {
 		if p.AccessOf(p.Caller) == view.access {
 			return nil
 		}
-		switch decision := policy.DecideFor(p.AccessOf(p.Caller), entry, call.Category); {
+		switch decision := p.View(p.Caller).decide(entry, call).Decision; {
 		case decision == config.Deny:
 			return denied(entry.Public)
 		case decision == config.Confirm && p.record.By == byPolicy:
@@ -221,7 +217,7 @@ func (p *pipeline) confirm(ctx context.Context, entry *catalog.Entry, call *cata
 	}
 	p.record.By = by
 
-	current, err := p.recheck(entry, call)
+	current, _, err := p.recheck(entry, call)
 	if err != nil {
 		return nil, err
 	}
@@ -253,9 +249,12 @@ func (p *pipeline) run(ctx context.Context, entry *catalog.Entry, call *catalog.
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	started := time.Now()
+	started, arrived := time.Now(), p.Approvals.NoteDestination(entry, call)
 	result, err = entry.Call(limited, call)
 	p.record.Milliseconds = time.Since(started).Milliseconds()
+	if err == nil && !result.IsError {
+		arrived()
+	}
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
 		err = failure.New(failure.OutcomeUnknown, "%s did not answer within %v, and the call was cancelled", entry.Public, timeout).
 			WithNext("Check whether it took effect before you repeat it. The owner can raise limits.call_timeout.").AsSourceFault()

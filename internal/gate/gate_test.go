@@ -116,7 +116,7 @@ func (f *fixture) start(id, tool, arguments string) (state func() string) {
 }
 
 func (f *fixture) approve(id string, span approval.Span, wholeSource bool) {
-	if _, err := f.Approvals.Approve(id, span, wholeSource); err != nil {
+	if _, err := f.Approvals.Approve(id, approval.Terms{Span: span, WholeSource: wholeSource}); err != nil {
 		f.t.Error(err)
 	}
 }
@@ -187,7 +187,7 @@ func TestHowAWaitEnds(t *testing.T) {
 			expect(t, "at first", state(), "waits")
 			c.event(f)
 			expect(t, "then", state(), c.want)
-			if _, err := f.Approvals.Approve("call", approval.Once, false); err == nil {
+			if _, err := f.Approvals.Approve("call", approval.Terms{}); err == nil {
 				t.Error("it could be approved after its end")
 			}
 			expect(t, "ran", strings.Join(f.ran, ""), c.ran)

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,11 +12,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
-)
-
-const (
-	maxPath  = 4096
-	maxLinks = 40
+	"github.com/vantage-mcp/vantage-mcp/internal/system/realpath"
 )
 
 // A homeGuard finds arguments that are paths into the hub's home, where the policy and the secrets are.
@@ -36,7 +31,7 @@ type baseDir struct {
 }
 
 func (h *homeGuard) locate(folder string) baseDir {
-	return baseDir{folder, h.walk("", folder, new(int))}
+	return baseDir{folder, h.walk("", folder)}
 }
 
 func (h *homeGuard) baseDirsOf(folders []string) (bases []baseDir) {
@@ -75,10 +70,10 @@ func (h *homeGuard) isInside(text string, bases []baseDir) bool {
 }
 
 func (h *homeGuard) isPathInside(path string, bases []baseDir) bool {
-	if len(path) > maxPath {
+	if len(path) > realpath.MaxLength {
 		path = filepath.Clean(path)
 	}
-	if path == "" || len(path) > maxPath {
+	if path == "" || len(path) > realpath.MaxLength {
 		return false
 	}
 	for _, prefix := range []string{"~", "$HOME", "${HOME}", "%USERPROFILE%"} {
@@ -99,8 +94,8 @@ func (h *homeGuard) isInsideFrom(from baseDir, path string) bool {
 		return err == nil
 	}
 	// The system resolves .. after links, and many servers before them.
-	return h.walk(from.path, path, new(int)).inside ||
-		strings.Contains(path, "..") && h.walk("", filepath.Join(from.folder, path), new(int)).inside
+	return h.walk(from.path, path).inside ||
+		strings.Contains(path, "..") && h.walk("", filepath.Join(from.folder, path)).inside
 }
 
 // A resolvedPath is the part of a path that exists, and whether that is inside the home.
@@ -109,28 +104,15 @@ type resolvedPath struct {
 	inside bool
 }
 
-// walk follows a path from a folder that has no links in it, as the system would. Comparing files
-// rather than names sees through letter case, short names and mounts.
-func (h *homeGuard) walk(from, path string, links *int) resolvedPath {
+// walk follows a path from a folder that has no links in it. Comparing files rather than names sees through
+// letter case, short names and mounts.
+func (h *homeGuard) walk(from, path string) resolvedPath {
 	at := resolvedPath{path: from}
-	if volume := filepath.VolumeName(path); volume != "" || path != "" && os.IsPathSeparator(path[0]) {
-		at.path, path = cmp.Or(volume, filepath.VolumeName(from))+string(filepath.Separator), path[len(volume):]
-	}
-	for step := range strings.SplitSeq(filepath.ToSlash(path), "/") {
-		next := filepath.Join(at.path, step)
-		info, err := os.Lstat(next)
-		if err != nil {
+	for step, info := range realpath.Steps(from, path) {
+		if info == nil {
 			break
 		}
-		if info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 { // a Windows junction is irregular
-			at = resolvedPath{next, os.SameFile(info, h.home)}
-		} else if target, err := os.Readlink(next); err == nil && *links < maxLinks {
-			*links++
-			at = h.walk(at.path, target, links)
-		} else {
-			at.path = next
-		}
-		if at.inside {
+		if at = (resolvedPath{step, os.SameFile(info, h.home)}); at.inside {
 			break
 		}
 	}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/config/where"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
@@ -19,10 +21,10 @@ const bareNameTimeout = 10 * time.Second
 
 // A decisionTable caches what one access decides on each tool of one snapshot.
 type decisionTable struct {
-	snapshot  *catalog.Snapshot
-	access    *config.Access
-	decisions []config.Decision // by Entry.Index
-	denied    []bool            // by Entry.Index too, for the search index
+	snapshot *catalog.Snapshot
+	access   *config.Access
+	plans    []policy.Plan // by Entry.Index
+	denied   []bool        // by Entry.Index too, for the search index
 }
 
 // A View is the catalog as one caller may see it. Everything that is shown to an agent comes from one.
@@ -58,10 +60,10 @@ func (g *Gate) View(caller *catalog.Caller) View {
 }
 
 func newDecisionTable(snapshot *catalog.Snapshot, access *config.Access) *decisionTable {
-	table := &decisionTable{snapshot, access, make([]config.Decision, len(snapshot.Entries)), make([]bool, len(snapshot.Entries))}
+	table := &decisionTable{snapshot, access, make([]policy.Plan, len(snapshot.Entries)), make([]bool, len(snapshot.Entries))}
 	for i, entry := range snapshot.Entries {
-		table.decisions[i] = policy.DecideFor(access, entry, entry.Category)
-		table.denied[i] = table.decisions[i] == config.Deny
+		table.plans[i] = policy.PlanFor(access, entry, entry.Category)
+		table.denied[i] = !table.plans[i].MayRun()
 	}
 	return table
 }
@@ -69,23 +71,32 @@ func newDecisionTable(snapshot *catalog.Snapshot, access *config.Access) *decisi
 // Version is comparable, and changes whenever the tools or the settings do.
 func (v View) Version() any { return v.decisionTable }
 
-// Decision is what policy says of the tool in its usual category.
+// Decision is what policy says of the tool in its usual category, when no rule on arguments matches.
 func (v View) Decision(entry *catalog.Entry) config.Decision {
-	return v.decide(entry, entry.Category)
+	return v.plan(entry, entry.Category).Usual()
 }
 
-func (v View) decide(entry *catalog.Entry, category catalog.Category) config.Decision {
+// Rules lists the rules on arguments that can decide otherwise.
+func (v View) Rules(entry *catalog.Entry) []*config.Rule {
+	return v.plan(entry, entry.Category).Rules()
+}
+
+func (v View) decide(entry *catalog.Entry, call *catalog.Call) policy.Verdict {
+	return v.plan(entry, call.Category).Decide(entry, call)
+}
+
+func (v View) plan(entry *catalog.Entry, category catalog.Category) policy.Plan {
 	switch {
 	case !v.caller.Reaches(entry.Source.Info.Name):
-		return config.Deny
+		return policy.Unreachable
 	case category == entry.Category && v.snapshot.Holds(entry):
-		return v.decisions[entry.Index]
+		return v.plans[entry.Index]
 	}
-	return policy.DecideFor(v.access, entry, category)
+	return policy.PlanFor(v.access, entry, category)
 }
 
-// Visible reports whether the caller may know of the tool.
-func (v View) Visible(entry *catalog.Entry) bool { return v.Decision(entry) != config.Deny }
+// Visible reports whether the caller may know of the tool. It may, if some call of it could run.
+func (v View) Visible(entry *catalog.Entry) bool { return v.plan(entry, entry.Category).MayRun() }
 
 // Allows reports whether the tool runs without the owner being asked.
 func (v View) Allows(entry *catalog.Entry) bool { return v.Decision(entry) == config.Allow }
@@ -156,6 +167,27 @@ func (v View) Resolve(name string) (*catalog.Entry, error) {
 func denied(name string) error {
 	return failure.New(failure.DeniedByPolicy, "the owner's policy does not allow %s here", name).
 		WithNext("Do not retry or work around this. Tell the user, who can change the policy.")
+}
+
+// deniedCall is the refusal of a call whose tool is visible. It tells the agent what in the arguments led to it.
+func (v View) deniedCall(entry *catalog.Entry, call *catalog.Call, verdict policy.Verdict) error {
+	if verdict.Rule != nil {
+		return denied(fmt.Sprintf("%s with %s", entry.Public, where.Describe(verdict.Rule.Patterns())))
+	}
+	if call.Category != entry.Category {
+		return denied(fmt.Sprintf("%s with these arguments, which put the call in the category %s,", entry.Public, call.Category))
+	}
+	var open []string
+	for _, rule := range v.Rules(entry) {
+		if rule.Decision != config.Deny && v.Visible(entry) {
+			open = append(open, where.Describe(rule.Patterns()))
+		}
+	}
+	if open == nil {
+		return denied(entry.Public)
+	}
+	return failure.New(failure.DeniedByPolicy, "the owner's policy allows %s only with %s", entry.Public, display.Shorten(strings.Join(open, ", or with "), 1000)).
+		WithNext("A path must be absolute to match. If the call has to go elsewhere, do not work around this: tell the user, who can change the policy.")
 }
 
 // AwaitLoading waits for the caller's sources whose tools are not known yet, and names those that took too long.

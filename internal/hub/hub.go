@@ -174,7 +174,7 @@ func (h *hub) wire() error {
 		return err
 	}
 	h.owner = &owner.Service{
-		Passphrase: &owner.Passphrase{Home: h.Home}, Approvals: h.gate.Approvals, Tokens: owner.LoadTokens(h.Home, func(string) {}),
+		Passphrase: &owner.Passphrase{Home: h.Home}, Approvals: h.gate.Approvals, Tokens: owner.LoadTokens(h.Home, h.gate.Approvals.DropPrincipal),
 		Definitions: &owner.Definitions{Home: h.Home, Catalog: &h.catalog}, Secrets: h.secrets, Audit: h.audit, Reload: h.reload,
 	}
 	scripts := script.NewPool(script.CacheFolder(h.Home), dir)

@@ -33,6 +33,8 @@ type Description struct {
 	Decision    config.Decision  `json:"decision"`
 	InputSchema jsontext.Value   `json:"inputSchema"`
 	Warning     string           `json:"warning,omitzero"`
+	// Rules are those that can decide otherwise, by the arguments.
+	Rules []string `json:"rules,omitempty"`
 }
 
 func (s *Service) describeTool() *catalog.Tool {
@@ -48,6 +50,7 @@ func (s *Service) describe(ctx context.Context, call *catalog.Call, in describeA
 	described := Described{Near: map[string][]string{}}
 	for _, name := range in.Names {
 		entry, decision := s.own[name], config.Allow
+		var rules []string
 		if entry == nil {
 			var err error
 			if entry, err = view.Resolve(name); err != nil { // a hidden tool is as unknown as any other
@@ -59,8 +62,11 @@ func (s *Service) describe(ctx context.Context, call *catalog.Call, in describeA
 				continue
 			}
 			decision = view.Decision(entry)
+			for _, rule := range view.Rules(entry) {
+				rules = append(rules, rule.String())
+			}
 		}
-		described.Tools = append(described.Tools, Description{entry.Public, entry.Description, entry.Category, decision, entry.InputSchema, entry.SchemaProblem()})
+		described.Tools = append(described.Tools, Description{entry.Public, entry.Description, entry.Category, decision, entry.InputSchema, entry.SchemaProblem(), rules})
 	}
 	return described, nil
 }

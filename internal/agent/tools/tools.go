@@ -186,10 +186,13 @@ func (s *Service) notYet(caller *catalog.Caller, id string, unannounced bool) er
 	waiting.ID, waiting.Next = id, "Do not start it again. To wait for its result: "+collect
 	if asked := s.Gate.Approvals.BlockingApproval(id); asked.ID != "" {
 		waiting.Token, waiting.Message = failure.AwaitingApproval, asked.Tool+" waits for the owner's approval, and runs once that is given"
-		span := approval.ForHour
+		span := string(approval.ForHour)
 		if asked.Parent != "" {
-			span, waiting.Message = approval.ForScript, "the script's call of "+waiting.Message
+			span, waiting.Message = string(approval.ForScript), "the script's call of "+waiting.Message
 			waiting.Evidence = map[string]string{"arguments": display.Shorten(string(asked.Arguments), 200)}
+		}
+		if asked.Offer != nil {
+			span = string(asked.Spans[0]) + " --offered"
 		}
 		waiting.Next = fmt.Sprintf("Ask the user to approve it at %s, or to run `vantage-mcp approve %s` in their own terminal (with `--for %s` if more such calls follow). "+
 			"To wait for the result: %s", s.Console(), asked.ID, span, collect)

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -14,7 +15,7 @@ import (
 
 // A Statement is a table header or a key with its value.
 type Statement struct {
-	Path    []string // from the root
+	Path    []string // from the root; in an array of tables, the number of the table follows the array's name
 	IsTable bool
 	Line    int
 
@@ -31,6 +32,7 @@ func Statements(text []byte) ([]Statement, error) {
 	parser.Reset(body)
 	var statements []Statement
 	var table []string
+	lengths := map[string]int{} // of the arrays of tables
 	line, counted := 1, 0
 	for parser.NextExpression() {
 		node := parser.Expression()
@@ -47,6 +49,7 @@ func Statements(text []byte) ([]Statement, error) {
 			}
 		}
 		if s.IsTable {
+			s.Path = numbered(s.Path, node.Kind == unstable.ArrayTable, lengths)
 			table = s.Path
 		} else {
 			afterEquals := last + bytes.IndexByte(text[last:], '=') + 1
@@ -62,6 +65,37 @@ func Statements(text []byte) ([]Statement, error) {
 		statements = append(statements, s)
 	}
 	return statements, parser.Error()
+}
+
+// numbered returns the path of a header, with the number of the latest table after each array on the way.
+func numbered(keys []string, addsTable bool, lengths map[string]int) (path []string) {
+	for i, key := range keys {
+		path = append(path, key)
+		array := strings.Join(path, "\x00")
+		if addsTable && i == len(keys)-1 {
+			lengths[array]++
+		}
+		if length := lengths[array]; length > 0 {
+			path = append(path, strconv.Itoa(length-1))
+		}
+	}
+	return path
+}
+
+// Append adds a table to the array of tables at path. The table is a struct, and a map in it is written inline.
+func Append(text []byte, path []string, table any) ([]byte, error) {
+	var lines bytes.Buffer
+	if err := toml.NewEncoder(&lines).SetTablesInline(true).Encode(table); err != nil {
+		return nil, err
+	}
+	added := "[[" + Dotted(path) + "]]\n" + lines.String()
+	if len(text) > 0 {
+		added = "\n" + added
+		if text[len(text)-1] != '\n' {
+			added = "\n" + added
+		}
+	}
+	return validated(slices.Concat(text, []byte(strings.ReplaceAll(added, "\n", newlineOf(text)))), path)
 }
 
 // Set gives the key at path a value. A map is written as an inline table.

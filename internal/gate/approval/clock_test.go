@@ -7,6 +7,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/deadline"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
@@ -23,7 +24,9 @@ func TestACallThatWaitedThroughSleepCannotBeApproved(t *testing.T) {
 	log := audit.Open(dir, func(text string) string { return text })
 	defer log.Close()
 	approvals, ended := NewQueue(dir, new(catalog.Catalog), log, nil), make(chan error)
-	approvals.recheck = func(entry *catalog.Entry, _ *catalog.Call) (*catalog.Entry, error) { return entry, nil }
+	approvals.recheck = func(entry *catalog.Entry, _ *catalog.Call) (*catalog.Entry, policy.Verdict, error) {
+		return entry, policy.Verdict{}, nil
+	}
 	asked := approvals.NextChange()
 	go func() {
 		entry := new(catalog.SourceTools).UnlistedEntry(&catalog.Tool{Name: "write"})
@@ -32,7 +35,7 @@ func TestACallThatWaitedThroughSleepCannotBeApproved(t *testing.T) {
 	}()
 	<-asked
 	approvals.locked(func() { jumpClock(t, 8*time.Hour) })
-	if _, err := approvals.Approve("call", Once, false); err == nil {
+	if _, err := approvals.Approve("call", Terms{}); err == nil {
 		t.Error("it was approved")
 	}
 	if err := <-ended; !failure.Is(err, failure.ApprovalExpired) {
@@ -43,7 +46,7 @@ func TestACallThatWaitedThroughSleepCannotBeApproved(t *testing.T) {
 func TestAGrantThatEndedStaysEndedInTheNextHub(t *testing.T) {
 	entry := new(catalog.SourceTools).UnlistedEntry(&catalog.Tool{Name: "write"})
 	for name, notice := range map[string]func(*Queue){
-		"a call": func(q *Queue) { q.grants.covering(entry, &catalog.Call{Caller: new(catalog.Caller)}) },
+		"a call": func(q *Queue) { q.grants.covering(q.requestFor(entry, &catalog.Call{Caller: new(catalog.Caller)})) },
 		"a list": func(q *Queue) { q.Grants() },
 	} {
 		dir := home.Dir(t.TempDir())

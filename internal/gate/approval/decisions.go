@@ -34,13 +34,13 @@ func (q *Queue) decide(id string, action func(*pending) error) (Approval, error)
 	return Approval{}, NotWaiting(q.endings, id)
 }
 
-// Approve lets a call run. With a span other than Once it also grants the tool, or its whole source,
-// which releases the other waiting calls that the grant covers. It returns once the call has started, or fails with why it has not.
-func (q *Queue) Approve(id string, span Span, wholeSource bool) (Approval, error) {
+// Approve lets a call run. The terms may also give a grant, which releases the other waiting calls that it covers.
+// It returns once the call has started, or fails with why it has not.
+func (q *Queue) Approve(id string, terms Terms) (Approval, error) {
 	started := make(chan error, 1)
 	approval, err := q.decide(id, func(p *pending) error {
-		if span != Once || wholeSource {
-			if err := q.grant(p, span, wholeSource); err != nil {
+		if terms.Grants() {
+			if err := q.grant(p, terms); err != nil {
 				return err
 			}
 		}
@@ -55,14 +55,20 @@ func (q *Queue) Approve(id string, span Span, wholeSource bool) (Approval, error
 }
 
 // grant adds a grant for a waiting call, and releases the other waiting calls that it covers.
-func (q *Queue) grant(p *pending, span Span, wholeSource bool) error {
-	grant, err := q.grants.add(p, span, wholeSource)
+func (q *Queue) grant(p *pending, terms Terms) error {
+	grant, err := q.newGrant(p, terms)
+	if err == nil {
+		err = q.grants.add(grant)
+	}
 	if err != nil {
 		return err
 	}
-	q.audit.WriteLater(audit.Record{Event: audit.Granted, ID: grant.ID, Tool: grant.Covers, By: "owner, for " + string(span)})
+	record := audit.ForCall(grant.ID, p.call.Caller)
+	record.Event, record.Tool, record.By, record.Reason = audit.Granted, grant.Covers, "owner, for "+string(grant.Span), grant.Reach()
+	q.audit.WriteLater(record)
 	for _, other := range slices.Clone(q.waiting) {
-		if other != p && grant.covers(other.entry, other.call) {
+		if r := q.requestFor(other.entry, other.call); other != p && grant.covers(r) && q.doubtAbout(other) == nil {
+			grant.use(r)
 			q.settle(other, outcome{by: "grant " + grant.ID, forOwner: "Your grant for " + grant.Covers + " approved this call."})
 		}
 	}
@@ -120,4 +126,18 @@ func (q *Queue) Withdraw(id string) bool {
 		return nil
 	})
 	return err == nil
+}
+
+// DropPrincipal ends the grants and the waiting calls of a token that was revoked, so that a later token of that name inherits nothing.
+func (q *Queue) DropPrincipal(name string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, p := range slices.Clone(q.waiting) {
+		if p.Principal == name {
+			q.settle(p, outcome{err: failure.New(failure.ApprovalExpired, "the token was revoked, so the call of %s did not run", p.Tool)})
+		}
+	}
+	q.endings = slices.DeleteFunc(q.endings, func(ending Ending) bool { return ending.Principal == name })
+	q.grants.drop(func(grant *Grant) bool { return grant.Principal == name })
+	q.changed()
 }

@@ -20,6 +20,8 @@ type Ending struct {
 	ID     string `json:"id"`
 	Parent string `json:"parent,omitzero"`
 	Tool   string `json:"tool"`
+	// Principal is empty for the owner.
+	Principal string `json:"principal,omitzero"`
 	// Why is one or two whole sentences.
 	Why string `json:"why"`
 }

@@ -1,17 +1,15 @@
 package approval
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
-	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/deadline"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 // A Span is how long an approval lasts.
@@ -20,18 +18,30 @@ type Span string
 const (
 	Once       Span = "once"
 	ForScript  Span = "script"  // for the rest of the script that made the call
-	ForSession Span = "session" // until the source closes
+	ForSession Span = "session" // for one agent, until it leaves or the source closes
 	ForHour    Span = "hour"
 	Always     Span = "always"
 )
 
-// A Grant is an approval that also covers later calls, by any agent, for as long as the tools stay as the owner saw them.
+// unwatchedSession ends an unused session grant of a client that can leave unnoticed, as one over HTTP can.
+const unwatchedSession = time.Hour
+
+// A Grant is an approval that also covers later calls of one principal, for as long as the tools stay as the owner saw them.
 type Grant struct {
 	ID     string    `json:"id"`
 	Covers string    `json:"covers"` // SOURCE__TOOL, or SOURCE__*
 	Span   Span      `json:"span"`
 	Given  time.Time `json:"given"`
-	Source string    `json:"source"`
+	Source string    `json:"source"` // its key in the catalog
+	// Principal is empty for the owner. Agent names the one agent, if the grant is for its session or its script.
+	Principal string `json:"principal,omitzero"`
+	Agent     string `json:"agent,omitzero"`
+	// Project is where the grant holds, unless it does Everywhere. Nil stands for the callers outside any project.
+	Project    *catalog.Project `json:"project,omitzero"`
+	Everywhere bool             `json:"everywhere,omitzero"`
+	Limits     Limits           `json:"limits,omitzero"`
+	// Label is that of the Offer, if the grant came from one.
+	Label string `json:"label,omitzero"`
 	// Category is set if the grant is for one tool. A call whose arguments put it in another category still needs approval.
 	Category catalog.Category `json:"category,omitzero"`
 	// Identity and Definitions, by the tool's own name, are what must not have changed.
@@ -46,121 +56,95 @@ type Grant struct {
 	src           *catalog.SourceTools
 	caller        *catalog.Caller // whose process or session a session grant lasts for
 	sessionsEnded int
-	expiry        deadline.Deadline // of a grant for an hour
+	expiry        deadline.Deadline // of a grant for an hour, or for a session whose end may not be seen
+	// scope is that of a source's own offer, and tiedTo the first name that it gave.
+	scope  func(*catalog.Call) string
+	tiedTo string
 }
+
+// Who says whose calls the grant covers, and where.
+func (g *Grant) Who() string {
+	who := "your agents"
+	if g.Principal != "" {
+		who = "the token " + g.Principal
+	}
+	switch who = cmp.Or(g.Agent, who); {
+	case g.Everywhere:
+		return who + ", everywhere"
+	case g.Project == nil:
+		return who + ", outside projects"
+	}
+	return fmt.Sprintf("%s, in %s (%s)", who, g.Project.Name, g.Project.Root)
+}
+
+// Reach says which calls of its tools the grant covers, whose, and where.
+func (g *Grant) Reach() string { return strings.TrimPrefix(g.Limits.String()+"; "+g.Who(), "; ") }
 
 func (g *Grant) lasts() bool {
 	switch g.Span {
 	case ForSession:
-		return g.src.ListingFor(g.caller).SessionsEnded == g.sessionsEnded
+		connection := g.caller.Connection
+		hasLeft := connection.Life != nil && connection.Life.Err() != nil || !connection.DetectsDisconnect && g.expiry.Passed()
+		return !hasLeft && (g.scope != nil || sessionsEnded(g.src, g.caller) == g.sessionsEnded)
 	case ForHour:
 		return !g.expiry.Passed()
 	}
 	return true
 }
 
-func (g *Grant) covers(entry *catalog.Entry, call *catalog.Call) bool {
-	listing := &entry.Source.Info
+func (g *Grant) covers(r *request) bool {
+	entry, call := r.entry, r.call
 	switch {
-	case g.Source != listing.Name || g.Identity != listing.Identity || !g.lasts(),
-		g.Moved || slices.Contains(g.Lapsed, entry.Name),
+	case g.Source != entry.Source.Key() || g.Identity != entry.Source.Info.Identity || !g.isFor(call.Caller) || !g.lasts(),
+		g.Moved || slices.Contains(g.Lapsed, entry.Name) || g.Definitions[entry.Name] != entry.Definition(),
 		g.Category != "" && call.Category != g.Category && call.Category != entry.Category,
-		g.Span == ForScript && (call.Caller.Script == nil || call.Caller.Script.ID != g.script),
-		g.Span == ForSession && g.src.Source != entry.Source.Source:
+		g.Span == ForSession && g.src.Source != entry.Source.Source,
+		(g.Category == "" || g.Label != "") && r.givesUpWork():
+		return false
+	case g.scope != nil:
+		if g.tiedTo != "" && g.tiedTo != g.scope(call) {
+			return false
+		}
+	case g.Label != "" && (r.drasticArgument() != "" || len(g.Limits.Where) > 0 && g.Limits.Folder == "" && r.namesLocalFile()):
 		return false
 	}
-	return g.Definitions[entry.Name] == entry.Definition()
+	return g.Limits.admit(r)
 }
 
-// A grantStore holds the grants, and saves those that outlive the hub. The mutex of Queue guards it.
-type grantStore struct {
-	path string
-	list []*Grant
-	// unsaved is set while the file lacks a lapse, because it could not be written.
-	unsaved bool
-}
-
-// grantsFile holds the grants that outlive the hub.
-type grantsFile struct {
-	Version int      `json:"version"`
-	Grants  []*Grant `json:"grants"`
-}
-
-func isPersistent(grant *Grant) bool {
-	return grant != nil && (grant.Span == ForHour || grant.Span == Always)
-}
-
-func loadGrants(dir home.Dir) grantStore {
-	loaded := grantStore{path: dir.Path("grants.json")}
-	var file grantsFile
-	if err := home.ReadJSON(loaded.path, 1, &file); err == nil {
-		loaded.list = slices.DeleteFunc(file.Grants, func(grant *Grant) bool { return !isPersistent(grant) })
-		for _, grant := range loaded.list {
-			grant.expiry = deadline.At(grant.Given.Add(time.Hour), time.Hour)
-		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		slog.Warn("no grant holds, so the owner is asked again", "error", err)
+func (g *Grant) isFor(caller *catalog.Caller) bool {
+	switch {
+	case g.Principal != caller.Principal.Name:
+		return false
+	case g.Span == ForScript:
+		return caller.Script != nil && caller.Script.ID == g.script
+	case g.Span == ForSession:
+		return isDistinct(caller) && caller.Agent == g.caller.Agent && caller.ClientKey() == g.caller.ClientKey()
+	case g.Everywhere:
+		return true
+	case g.Project == nil || caller.Project == nil:
+		return g.Project == caller.Project
 	}
-	return loaded
+	return g.Project.ID == caller.Project.ID
 }
 
-// replace saves a new list of grants and puts it in force. If it cannot be saved, nothing changes.
-func (g *grantStore) replace(list []*Grant) error {
-	list = slices.DeleteFunc(list, func(grant *Grant) bool { return !grant.lasts() })
-	persistent := slices.DeleteFunc(slices.Clone(list), func(grant *Grant) bool { return !isPersistent(grant) })
-	if err := home.WriteJSON(g.path, grantsFile{1, persistent}); err != nil {
-		return fmt.Errorf("cannot save the grants: %w", err)
+// use records that the grant has let a call run.
+func (g *Grant) use(r *request) {
+	if g.Span == ForSession {
+		g.expiry = deadline.After(unwatchedSession)
 	}
-	g.list, g.unsaved = list, false
-	return nil
-}
-
-// saveEnded updates the file once a grant has lapsed or expired. Otherwise the next hub might honor the grant
-// again, after the tool or the clock was changed back.
-func (g *grantStore) saveEnded() {
-	if !g.unsaved && !slices.ContainsFunc(g.list, func(grant *Grant) bool { return isPersistent(grant) && !grant.lasts() }) {
-		return
-	}
-	if err := g.replace(slices.Clone(g.list)); err != nil {
-		slog.Warn("a grant that has ended is still on file", "error", err)
+	if g.scope != nil && g.tiedTo == "" {
+		g.tiedTo = g.scope(r.call)
 	}
 }
 
-func (g *grantStore) covering(entry *catalog.Entry, call *catalog.Call) *Grant {
-	defer g.saveEnded()
-	for _, grant := range g.list {
-		if grant.covers(entry, call) {
-			return grant
-		}
+// Covering returns the grant that would let a call run, if there is one. It changes nothing.
+func (q *Queue) Covering(entry *catalog.Entry, call *catalog.Call) (Grant, bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if grant := q.grants.covering(q.requestFor(entry, call)); grant != nil {
+		return *grant, true
 	}
-	return nil
-}
-
-func (g *grantStore) add(p *pending, span Span, wholeSource bool) (*Grant, error) {
-	src := p.entry.Source
-	grant := &Grant{
-		ID: catalog.NewID(), Covers: p.entry.Qualified, Span: span, Given: deadline.WallClock(), Category: p.Category,
-		Source: src.Info.Name, Identity: src.Info.Identity, Definitions: map[string]string{p.entry.Name: p.entry.Definition()},
-		src: src, caller: p.call.Caller, sessionsEnded: src.ListingFor(p.call.Caller).SessionsEnded, expiry: deadline.After(time.Hour),
-	}
-	switch span {
-	case ForScript:
-		if p.call.Caller.Script == nil {
-			return nil, errors.New("this call is not part of a script; approve it once, or for a session, an hour or always")
-		}
-		grant.script = p.call.Caller.Script.ID
-	case ForSession, ForHour, Always:
-	default:
-		return nil, fmt.Errorf("a grant lasts for a script, a session, an hour or always, not %q", span)
-	}
-	if wholeSource {
-		grant.Covers, grant.Category = grant.Source+catalog.Separator+"*", ""
-		for _, entry := range src.Entries {
-			grant.Definitions[entry.Name] = entry.Definition()
-		}
-	}
-	others := slices.DeleteFunc(slices.Clone(g.list), func(old *Grant) bool { return old.Covers == grant.Covers && old.coversNothing() })
-	return grant, g.replace(append(others, grant))
+	return Grant{}, false
 }
 
 // Grants lists the grants that still last.
@@ -168,10 +152,12 @@ func (q *Queue) Grants() []Grant {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	defer q.grants.saveEnded()
-	snapshot := q.catalog.Snapshot()
 	listed := []Grant{}
 	for _, grant := range q.grants.list {
-		src := snapshot.Source(grant.Source)
+		src := grant.src
+		if grant.Span == ForSession {
+			src = q.catalog.SnapshotIn(grant.Project).Source(src.Info.Name)
+		}
 		if grant.lasts() && (grant.Span != ForSession || src != nil && src.Source == grant.src.Source) {
 			listed = append(listed, *grant)
 		}

@@ -38,15 +38,26 @@ func (q *Queue) lapseChanged(list catalog.ToolList) {
 // LapseMoved ends, for good, the grants of the sources that were removed or have another command or URL.
 // It is called when the sources have been set.
 func (q *Queue) LapseMoved() {
-	snapshot := q.catalog.Snapshot()
 	q.lapse(func(grant *Grant) bool {
-		src := snapshot.Source(grant.Source)
+		_, src := q.catalog.SnapshotWith(grant.Source)
+		if _, isProjects := catalog.SourceName(grant.Source); isProjects && src == nil { // nobody works in its project at present
+			return false
+		}
 		// An API has no identity until its description is loaded, which it then reports.
 		if grant.Moved || src != nil && slices.Contains([]string{"", grant.Identity}, src.Info.Identity) {
 			return false
 		}
 		grant.Moved = true
 		return true
+	})
+}
+
+// LapseSource ends, for good, the grants of the source with that key.
+func (q *Queue) LapseSource(key string) {
+	q.lapse(func(grant *Grant) bool {
+		lapses := grant.Source == key && !grant.Moved
+		grant.Moved = grant.Moved || lapses
+		return lapses
 	})
 }
 

@@ -3,6 +3,7 @@ package approval
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -12,11 +13,13 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/deadline"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
+// These limits are for each principal, so that none can use up another's.
 const (
 	maxPending      = 100
 	maxPendingBytes = 512 << 20
@@ -24,16 +27,14 @@ const (
 
 // An Approval is a call that waits for the owner.
 type Approval struct {
-	ID         string           `json:"id"`
-	Tool       string           `json:"tool"`
-	Category   catalog.Category `json:"category"`
-	Agent      string           `json:"agent"`
-	Client     string           `json:"client,omitzero"`
-	Folder     string           `json:"folder,omitzero"`
-	Arguments  jsontext.Value   `json:"arguments"`
-	Attachment string           `json:"attachment,omitzero"`
-	Script     string           `json:"script,omitzero"`
-	Expires    time.Time        `json:"expires"`
+	ID       string           `json:"id"`
+	Tool     string           `json:"tool"`
+	Category catalog.Category `json:"category"`
+	audit.Origin
+	Arguments  jsontext.Value `json:"arguments"`
+	Attachment string         `json:"attachment,omitzero"`
+	Script     string         `json:"script,omitzero"`
+	Expires    time.Time      `json:"expires"`
 	// Parent is the id by which the agent knows the script that made the call.
 	Parent string `json:"parent,omitzero"`
 	// Behind counts the same script's later calls of the tool. Each is shown once those before it are decided.
@@ -41,6 +42,13 @@ type Approval struct {
 	// Source and Summary are of the tool as this agent's own process lists it.
 	Source  string `json:"source"`
 	Summary string `json:"summary,omitzero"`
+	// SourceKey is the catalog's key for the source.
+	SourceKey string `json:"-"`
+	// Offer is the narrow grant to propose. If there is none, Unnarrowed says why, as a clause.
+	Offer      *Offer `json:"offer,omitzero"`
+	Unnarrowed string `json:"unnarrowed,omitzero"`
+	// Spans are those for which the call can be granted.
+	Spans []Span `json:"spans"`
 }
 
 // A pending is an Approval with what the queue needs to decide and end it.
@@ -71,6 +79,7 @@ type Queue struct {
 	recheck Recheck
 	// starts has a channel, by its id, for each approved call whose approver waits to hear that it runs.
 	starts sync.Map
+	trails trails
 
 	mu      sync.Mutex
 	waiting []*pending
@@ -79,8 +88,8 @@ type Queue struct {
 	changes chan struct{}
 }
 
-// A Recheck returns the tool of a waiting call as it is now, or the reason why no approval could run the call any more.
-type Recheck func(*catalog.Entry, *catalog.Call) (*catalog.Entry, error)
+// A Recheck returns the tool of a waiting call as it is now with the verdict on the call, or the reason why no approval could run the call any more.
+type Recheck func(*catalog.Entry, *catalog.Call) (*catalog.Entry, policy.Verdict, error)
 
 // NewQueue returns an empty queue, with the grants that are stored in the home.
 func NewQueue(dir home.Dir, tools *catalog.Catalog, log *audit.Log, recheck Recheck) *Queue {
@@ -126,8 +135,8 @@ func (q *Queue) Await(ctx context.Context, record audit.Record, entry *catalog.E
 	expiry := deadline.After(ttl)
 	p := &pending{entry: entry, call: call, expiry: expiry, outcome: make(chan outcome, 1), Approval: Approval{
 		ID: record.ID, Tool: entry.Public, Category: call.Category, Arguments: call.Arguments, Attachment: call.Attachment,
-		Source: entry.Source.Info.Name, Summary: entry.Summary(), Agent: call.Caller.Agent, Client: call.Caller.Client, Folder: call.Caller.Folder,
-		Expires: expiry.Time(),
+		Source: entry.Source.Info.Name, Summary: entry.Summary(), SourceKey: entry.Source.Key(),
+		Origin: audit.OriginOf(call.Caller), Expires: expiry.Time(), Spans: spansFor(call.Caller),
 	}}
 	if call.Caller.Script != nil {
 		p.Parent, _ = ctx.Value(parentKey{}).(string)
@@ -187,28 +196,45 @@ func (p *pending) cancelled(cause error) outcome {
 func (q *Queue) enqueue(p *pending) (by string, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if grant := q.grants.covering(p.entry, p.call); grant != nil {
+	r := q.requestFor(p.entry, p.call)
+	doubt := q.doubtAbout(p)
+	if grant := q.grants.covering(r); grant != nil && doubt == nil {
+		grant.use(r)
 		return "grant " + grant.ID, nil
 	}
-	size := len(p.Arguments)
-	for _, other := range q.waiting {
+	own := slices.DeleteFunc(slices.Concat(q.waiting, []*pending{p}), func(other *pending) bool { return other.Principal != p.Principal })
+	size := 0
+	for _, other := range own {
 		size += len(other.Arguments)
 	}
-	longer := slices.Concat(q.waiting, []*pending{p})
-	if len(shown(longer)) > maxPending || size > maxPendingBytes {
-		return "", failure.New(failure.Busy, "%d calls already wait for the owner, and no more can", len(q.waiting)).
+	if len(shown(own)) > maxPending || size > maxPendingBytes {
+		return "", failure.New(failure.Busy, "%d calls already wait for the owner, and no more can", len(own)-1).
 			WithNext("Ask the user to decide on them with `vantage-mcp approvals`, then try again.")
 	}
-	q.waiting = longer
+	if err = doubt; err == nil {
+		p.Offer, err = r.offer()
+	}
+	if err != nil {
+		p.Unnarrowed = err.Error()
+	}
+	q.waiting = append(q.waiting, p)
 	q.changed()
 	return "", nil
+}
+
+// doubtAbout returns why no grant may cover a call, if a rule that denies might apply to it.
+func (q *Queue) doubtAbout(p *pending) error {
+	if _, verdict, _ := q.recheck(p.entry, p.call); verdict.Doubt != "" {
+		return fmt.Errorf("its argument %s may fall under your rule “%s”, so no grant covers it", verdict.Doubt, verdict.Rule)
+	}
+	return nil
 }
 
 // settle ends the wait of a call. Only the first outcome counts, since that takes the call off the queue.
 func (q *Queue) settle(p *pending, given outcome) {
 	if at := slices.Index(q.waiting, p); at >= 0 {
 		q.waiting = slices.Delete(q.waiting, at, at+1)
-		q.endings = append(q.endings[max(0, len(q.endings)+1-maxEndings):], Ending{p.ID, p.Parent, p.Tool, given.forOwner})
+		q.endings = append(q.endings[max(0, len(q.endings)+1-maxEndings):], Ending{p.ID, p.Parent, p.Tool, p.Principal, given.forOwner})
 		p.outcome <- given
 		q.changed()
 	}
@@ -250,7 +276,7 @@ func (q *Queue) expire() {
 
 // dropIfObsolete ends the wait of a call that no approval could run any more. The caller holds q.mu.
 func (q *Queue) dropIfObsolete(p *pending) {
-	switch _, err := q.recheck(p.entry, p.call); {
+	switch _, _, err := q.recheck(p.entry, p.call); {
 	case failure.Is(err, failure.DeniedByPolicy):
 		q.settle(p, outcome{err: err, forOwner: "Your policy now denies this call, so it did not run."})
 	case err != nil:

@@ -5,7 +5,6 @@
 package owner
 
 import (
-	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -59,12 +58,11 @@ func (s *Service) Waiting() Waiting {
 
 // A Decision approves or denies one waiting call.
 type Decision struct {
-	Passphrase  string        `json:"passphrase"`
-	ID          string        `json:"id"`
-	Approve     bool          `json:"approve"`
-	Span        approval.Span `json:"span,omitzero"`
-	WholeSource bool          `json:"whole_source,omitzero"`
-	Reason      string        `json:"reason,omitzero"`
+	Passphrase string `json:"passphrase"`
+	ID         string `json:"id"`
+	Approve    bool   `json:"approve"`
+	approval.Terms
+	Reason string `json:"reason,omitzero"`
 	// WholeScript makes a denial end the script that made the call.
 	WholeScript bool `json:"whole_script,omitzero"`
 }
@@ -81,7 +79,7 @@ func (s *Service) Decide(decision Decision) (approval.Approval, error) {
 // Decide returns the call that was decided on.
 func (a *Authenticated) Decide(decision Decision) (approval.Approval, error) {
 	if decision.Approve {
-		return a.service.Approvals.Approve(decision.ID, cmp.Or(decision.Span, approval.Once), decision.WholeSource)
+		return a.service.Approvals.Approve(decision.ID, decision.Terms)
 	}
 	if decision.WholeScript {
 		return a.service.Approvals.DenyScript(decision.ID, decision.Reason)

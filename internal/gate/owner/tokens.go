@@ -213,8 +213,9 @@ func (a *Authenticated) RevokeToken(name string) error {
 func (s *Service) WaitingFor(principal catalog.Principal) Waiting {
 	waiting := s.Waiting()
 	if !principal.IsOwner() {
-		waiting.Pending = slices.DeleteFunc(waiting.Pending, func(asked approval.Approval) bool { return !strings.HasPrefix(asked.Agent, principal.AgentID("")) })
-		waiting.Grants, waiting.Ended = []approval.Grant{}, nil
+		waiting.Pending = slices.DeleteFunc(waiting.Pending, func(asked approval.Approval) bool { return asked.Principal != principal.Name })
+		waiting.Grants = slices.DeleteFunc(waiting.Grants, func(grant approval.Grant) bool { return grant.Principal != principal.Name })
+		waiting.Ended = slices.DeleteFunc(waiting.Ended, func(ending approval.Ending) bool { return ending.Principal != principal.Name })
 	}
 	return waiting
 }

@@ -17,18 +17,6 @@ const alwaysBlocked = "search_web"
 
 var strictness = []config.Decision{config.Allow, config.Confirm, config.Deny}
 
-// DecideFor is Decide for a caller's access: a source that does not exist for it is denied, and its ceiling holds.
-func DecideFor(access *config.Access, entry *catalog.Entry, category catalog.Category) config.Decision {
-	if !access.Reaches(entry.Source.Info.Name) {
-		return config.Deny
-	}
-	decision := Decide(&access.Policy, entry, category)
-	if access.Ceiling != nil {
-		return Stricter(decision, Decide(access.Ceiling, entry, category))
-	}
-	return decision
-}
-
 // Stricter returns the decision that allows less.
 func Stricter(a, b config.Decision) config.Decision {
 	if slices.Index(strictness, b) > slices.Index(strictness, a) {
@@ -37,22 +25,40 @@ func Stricter(a, b config.Decision) config.Decision {
 	return a
 }
 
-// Decide applies, in this order, the blocked list, the closest rule for the tool, the owner's
-// decision for the category, and the preset. A tool that is held in several categories gets the strictest of their decisions.
+// Decide is the decision on a call that matches no rule on arguments. It applies, in this order, the blocked list,
+// the closest pattern in [policy.tools], the owner's decision for the category, and the preset.
 func Decide(policy *config.Policy, entry *catalog.Entry, category catalog.Category) config.Decision {
-	name, qualified := strings.ToLower(entry.Name), strings.ToLower(entry.Qualified)
-	if name == alwaysBlocked || slices.ContainsFunc(policy.Blocked, func(pattern string) bool {
-		pattern = strings.ToLower(pattern)
-		return match.Match(name, pattern) || strings.Contains(pattern, catalog.Separator) && match.Match(qualified, pattern)
-	}) {
+	if _, isBlocked := blockOn(policy, entry); isBlocked {
 		return config.Deny
 	}
-	ruled, _ := config.Closest(policy.Tools, entry.Qualified, strictness)
+	return decideUnblocked(policy, entry, category).Decision
+}
+
+func blockOn(policy *config.Policy, entry *catalog.Entry) (verdict Verdict, isBlocked bool) {
+	name, qualified := strings.ToLower(entry.Name), strings.ToLower(entry.Qualified)
+	for _, pattern := range policy.Blocked {
+		if folded := strings.ToLower(pattern); match.Match(name, folded) || strings.Contains(folded, catalog.Separator) && match.Match(qualified, folded) {
+			return Verdict{Decision: config.Deny, Key: []string{"blocked", pattern}}, true
+		}
+	}
+	return Verdict{Decision: config.Deny}, name == alwaysBlocked
+}
+
+// decideUnblocked gives a tool that is held in several categories the strictest of their decisions.
+func decideUnblocked(policy *config.Policy, entry *catalog.Entry, category catalog.Category) Verdict {
+	if pattern, found := config.ClosestPattern(policy.Tools, entry.Qualified, strictness); found {
+		return Verdict{Decision: policy.Tools[pattern], Key: []string{"tools", pattern}}
+	}
 	decision := DecideCategory(policy, category)
 	for _, held := range entry.HeldCategories {
-		decision = Stricter(decision, DecideCategory(policy, held))
+		if stricter := Stricter(decision, DecideCategory(policy, held)); stricter != decision {
+			decision, category = stricter, held
+		}
 	}
-	return cmp.Or(ruled, decision)
+	if policy.Of(category) != "" {
+		return Verdict{Decision: decision, Key: []string{string(category)}}
+	}
+	return Verdict{Decision: decision, Key: []string{"preset"}}
 }
 
 // DecideCategory is the decision for a tool that no rule names.

@@ -1,0 +1,100 @@
+package approval
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config/where"
+)
+
+// Limits narrow a grant to calls with certain arguments. The zero value narrows nothing.
+type Limits struct {
+	// Where has patterns for arguments, as a rule does.
+	Where map[string]string `json:"where,omitempty"`
+	// Folder and Site are patterns too. If either is set, every path of a call must match Folder, and every URL Site.
+	Folder string `json:"folder,omitzero"`
+	Site   string `json:"site,omitzero"`
+}
+
+// String is empty if nothing is narrowed.
+func (l Limits) String() string {
+	var parts []string
+	if l.Folder != "" {
+		parts = append(parts, "every path in "+l.Folder)
+	}
+	if l.Site != "" {
+		parts = append(parts, "every URL on "+l.Site)
+	}
+	if len(l.Where) > 0 {
+		parts = append(parts, where.Describe(l.Where))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (l Limits) admit(r *request) bool {
+	if len(l.Where) > 0 {
+		if conditions, err := where.Parse(l.Where); err != nil || !conditions.Allow(r.arguments) {
+			return false
+		}
+	}
+	if l.Folder == "" && l.Site == "" {
+		return true
+	}
+	places := r.places()
+	return places.Code == "" && len(places.Paths)+len(places.URLs) > 0 && r.arguments.AllMatch(places.Paths, l.Folder) && r.arguments.AllMatch(places.URLs, l.Site)
+}
+
+// A request is a call for which a grant is sought. It caches what it finds out, so it serves one search.
+type request struct {
+	entry     *catalog.Entry
+	call      *catalog.Call
+	arguments *where.Call
+	trails    *trails
+	found     *where.Places
+}
+
+func (q *Queue) requestFor(entry *catalog.Entry, call *catalog.Call) *request {
+	return &request{entry: entry, call: call, arguments: where.NewCall(entry, call), trails: &q.trails}
+}
+
+// places returns where the call acts. What it leaves to the server, its earlier calls tell.
+func (r *request) places() where.Places {
+	if r.found == nil {
+		places := r.arguments.Places(r.trails.of(r.entry.Source, r.call.Caller))
+		r.found = &places
+	}
+	return *r.found
+}
+
+// givesUpWork reports whether a call throws away something that was not saved, or replaces what exists.
+func (r *request) givesUpWork() bool {
+	return r.call.GivesUpWork || slices.Contains(where.Words(r.entry.Name), "quit") || r.switchedOn("discard", "overwrite") != ""
+}
+
+// switchedOn returns the name of an argument that has one of the words in its name, and is set to anything but false.
+func (r *request) switchedOn(words ...string) string {
+	for name, value := range gjson.ParseBytes(r.call.Arguments).ForEach {
+		if value.Type != gjson.False && value.Type != gjson.Null && where.HasAny(where.Words(name.Str), words) {
+			return name.Str
+		}
+	}
+	return ""
+}
+
+// drasticWords mark what is not everyday work, whatever its category. Servers call nearly every change destructive.
+var drasticWords = []string{"delete", "remove", "rm", "drop", "purge", "destroy", "clean", "clear", "prune", "reset", "hard", "push", "publish", "transfer", "quit"}
+
+// drasticArgument names an argument by which a call forces something, or picks a drastic one of the tool's operations.
+func (r *request) drasticArgument() string {
+	arguments := gjson.ParseBytes(r.call.Arguments)
+	for _, name := range []string{"mode", "action", "method", "operation"} {
+		if where.HasAny(where.Words(arguments.Get(name).Str), drasticWords) {
+			return name
+		}
+	}
+	return cmp.Or(r.switchedOn("force", "amend"), r.switchedOn("discard", "overwrite"))
+}

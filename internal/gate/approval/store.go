@@ -1,0 +1,104 @@
+package approval
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/system/deadline"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+)
+
+// A grantStore holds the grants, and saves those that outlive the hub. The mutex of Queue guards it.
+type grantStore struct {
+	path string
+	list []*Grant
+	// unsaved is set while the file lacks a lapse, because it could not be written.
+	unsaved bool
+}
+
+// grantsFile holds the grants that outlive the hub.
+type grantsFile struct {
+	Version int `json:"version"`
+	// Wide has the grants for all of the owner's agents, everywhere, whatever the arguments. Releases that
+	// know no other kind read this list alone, so they cannot take a narrow grant for a wide one.
+	Wide   []*Grant `json:"grants"`
+	Narrow []*Grant `json:"narrow_grants,omitempty"`
+}
+
+func (g *Grant) isWide() bool {
+	return g.Everywhere && g.Principal == "" && g.Label == "" && g.Limits.String() == ""
+}
+
+func isPersistent(grant *Grant) bool {
+	return grant != nil && (grant.Span == ForHour || grant.Span == Always)
+}
+
+func loadGrants(dir home.Dir) grantStore {
+	loaded := grantStore{path: dir.Path("grants.json")}
+	var file grantsFile
+	if err := home.ReadJSON(loaded.path, 1, &file); err == nil {
+		loaded.list = slices.DeleteFunc(slices.Concat(file.Wide, file.Narrow), func(grant *Grant) bool { return !isPersistent(grant) })
+		for _, grant := range loaded.list {
+			grant.Everywhere = grant.Everywhere || slices.Contains(file.Wide, grant)
+			grant.expiry = deadline.At(grant.Given.Add(time.Hour), time.Hour)
+		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		slog.Warn("no grant holds, so the owner is asked again", "error", err)
+	}
+	return loaded
+}
+
+// replace saves a new list of grants and puts it in force. If it cannot be saved, nothing changes.
+func (g *grantStore) replace(list []*Grant) error {
+	list = slices.DeleteFunc(list, func(grant *Grant) bool { return !grant.lasts() })
+	file := grantsFile{Version: 1}
+	for _, grant := range list {
+		if isPersistent(grant) && grant.isWide() {
+			file.Wide = append(file.Wide, grant)
+		} else if isPersistent(grant) {
+			file.Narrow = append(file.Narrow, grant)
+		}
+	}
+	if err := home.WriteJSON(g.path, file); err != nil {
+		return fmt.Errorf("cannot save the grants: %w", err)
+	}
+	g.list, g.unsaved = list, false
+	return nil
+}
+
+// saveEnded updates the file once a grant has lapsed or expired. Otherwise the next hub might honor the grant
+// again, after the tool or the clock was changed back.
+func (g *grantStore) saveEnded() {
+	if !g.unsaved && !slices.ContainsFunc(g.list, func(grant *Grant) bool { return isPersistent(grant) && !grant.lasts() }) {
+		return
+	}
+	if err := g.replace(slices.Clone(g.list)); err != nil {
+		slog.Warn("a grant that has ended is still on file", "error", err)
+	}
+}
+
+func (g *grantStore) covering(r *request) *Grant {
+	defer g.saveEnded()
+	for _, grant := range g.list {
+		if grant.covers(r) {
+			return grant
+		}
+	}
+	return nil
+}
+
+func (g *grantStore) add(grant *Grant) error {
+	others := slices.DeleteFunc(slices.Clone(g.list), func(old *Grant) bool { return old.Covers == grant.Covers && old.coversNothing() })
+	return g.replace(append(others, grant))
+}
+
+// drop ends grants at once, even if the file cannot be written now.
+func (g *grantStore) drop(ends func(*Grant) bool) {
+	g.unsaved = g.unsaved || slices.ContainsFunc(g.list, func(grant *Grant) bool { return ends(grant) && isPersistent(grant) })
+	g.list = slices.DeleteFunc(g.list, ends)
+	g.saveEnded()
+}
