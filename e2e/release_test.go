@@ -97,8 +97,12 @@ func TestRelease(t *testing.T) {
 		p.Output(tool, "unpack", artefact(t, "mcpb"), "bundle")
 		p.Output(tool, "validate", "bundle/manifest.json")
 		server := gjson.Get(readUserFile(p, "bundle/manifest.json"), "server.mcp_config")
-		program := strings.ReplaceAll(server.Get("command").Str, "${__dirname}", filepath.Join(p.User, "bundle"))
-		wantMainJob(t, testkit.Start(t, withNothingElse(p).Command(program, server.Get("args.0").Str)).Greet("2025-11-25", "test"))
+		var arguments []string
+		for _, argument := range server.Get("args").Array() {
+			arguments = append(arguments, strings.ReplaceAll(argument.Str, "${__dirname}", filepath.Join(p.User, "bundle")))
+		}
+		p.Output("chmod", "a-x", p.Program) // as some builds of Claude Desktop unpack it
+		wantMainJob(t, testkit.Start(t, withNothingElse(p).Command(server.Get("command").Str, arguments...)).Greet("2025-11-25", "test"))
 	})
 	t.Run("go install", testGoInstall)
 }

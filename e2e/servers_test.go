@@ -166,11 +166,11 @@ command = "no-such-program"
 command = "sh"
 env = { KEY = "${secret:absent}" }
 %sstart_timeout = "500ms"
-%s%s`, p.Fake("hanging", "-mute").Table, p.Fake("endless", "-endless").Table, p.Fake("app").Table)
+%s`, p.Fake("hanging", "-mute").Table, p.Fake("app").Table)
 	c := p.Connect()
 	c.Must("app__echo", `{"text":"x"}`)
 	for name, cause := range map[string]string{
-		"looping": "no such module", "missing": "no-such-program", "secretless": "vantage-mcp secret absent", "hanging": "start_timeout", "endless": "does not end",
+		"looping": "no such module", "missing": "no-such-program", "secretless": "vantage-mcp secret absent", "hanging": "start_timeout",
 	} {
 		testkit.Await(t, "the status of "+name, func() bool {
 			return strings.Contains(c.Must("vantage_status", nil).Get(fmt.Sprintf(`sources.#(name==%q).error`, name)).Str, cause)

@@ -21,6 +21,10 @@ type object = map[string]any
 // writeBundle makes an MCP bundle, which Claude Desktop installs when it is opened: a zip with a manifest.
 func writeBundle(program, extras, version, system, output string) error {
 	entryPoint := "server/" + filepath.Base(program)
+	launch := object{"command": "${__dirname}/" + entryPoint, "args": []string{"--stdio"}}
+	if system != "windows" { // some builds of Claude Desktop unpack a bundle without the files' modes
+		launch = object{"command": "/bin/sh", "args": []string{"-c", `[ -x "$0" ] || /bin/chmod u+x "$0"; exec "$0" --stdio`, "${__dirname}/" + entryPoint}}
+	}
 	manifest, err := json.Marshal(object{
 		"manifest_version": "0.3",
 		"name":             buildinfo.Name,
@@ -30,7 +34,7 @@ func writeBundle(program, extras, version, system, output string) error {
 		"license":          "MIT",
 		"server": object{
 			"type": "binary", "entry_point": entryPoint,
-			"mcp_config": object{"command": "${__dirname}/" + entryPoint, "args": []string{"--stdio"}},
+			"mcp_config": launch,
 		},
 		"tools_generated": true,
 		"compatibility":   object{"platforms": []string{strings.Replace(system, "windows", "win32", 1)}},

@@ -10,14 +10,15 @@ import (
 
 // Server is one [servers.NAME] table: a command or a URL.
 type Server struct {
-	Command string            `toml:"command"`
-	Args    []string          `toml:"args"`
-	Env     map[string]string `toml:"env"`
-	Cwd     string            `toml:"cwd"`
-	URL     string            `toml:"url"`
-	Headers map[string]string `toml:"headers"`
-	OAuth   OAuth             `toml:"oauth"`
-	Network network.Settings  `toml:"network"`
+	Command  string            `toml:"command"`
+	Args     []string          `toml:"args"`
+	Env      map[string]string `toml:"env"`
+	UnsetEnv []string          `toml:"unset_env"`
+	Cwd      string            `toml:"cwd"`
+	URL      string            `toml:"url"`
+	Headers  map[string]string `toml:"headers"`
+	OAuth    OAuth             `toml:"oauth"`
+	Network  network.Settings  `toml:"network"`
 
 	Scope Scope `toml:"scope"`
 	// These, and a Cwd of ClientFolder, do not go with Shared.
@@ -53,7 +54,7 @@ func (s Server) check() (key []string, err error) {
 		return nil, errors.New("needs either a command or a url")
 	case s.URL == "" && len(s.Headers) > 0:
 		return []string{"headers"}, errors.New("goes with a url; a command takes env")
-	case s.URL != "" && (len(s.Args) > 0 || len(s.Env) > 0 || s.Cwd != ""):
+	case s.URL != "" && (len(s.Args) > 0 || len(s.Env)+len(s.UnsetEnv) > 0 || s.Cwd != ""):
 		return []string{"url"}, errors.New("args, env and cwd go with a command; a url takes headers")
 	case s.URL != "" && checkAddress(s.URL) != nil:
 		return []string{"url"}, checkAddress(s.URL)

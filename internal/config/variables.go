@@ -17,7 +17,7 @@ func (s Server) VariablesFrom(environment []string) map[string]string {
 	takesAll, own := slices.Contains(s.ClientEnv, AllVariables), slices.Collect(maps.Keys(s.Env))
 	for _, variable := range environment {
 		key, value, _ := strings.Cut(variable, "=")
-		isKey := func(name string) bool { return isSameVariable(name, key) }
+		isKey := func(name string) bool { return IsSameVariable(name, key) }
 		if slices.ContainsFunc(s.ClientEnv, isKey) || takesAll && key != "" && !strings.HasPrefix(key, "VANTAGE_") && !slices.ContainsFunc(own, isKey) {
 			variables[key] = value
 		}
@@ -28,13 +28,14 @@ func (s Server) VariablesFrom(environment []string) map[string]string {
 		}
 	}
 	for name, value := range renamed {
-		maps.DeleteFunc(variables, func(key, _ string) bool { return isSameVariable(name, key) })
+		maps.DeleteFunc(variables, func(key, _ string) bool { return IsSameVariable(name, key) })
 		variables[name] = value
 	}
 	return variables
 }
 
-func isSameVariable(a, b string) bool {
+// IsSameVariable compares the names of two variables as this system does.
+func IsSameVariable(a, b string) bool {
 	return a == b || runtime.GOOS == "windows" && strings.EqualFold(a, b)
 }
 

@@ -91,6 +91,7 @@ func (m *Move) writeServer(draft *config.Draft, concealed *secrets.Concealer) {
 	set("command", server.Command, server.Command != "")
 	set("args", concealed.Arguments(server.Args), len(server.Args) > 0)
 	set("env", server.Env, len(server.Env) > 0)
+	set("unset_env", server.UnsetEnv, len(server.UnsetEnv) > 0)
 	set("url", concealed.Setting("url", server.URL), server.URL != "")
 	set("headers", server.Headers, len(server.Headers) > 0)
 	set("cwd", server.Cwd, server.Cwd != "")

@@ -86,6 +86,15 @@ func (s *clientServer) translate() error {
 			return value
 		})
 	}
+	path := fixed
+	if s.client.Name == "vscode" { // it expands a leading ~ in the command, the arguments and the folder
+		path = func(text string) string {
+			if text == "~" || strings.HasPrefix(text, "~/") || strings.HasPrefix(text, `~\`) {
+				text = clientfile.UserHome() + text[1:]
+			}
+			return fixed(text)
+		}
+	}
 	server := config.Server{Roots: true}
 	server.StartTimeout.Duration = time.Duration(cmp.Or(fields["startup_timeout_sec"].Float()*1000, fields["startup_timeout_ms"].Float())) * time.Millisecond
 	if address := cmp.Or(fields["httpUrl"].Str, fields["url"].Str); address != "" {
@@ -96,14 +105,14 @@ func (s *clientServer) translate() error {
 		s.config = server
 		return unresolved
 	}
-	if server.Command = fixed(fields["command"].Str); server.Command == "" {
+	if server.Command = path(fields["command"].Str); server.Command == "" {
 		return cmp.Or(unresolved, errors.New("it has neither a command nor a URL"))
 	}
 	for _, argument := range clientfile.Strings(fields["args"]) {
-		server.Args = append(server.Args, fixed(argument))
+		server.Args = append(server.Args, path(argument))
 	}
 	if server.Cwd = config.ClientFolder; fields["cwd"].Str != "" && fields["cwd"].Str != "${workspaceFolder}" {
-		if server.Cwd = fixed(fields["cwd"].Str); !filepath.IsAbs(server.Cwd) {
+		if server.Cwd = path(fields["cwd"].Str); !filepath.IsAbs(server.Cwd) {
 			return cmp.Or(unresolved, errors.New("its cwd is relative"))
 		}
 	}
@@ -126,6 +135,12 @@ func (s *clientServer) translateVariables() error {
 	s.config.Env, s.expandedByClient = map[string]string{}, map[string]string{}
 	for name, value := range s.entry.Get("env").Map() {
 		text := value.String()
+		if s.client.Name == "vscode" && value.Type == gjson.Null {
+			s.config.UnsetEnv = append(s.config.UnsetEnv, name)
+			continue
+		} else if s.client.Name == "vscode" && config.IsSameVariable(name, "PATH") { // it appends to its own
+			name, text = "PATH", "${env:PATH}"+string(filepath.ListSeparator)+text
+		}
 		target, _ := referenced(text)
 		isItself := references.FindString(text) == text && target == name && !strings.Contains(text, ":-")
 		switch {
@@ -139,6 +154,7 @@ func (s *clientServer) translateVariables() error {
 			s.expandedByClient[name] = text
 		}
 	}
+	slices.Sort(s.config.UnsetEnv)
 	for _, variable := range s.entry.Get("env_vars").Array() {
 		if variable.Type != gjson.String {
 			return errors.New("its env_vars come from elsewhere")
@@ -156,7 +172,8 @@ func (s *clientServer) translateVariables() error {
 // digest is the same for the same server in two clients.
 func (s *clientServer) digest() string {
 	c := s.config
-	return install.Digest(fmt.Appendf(nil, "%q %q %q %q %q %q %q", c.Command, c.Args, c.Cwd, c.Env, slices.Sorted(maps.Keys(s.expandedByClient)), c.URL, c.Headers))
+	text := fmt.Appendf(nil, "%q %q %q %q %q %q %q", c.Command, c.Args, c.Cwd, c.Env, slices.Sorted(maps.Keys(s.expandedByClient)), c.URL, c.Headers)
+	return install.Digest(append(text, strings.Join(c.UnsetEnv, " ")...))
 }
 
 // withFullPaths returns the server with the full path of its command and this PATH, so that the hub can list its tools for any client.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -20,8 +19,6 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 )
-
-const hungAfter = 10 * time.Second
 
 func (inst *instance) call(ctx context.Context, tool *catalog.Tool, call *catalog.Call, options requestOptions) (*catalog.Result, error) {
 	if inst.group != nil {
@@ -69,7 +66,7 @@ func (inst *instance) send(ctx context.Context, tool *catalog.Tool, method strin
 		}
 		options.meta = inst.prepareRequest(ctx, live, options.caller)
 		result, err := live.request(ctx, method, sent, options)
-		if errors.Is(err, errNotTaken) && !live.usable() && !retried {
+		if !retried && (errors.Is(err, errNotTaken) && !live.usable() || live.confirmLost(ctx, err)) {
 			retried = true
 			continue
 		}
@@ -182,7 +179,7 @@ func (inst *instance) accept(live *session, what string, result *catalog.Result)
 // drainIfHung pings a server after a call has timed out. If that times out too, the whole server hangs and not just
 // one tool, so the next call gets another process.
 func (inst *instance) drainIfHung(live *session) {
-	ctx, cancel := context.WithTimeout(inst.open, hungAfter)
+	ctx, cancel := context.WithTimeout(inst.open, pingTimeout)
 	defer cancel()
 	// Any answer shows that it is alive, even an error.
 	result, err := live.request(ctx, "ping", jsontext.Value("{}"), requestOptions{})

@@ -6,39 +6,15 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/child"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
-
-// windowsVariables are those without which Windows programs do not run. They are the same for all of a user's processes.
-var windowsVariables = []string{
-	"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATH", "PATHEXT", "PROCESSOR_ARCHITECTURE", "PROGRAMDATA",
-	"PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE", "WINDIR",
-}
-
-// baseEnvironment does not depend on which client started the hub.
-func baseEnvironment() map[string]string {
-	environment := map[string]string{}
-	if runtime.GOOS == "windows" {
-		for _, name := range windowsVariables {
-			environment[name] = os.Getenv(name)
-		}
-		return environment
-	}
-	folder, _ := os.UserHomeDir()
-	environment["HOME"], environment["LANG"] = folder, "C.UTF-8"
-	environment["PATH"] = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/usr/sbin:/sbin:" + filepath.Join(folder, ".local", "bin")
-	if account, err := user.Current(); err == nil {
-		environment["USER"], environment["LOGNAME"] = account.Username, account.Username
-	}
-	return environment
-}
 
 func (inst *instance) command() (*exec.Cmd, error) {
 	own, err := inst.Secrets.ExpandAll(inst.settings.Env)
@@ -46,7 +22,7 @@ func (inst *instance) command() (*exec.Cmd, error) {
 		return nil, err
 	}
 	maps.Copy(own, inst.clientVariables)
-	environment := baseEnvironment()
+	environment := child.BaseEnvironment()
 	networkVariables, err := inst.network.Variables()
 	if err != nil {
 		return nil, err
@@ -63,6 +39,9 @@ func (inst *instance) command() (*exec.Cmd, error) {
 			name = strings.ToUpper(name)
 		}
 		environment[name] = value
+	}
+	for _, name := range inst.settings.UnsetEnv {
+		maps.DeleteFunc(environment, func(set, _ string) bool { return config.IsSameVariable(set, name) })
 	}
 	if inst.settings.Cwd == config.ClientFolder {
 		return nil, errors.New(`it has cwd = "client", and this client has no folder here; connect through vantage-mcp --stdio`)

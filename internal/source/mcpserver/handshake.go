@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,14 +33,24 @@ type serverDetails struct {
 	capabilities gjson.Result
 }
 
-func readServerDetails(result jsontext.Value, revision string) serverDetails {
-	return serverDetails{revision, gjson.GetBytes(result, "instructions").Str, gjson.GetBytes(result, "capabilities")}
+func (s *session) readServerDetails(result jsontext.Value, revision string) {
+	capabilities := gjson.GetBytes(result, "capabilities")
+	s.serverDetails = serverDetails{revision, gjson.GetBytes(result, "instructions").Str, capabilities}
+	if !capabilities.IsObject() {
+		s.noteRepair("its capabilities are not an object, and are ignored")
+		return
+	}
+	for name, declared := range capabilities.ForEach {
+		if !declared.IsObject() && declared.Type != gjson.Null {
+			s.noteRepair("its capability %.40q is not an object, and is read as if it were", name.Str)
+		}
+	}
 }
 
 // hasCapability reports whether the server declared a capability, such as "resources" or "resources.subscribe".
 func (g serverDetails) hasCapability(capability string) bool {
 	declared := g.capabilities.Get(capability)
-	return declared.IsObject() || declared.Type == gjson.True
+	return declared.Type == gjson.JSON || declared.Type == gjson.True // PHP writes an empty object as []
 }
 
 // handshake tries initialize first, because older servers exit or fall silent at server/discover,
@@ -108,21 +119,39 @@ func clientInfo() *mcp.Implementation {
 }
 
 // initialize does the handshake of the revisions that have sessions.
-func (s *session) initialize(ctx context.Context) error {
-	params, _ := rawjson.Marshal(map[string]any{"protocolVersion": lastWithSessions, "clientInfo": clientInfo(), "capabilities": s.capabilities})
+func (s *session) initialize(ctx context.Context) error { return s.initializeAs(ctx, lastWithSessions) }
+
+// initializeAnyRevision is for the servers that refuse a revision which they do not know, instead of naming their own.
+func (s *session) initializeAnyRevision(ctx context.Context) (err error) {
+	for _, revision := range []string{lastWithSessions, "2025-06-18", "2025-03-26", "2024-11-05"} {
+		err = s.initializeAs(ctx, revision)
+		if err == nil && revision != lastWithSessions {
+			s.noteRepair("it refuses to negotiate a revision of MCP, and is asked for %s", revision)
+		}
+		if refusal, ok := errors.AsType[*jsonrpc.Error](err); !ok || !strings.Contains(strings.ToLower(refusal.Message), "version") {
+			break
+		}
+	}
+	return err
+}
+
+func (s *session) initializeAs(ctx context.Context, wanted string) error {
+	params, _ := rawjson.Marshal(map[string]any{"protocolVersion": wanted, "clientInfo": clientInfo(), "capabilities": s.capabilities})
 	result, err := s.request(ctx, "initialize", params, requestOptions{})
 	if err != nil {
 		return err
 	}
 	result.Release()
-	revision := gjson.GetBytes(result.Wire, "protocolVersion").Str
-	if !slices.Contains(mcp.SupportedProtocolVersions(), revision) {
-		return fmt.Errorf("it speaks the revision %.40q of MCP, which is not supported", revision)
+	// Tools are listed and called in the same way in all revisions with sessions.
+	revision := gjson.GetBytes(result.Wire, "protocolVersion").String()
+	if !slices.Contains(mcp.SupportedProtocolVersions(), revision) || revision > lastWithSessions {
+		s.noteRepair("it names the revision %.40q of MCP, and is spoken to in %s", revision, wanted)
+		revision = wanted
 	}
-	s.serverDetails = readServerDetails(result.Wire, revision)
+	s.readServerDetails(result.Wire, revision)
 	s.revision.Store(&revision)
 	s.hasRoots = gjson.GetBytes(s.capabilities, "roots").Exists()
-	s.transport.send(ctx, wire.Message{Method: "notifications/initialized", Params: jsontext.Value("{}")}, nil) //nolint:errcheck // the next request meets the same trouble
+	s.notify(ctx, "notifications/initialized", jsontext.Value("{}"))
 	return context.Cause(ctx)
 }
 
@@ -134,9 +163,10 @@ func (s *session) discover(ctx context.Context) error {
 	result, err := s.request(ctx, "server/discover", jsontext.Value("{}"), requestOptions{meta: meta})
 	result.Release()
 	if err != nil || !gjson.GetBytes(result.Wire, fmt.Sprintf("supportedVersions.#(==%q)", wire.StatelessRevision)).Exists() {
-		return s.initialize(ctx)
+		return s.initializeAnyRevision(ctx)
 	}
-	s.serverDetails, s.meta = readServerDetails(result.Wire, wire.StatelessRevision), meta
+	s.readServerDetails(result.Wire, wire.StatelessRevision)
+	s.meta = meta
 	var wanted jsontext.Value
 	for _, list := range []string{"tools", "prompts", "resources"} {
 		if s.hasCapability(list + ".listChanged") {

@@ -8,13 +8,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"mime"
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptrace"
-	"regexp"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,9 +19,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
-	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
@@ -37,8 +32,6 @@ const (
 	maxRefusal     = 64 << 10
 )
 
-var errForgotten = errors.New("it has forgotten the session")
-
 // An httpTransport speaks streamable HTTP or HTTP+SSE. The SDK's transport would hold each answer in memory, up to 16 MiB.
 type httpTransport struct {
 	session    *session
@@ -48,6 +41,7 @@ type httpTransport struct {
 	stop       context.CancelFunc
 	tokens     *oauth.TokenSource     // nil if the owner sets Authorization
 	messageURL atomic.Pointer[string] // where an HTTP+SSE server takes messages
+	movedURL   atomic.Pointer[string] // the address with or without a final slash, if the server wants that
 	sessionID  atomic.Value           // a string, once the server has given one
 }
 
@@ -80,7 +74,7 @@ func (inst *instance) dial(live *session) (transport, error) {
 }
 
 func (t *httpTransport) doWith(ctx context.Context, method string, body []byte, header http.Header, token string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, *cmp.Or(t.messageURL.Load(), &t.resource.URL), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, *cmp.Or(t.messageURL.Load(), t.movedURL.Load(), &t.resource.URL), bytes.NewReader(body))
 	if err == nil {
 		request.Header = t.resource.Header.Clone()
 		request.Header.Set("Accept", "application/json, text/event-stream")
@@ -95,16 +89,37 @@ func (t *httpTransport) doWith(ctx context.Context, method string, body []byte, 
 		}
 		maps.Copy(request.Header, header)
 		var response *http.Response
-		if response, err = t.client.Do(request); err == nil {
+		if response, err = t.client.Do(request); err == nil && t.followsSlash(response) {
+			response.Body.Close()
+			return t.doWith(ctx, method, body, header, token)
+		} else if err == nil {
 			return response, nil
 		}
 	}
 	return nil, webclient.Cause(err)
 }
 
+// followsSlash takes a redirect that only adds or drops a final slash, once. Behind a reverse proxy it often names the
+// server's inner scheme and port, or has a status that would turn a POST into a GET, so only its path is used.
+func (t *httpTransport) followsSlash(response *http.Response) bool {
+	from := *response.Request.URL
+	to, err := response.Location()
+	isRedirect := response.StatusCode >= http.StatusMovedPermanently && response.StatusCode <= http.StatusPermanentRedirect && response.StatusCode != http.StatusSeeOther
+	if !isRedirect || err != nil || t.hasSession() || to.Path == from.Path || strings.TrimSuffix(to.Path, "/") != strings.TrimSuffix(from.Path, "/") {
+		return false
+	}
+	from.Path, from.RawPath = to.Path, to.RawPath
+	t.session.noteRepair("it redirects for the sake of a final slash, which is followed at its own address")
+	return t.movedURL.CompareAndSwap(nil, new(from.String()))
+}
+
 func (t *httpTransport) currentSession() string {
 	id, _ := t.sessionID.Load().(string)
 	return id
+}
+
+func (t *httpTransport) hasSession() bool {
+	return t.currentSession() != "" || t.messageURL.Load() != nil
 }
 
 func (t *httpTransport) send(ctx context.Context, message wire.Message, mirrored http.Header) error {
@@ -168,60 +183,7 @@ func (t *httpTransport) exchange(ctx context.Context, message wire.Message, head
 	if message.Method == "initialize" {
 		t.sessionID.Store(response.Header.Get(sessionHeader))
 	}
-	if !isEventStream(response) {
-		return t.receive(response.Body)
-	}
-	return t.readAnswer(ctx, response.Body, message.ID)
-}
-
-func (t *httpTransport) refusal(ctx context.Context, response *http.Response) error {
-	if problem := t.loginProblem(ctx, response); problem != nil {
-		return problem
-	}
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusal))
-	status := response.StatusCode
-	if (t.currentSession() != "" || t.messageURL.Load() != nil) && forgotSession(status, body) {
-		t.session.drain(errClosed)
-		return fmt.Errorf("%w: %w", errNotTaken, errForgotten)
-	}
-	detail := fmt.Sprintf("HTTP %s %s", response.Status, display.Shorten(strings.Join(strings.Fields(t.session.instance.Secrets.Redact(string(body))), " "), 300))
-	switch message, _ := wire.Parse(body, source.MaxResultDepth); {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return fmt.Errorf("%w: %w %s; check its headers and secrets, or use `vantage-mcp login` if it has OAuth", errNotTaken, errRefused, detail)
-	case status >= http.StatusInternalServerError:
-		return errors.New(detail)
-	case message.RPCError() != nil:
-		return message.RPCError()
-	}
-	return fmt.Errorf("%w: %w %s", errNotTaken, errRefused, detail)
-}
-
-// forgotSession also knows the 400 that many servers send instead of 404. A call that failed is not mistaken for it.
-func forgotSession(status int, body []byte) bool {
-	return status == http.StatusNotFound || status == http.StatusBadRequest && unknownSession().Match(body)
-}
-
-var unknownSession = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(no valid|invalid|missing|unknown)( or missing)? (mcp-)?session[ -]id|server not initialized`)
-})
-
-func isEventStream(response *http.Response) bool {
-	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
-	return kind == "text/event-stream"
-}
-
-// receive takes a body, or the data of an event.
-func (t *httpTransport) receive(stream io.Reader) error {
-	start, err := io.ReadAll(io.LimitReader(stream, maxInMemory))
-	switch {
-	case err != nil:
-		return err
-	case len(start) == maxInMemory:
-		return t.session.receiveLong(io.MultiReader(bytes.NewReader(start), stream))
-	case len(bytes.TrimSpace(start)) == 0:
-		return nil
-	}
-	return t.session.receive(bytes.TrimSpace(start))
+	return t.readResponse(ctx, response, message.ID)
 }
 
 func (t *httpTransport) close() {

@@ -153,6 +153,10 @@ func (inst *instance) Listing() catalog.Listing {
 	if inst.toolSet != nil {
 		listing.Tools, listing.Instructions = inst.toolSet.tools, inst.toolSet.instructions
 		listing.Problem = cmp.Or(listing.Problem, inst.toolSet.problem)
+		listing.Repairs = inst.toolSet.repairs
+	}
+	if inst.session != nil {
+		listing.Repairs = inst.session.notedRepairs()
 	}
 	return listing
 }

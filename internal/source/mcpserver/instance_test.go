@@ -2,7 +2,9 @@ package mcpserver
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -101,5 +103,42 @@ func TestCheckingAServerKeepsASessionThatIsInUse(t *testing.T) {
 	}
 	if live := server.current(caller).currentSession(); live == nil || !live.usable() {
 		t.Error("the client's process was ended, and its state with it")
+	}
+}
+
+func TestAnErrorWithoutAnIDEndsTheCallThatHasNoAnswer(t *testing.T) {
+	server, _ := newFakeSource(t)
+	caller := &catalog.Caller{Agent: "one"}
+	unmatched := []byte(`{"line":"{\"jsonrpc\":\"2.0\",\"id\":null,\"error\":{\"code\":-32600,\"message\":\"too deep\"}}"}`)
+	if _, err := run(t, server, "reply", &catalog.Call{Caller: caller, Arguments: unmatched}); err == nil || !strings.Contains(err.Error(), "refused reply: too deep") {
+		t.Errorf("the only call: %v", err)
+	}
+
+	release, begun, slow := filepath.Join(t.TempDir(), "release"), make(chan struct{}), make(chan error)
+	go func() {
+		arguments := fmt.Appendf(nil, `{"steps":1,"file":%q}`, release)
+		_, err := run(t, server, "slow", &catalog.Call{Caller: caller, Arguments: arguments, Progress: func(float64, float64, string) { close(begun) }})
+		slow <- err
+	}()
+	<-begun
+	if _, err := run(t, server, "reply", &catalog.Call{Caller: caller, Arguments: unmatched}); err == nil || !strings.Contains(err.Error(), "too deep") {
+		t.Errorf("the later of two calls: %v", err)
+	}
+	if err := cmp.Or(os.WriteFile(release, nil, 0o600), <-slow); err != nil {
+		t.Errorf("the earlier of two calls: %v", err)
+	}
+}
+
+func TestOnePrincipalCannotEndAnothersProcesses(t *testing.T) {
+	server, _ := newFakeSource(t)
+	callerOf := func(principal string, number int) *catalog.Caller {
+		return &catalog.Caller{Principal: catalog.Principal{Name: principal}, Connection: catalog.Connection{ID: fmt.Sprint(principal, number)}}
+	}
+	first, _ := server.instanceFor(callerOf("quiet", 0))
+	for number := range 2 * maxSilentClients {
+		server.instanceFor(callerOf("busy", number)) //nolint:errcheck // a coarse clock may find no instance idle yet
+	}
+	if count := len(server.allInstances()); first.open.Err() != nil || count != maxSilentClients+1 {
+		t.Errorf("%d instances, of which the first has ended: %v", count, first.open.Err())
 	}
 }

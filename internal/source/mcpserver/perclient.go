@@ -46,8 +46,9 @@ type perClient struct {
 // A client is whom an instance serves.
 type client struct {
 	catalog.Connection
-	latest   atomic.Pointer[catalog.Caller] // of its last request
-	lastUsed atomic.Pointer[time.Time]      // by the monotonic clock, so that neither sleep nor a reset ends an instance
+	principal string
+	latest    atomic.Pointer[catalog.Caller] // of its last request
+	lastUsed  atomic.Pointer[time.Time]      // by the monotonic clock, so that neither sleep nor a reset ends an instance
 }
 
 func newPerClient(name string, settings config.Server, options Options) *perClient {
@@ -98,7 +99,7 @@ func (p *perClient) instanceFor(caller *catalog.Caller) (*instance, error) {
 	case life != nil && life.Err() != nil:
 		return nil, failure.New(failure.SourceUnavailable, "the client has left, and its own process of %s with it", p.probe.name)
 	case !p.makeRoom(caller):
-		return nil, failure.New(failure.Busy, "the server %s already runs for %d clients", p.probe.name, len(p.instances)).
+		return nil, failure.New(failure.Busy, "the server %s already runs for too many clients", p.probe.name).
 			WithNext(`Tell the user, who can close a client or give the server scope = "shared".`)
 	default:
 		inst = p.newClientInstance(caller)
@@ -118,7 +119,7 @@ func (p *perClient) newClientInstance(caller *catalog.Caller) *instance {
 	}
 	inst := newInstance(probe.open, probe.name, settings, probe.Options)
 	inst.group, inst.logFile, inst.tokens, inst.baseListing.Identity = p, probe.logFile, probe.tokens, probe.baseListing.Identity
-	inst.client, inst.clientVariables = &client{Connection: caller.Connection}, p.variablesOf(caller)
+	inst.client, inst.clientVariables = &client{Connection: caller.Connection, principal: caller.Principal.Name}, p.variablesOf(caller)
 	inst.sessionsEnded = p.firstSessionsEnded
 	inst.client.lastUsed.Store(new(time.Now()))
 	for name, value := range inst.clientVariables {
@@ -180,20 +181,24 @@ func (inst *instance) unusedFor() time.Duration {
 }
 
 // makeRoom reports whether there may be one more instance, after ending the one that has been unused for
-// longest if need be. The caller holds the lock.
+// longest if need be. Each principal has limits of its own, so that none can end another's processes.
+// The caller holds the lock.
 func (p *perClient) makeRoom(caller *catalog.Caller) bool {
 	var oldest string
 	var longest time.Duration
-	unwatched := 0
+	total, silent := 0, 0
 	for key, inst := range p.instances {
-		if !inst.client.DetectsDisconnect {
-			unwatched++
+		if inst.client.principal != caller.Principal.Name {
+			continue
+		}
+		if total++; !inst.client.DetectsDisconnect {
+			silent++
 		}
 		if unused := inst.unusedFor(); unused > longest {
 			oldest, longest = key, unused
 		}
 	}
-	if len(p.instances) < maxInstances && (caller.Connection.DetectsDisconnect || unwatched < maxSilentClients) {
+	if total < maxInstances && (caller.Connection.DetectsDisconnect || silent < maxSilentClients) {
 		return true
 	}
 	if longest > 0 {
@@ -237,7 +242,7 @@ func (p *perClient) ListingFor(caller *catalog.Caller) catalog.Listing {
 	listing := inst.Listing()
 	// The command line has no connection id. It is where the owner looks, so it shows every client's failure, as the
 	// console does. An agent is not told what another agent's process said.
-	if caller.Connection.ID == "" && listing.State != catalog.Loading {
+	if caller.Connection.ID == "" && caller.Principal.IsOwner() && listing.State != catalog.Loading {
 		listing = p.Listing()
 	}
 	p.mu.Lock()

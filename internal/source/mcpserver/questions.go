@@ -110,7 +110,7 @@ func (s *session) awaitRoots() {
 }
 
 func (s *session) announceRoots() {
-	s.transport.send(s.life, wire.Message{Method: "notifications/roots/list_changed"}, nil) //nolint:errcheck // it is only advice
+	s.notify(s.life, "notifications/roots/list_changed", nil)
 }
 
 func (s *session) awaitRootsExchange() {

@@ -27,8 +27,9 @@ const (
 	maxOpenQuestions = 64
 )
 
-// receive takes one message, and returns an error if it was of no use to anyone.
-func (s *session) receive(line []byte) error {
+// receive takes one message, and returns an error if it was of no use to anyone. InReplyTo is the id of the
+// request in whose HTTP response the message came, or nil.
+func (s *session) receive(line []byte, inReplyTo jsontext.Value) error {
 	if len(line) > 0 && line[0] == '[' { // a batch
 		scanner := wire.Scan(line, source.MaxResultDepth)
 		return scanner.Array(func() error {
@@ -36,7 +37,7 @@ func (s *session) receive(line []byte) error {
 			if err != nil || element[0] != '{' {
 				return cmp.Or(err, wire.ErrSyntax)
 			}
-			return s.receive(element)
+			return s.receive(element, inReplyTo)
 		})
 	}
 	message, err := wire.Parse(bytes.Clone(line), source.MaxResultDepth)
@@ -44,9 +45,16 @@ func (s *session) receive(line []byte) error {
 		// The server may have printed something before its answer, or sent broken JSON with the id last. The call should
 		// not be left waiting in either case.
 		if start := messageStart().FindIndex(line); start != nil && line[0] != '{' {
-			return s.receive(line[start[0]:])
+			return s.receive(line[start[0]:], inReplyTo)
 		} else if id := trailingID().FindSubmatch(line[max(0, len(line)-64):]); id != nil && start != nil {
 			message.ID = bytes.Clone(id[1])
+		}
+	}
+	if refusal := message.RPCError(); refusal != nil && err == nil && message.Method == "" && numberOf(message.ID) <= firstID {
+		if message.ID = inReplyTo; inReplyTo == nil && s.failUnmatched(refusal) {
+			return nil
+		} else if inReplyTo == nil {
+			return fmt.Errorf("it is an error about no request that waits: %s", refusal.Message)
 		}
 	}
 	return s.route(message, &catalog.Result{Wire: message.Result}, err)

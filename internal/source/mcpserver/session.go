@@ -85,6 +85,9 @@ type session struct {
 	drainCause error         // why the session takes no more requests
 	endCause   error         // why it has ended
 	listing    chan struct{} // closed when the listing of prompts and resources that is under way ends
+	repairs    []string
+	// notifiedAfter is lastID at the latest notification, until a later request is answered (unmatched.go).
+	notifiedAfter int64
 	// These say which client a log message may be meant for (notifications.go).
 	cancelledBy *catalog.Caller
 	cancelledAt time.Time
@@ -181,8 +184,15 @@ func withMeta(params, meta jsontext.Value) jsontext.Value {
 func (s *session) cancel(id jsontext.Value) {
 	ctx, stop := context.WithTimeout(context.Background(), 5*time.Second)
 	defer stop()
-	handleNotification := wire.Message{Method: "notifications/cancelled", Params: fmt.Appendf(nil, `{"requestId":%s}`, id)}
-	s.transport.send(ctx, handleNotification, nil) //nolint:errcheck // a cancellation is only advice
+	s.notify(ctx, "notifications/cancelled", fmt.Appendf(nil, `{"requestId":%s}`, id))
+}
+
+// notify sends a notification. If that fails, the next request meets the same trouble and reports it.
+func (s *session) notify(ctx context.Context, method string, params jsontext.Value) {
+	s.mu.Lock()
+	s.notifiedAfter = s.lastID
+	s.mu.Unlock()
+	s.transport.send(ctx, wire.Message{Method: method, Params: params}, nil) //nolint:errcheck // see above
 }
 
 // finish gives a request its outcome, unless it already has one.
@@ -190,6 +200,9 @@ func (s *session) finish(id int64, given outcome) bool {
 	s.mu.Lock()
 	w := s.pending[id]
 	delete(s.pending, id)
+	if given.result != nil && id > s.notifiedAfter {
+		s.notifiedAfter = 0
+	}
 	drainCause, drained := s.drainCause, len(s.pending) == 0
 	s.mu.Unlock()
 	if w != nil {

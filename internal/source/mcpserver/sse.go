@@ -74,7 +74,7 @@ func (t *httpTransport) followStream(response *http.Response, opened chan<- erro
 	var once sync.Once
 	err := position.read(response.Body, func(data io.Reader) error {
 		if t.messageURL.Load() != nil {
-			return t.receive(data)
+			return t.receive(data, nil)
 		}
 		if text, _ := io.ReadAll(io.LimitReader(data, 8<<10)); position.kind == "endpoint" {
 			once.Do(func() { opened <- t.setMessageURL(response, string(bytes.TrimSpace(text))) })

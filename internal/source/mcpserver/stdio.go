@@ -121,7 +121,7 @@ func readMessages(output io.Reader, live *session, log *serverLog) {
 		if long != nil {
 			err = live.receiveLong(long)
 		} else {
-			err = live.receive(line)
+			err = live.receive(line, nil)
 		}
 		if err == nil {
 			continue

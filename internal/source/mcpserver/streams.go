@@ -20,7 +20,7 @@ const maxResumptions = 5 // in a row, with no new event
 // readAnswer reads the events that answer a request. A server may close their stream and expect to be asked for the rest.
 func (t *httpTransport) readAnswer(ctx context.Context, stream io.Reader, id jsontext.Value) error {
 	var position streamPosition
-	err := position.read(stream, t.receive)
+	err := position.read(stream, func(data io.Reader) error { return t.receive(data, id) })
 	for tries := 0; position.lastID != "" && t.session.awaits(id) && tries < maxResumptions; {
 		if waitFor(ctx.Done(), position.retry) {
 			return ctx.Err()
@@ -45,10 +45,10 @@ func (t *httpTransport) listen() {
 		case opened:
 			hasStream = true
 			backoff.Reset()
-		case hasStream && errors.Is(err, errForgotten): // it was restarted, and a subscriber makes no call that would find out
+		case hasStream && errors.Is(err, errSessionLost): // it was restarted, and a subscriber makes no call that would find out
 			t.session.drain(errClosed)
 			return
-		case errors.Is(err, errForgotten), errors.Is(err, errRefused), errors.Is(err, oauth.ErrLoginNeeded):
+		case errors.Is(err, errSessionLost), errors.Is(err, errRefused), errors.Is(err, oauth.ErrLoginNeeded):
 			return // it offers no such stream
 		}
 		if waitFor(t.life.Done(), max(position.retry, backoff.Fail())) {
@@ -69,12 +69,12 @@ func (t *httpTransport) resume(ctx context.Context, position *streamPosition) (o
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK && isEventStream(response) {
-		return true, position.read(response.Body, t.receive)
+		return true, position.read(response.Body, func(data io.Reader) error { return t.receive(data, nil) })
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusal))
 	switch status := response.StatusCode; {
-	case t.currentSession() != "" && forgotSession(status, body):
-		return false, errForgotten
+	case t.currentSession() != "" && (saysSessionIsLost(status, body) || status == http.StatusBadRequest && aboutLostSession().Match(body)):
+		return false, errSessionLost
 	case status >= http.StatusInternalServerError, status == http.StatusConflict, status == http.StatusTooManyRequests:
 		// With 409 it has yet to notice that the last stream broke, as after this machine has slept.
 		return false, fmt.Errorf("HTTP %s on resuming its answer", response.Status)

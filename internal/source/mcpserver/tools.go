@@ -16,14 +16,11 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
-	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
-	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 const (
-	maxListed   = 50_000
 	maxToolName = 256
 	cacheAge    = 24 * time.Hour
 )
@@ -34,6 +31,7 @@ type toolSet struct {
 	byName       map[string]*catalog.Tool
 	instructions string
 	problem      string
+	repairs      []string
 }
 
 // A toolList is a toolSet as it is cached.
@@ -41,6 +39,7 @@ type toolList struct {
 	Listed       time.Time        `json:"listed"`
 	Instructions string           `json:"instructions"`
 	Tools        []jsontext.Value `json:"tools"`
+	Repairs      []string         `json:"repairs,omitzero"`
 }
 
 func toolCache(dir home.Dir, name string) source.Cache[toolList] {
@@ -64,31 +63,6 @@ func (inst *instance) loadCache() (fresh bool) {
 	return len(list.Tools) > 0 && time.Since(list.Listed).Abs() < cacheAge
 }
 
-// list returns the items on every page of a list.
-func (s *session) list(ctx context.Context, method, member string) (items []jsontext.Value, err error) {
-	cursors, size := map[string]bool{}, 0
-	for params := jsontext.Value("{}"); ; {
-		page, err := s.request(ctx, method, params, requestOptions{})
-		if err != nil {
-			return nil, err
-		}
-		page.Release()
-		for _, item := range gjson.GetBytes(page.Wire, member).Array() {
-			items = append(items, jsontext.Value(item.Raw))
-		}
-		cursor := gjson.GetBytes(page.Wire, "nextCursor").Str
-		switch size += len(page.Wire); {
-		case len(items) > maxListed:
-			return nil, fmt.Errorf("it lists more than %d %s", maxListed, member)
-		case cursor == "":
-			return items, nil
-		case cursors[cursor] || size > wire.MaxMessage:
-			return nil, fmt.Errorf("its list of %s does not end", member)
-		}
-		cursors[cursor], params = true, rawjson.SetMember(params, "cursor", wire.Quote(cursor))
-	}
-}
-
 // refreshTools lists the server's tools.
 func (inst *instance) refreshTools(ctx context.Context, live *session) error {
 	tools, err := live.list(ctx, "tools/list", "tools")
@@ -96,7 +70,7 @@ func (inst *instance) refreshTools(ctx context.Context, live *session) error {
 	if _, refused := errors.AsType[*jsonrpc.Error](err); err != nil && (!refused || live.hasCapability("tools")) {
 		return fmt.Errorf("listing its tools: %w", err)
 	}
-	list := toolList{Listed: time.Now(), Instructions: live.instructions, Tools: tools}
+	list := toolList{Listed: time.Now(), Instructions: live.instructions, Tools: tools, Repairs: live.notedRepairs()}
 	inst.redactList(&list)
 	inst.publish(list, false)
 	if inst.client == nil { // a client's own instance may list tools that are private to that client
@@ -113,7 +87,7 @@ func (inst *instance) publish(list toolList, cached bool) {
 	if inst.client != nil {
 		known = slices.Insert(known, 0, inst.group.probe.currentTools())
 	}
-	next := &toolSet{byName: make(map[string]*catalog.Tool, len(list.Tools)), instructions: list.Instructions}
+	next := &toolSet{byName: make(map[string]*catalog.Tool, len(list.Tools)), instructions: list.Instructions, repairs: list.Repairs}
 	for i, listed := range list.Tools {
 		if isForAppsOnly(listed) {
 			continue

@@ -27,7 +27,7 @@ import (
 //	< BODY                     a line of the response, in which ID stands for the request's id
 //	handshake | NAME: VALUE    an ordinary initialize and tools/list with the tool echo, and the first's headers
 //	call NAME ARGUMENTS        a call, which makes the requests that follow
-//	status                     a look at the source's state, tools and problem
+//	status                     a look at the source's state, tools, problem and repairs
 //	= TEXT | !TEXT             what the call or the status must give
 func TestTranscripts(t *testing.T) {
 	paths, _ := filepath.Glob("testdata/*.txt")
@@ -40,7 +40,7 @@ func TestTranscripts(t *testing.T) {
 			script, steps := parseTranscript(t, string(text))
 			listener := httptest.NewServer(script)
 			t.Cleanup(listener.Close)
-			server := newSource(t, config.Server{URL: listener.URL, Scope: config.Shared})
+			server := newSource(t, config.Server{URL: listener.URL + "/mcp", Scope: config.Shared})
 			server.Ready(t.Context()) //nolint:errcheck // a transcript that expects an error looks at the status
 			var outcome string
 			for _, step := range steps {
@@ -76,7 +76,7 @@ func statusOutcome(listing catalog.Listing) string {
 	for _, tool := range listing.Tools {
 		names = append(names, tool.Name)
 	}
-	return fmt.Sprint(listing.State, " ", names, " ", listing.Problem)
+	return fmt.Sprint(listing.State, " ", names, " ", listing.Problem, listing.Repairs)
 }
 
 func expectTexts(t *testing.T, got, texts string) {
@@ -152,7 +152,7 @@ func (s *scriptedServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.exchanges = s.exchanges[1:]
 	var request strings.Builder
 	r.Header.Write(&request) //nolint:errcheck // it is in memory
-	expectTexts(s.t, request.String()+string(body), next.request)
+	expectTexts(s.t, request.String()+"Path: "+r.URL.Path+"\n"+string(body), next.request)
 	w.Header().Set("Content-Type", "application/json")
 	for _, field := range next.header {
 		name, value, _ := strings.Cut(field, ": ")

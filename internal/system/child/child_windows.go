@@ -21,7 +21,10 @@ func Start(command *exec.Cmd) (*Group, error) {
 	group := &Group{job}
 	// Suspended, it cannot start a child before it is in the job.
 	command.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW}
-	if err = command.Start(); err == nil {
+	if err = runBatchFileThroughCmd(command); err == nil {
+		err = command.Start()
+	}
+	if err == nil {
 		if err = group.adopt(command.Process.Pid); err != nil {
 			err = errors.Join(err, command.Process.Kill(), command.Process.Release())
 		}

@@ -55,6 +55,10 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
+	if host := request.Header.Get("Host"); host != "" { // net/http would ignore it among the headers
+		request = request.Clone(request.Context())
+		request.Host = host
+	}
 	return current.RoundTrip(request)
 }
 
