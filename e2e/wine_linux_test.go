@@ -47,6 +47,7 @@ func TestWindowsBuildUnderWine(t *testing.T) {
 
 	p.Add("app", "Z:"+filepath.Join(built, "fakeserver.exe"))
 	wantText(t, p.Run("call", "app__echo", `{"text":"from Windows"}`), "from Windows")
+	wantBatchFilesToWork(t, p, "Z:"+filepath.Join(built, "fakeserver.exe"))
 	// Wine has no git, so the note is written, and the answer says what a commit needs.
 	wantText(t, p.Run("call", "vant_set_memory", `{"file":"harbour","content":"Opens at nine.","commit":true}`), "install git")
 	wantText(t, p.Output("git", "-C", filepath.Join(p.Home, "brain"), "status", "--porcelain", "--untracked-files=all"), "?? models/public/harbour.md")
