@@ -13,14 +13,14 @@ import (
 )
 
 // withDescription returns a client of a hub that has a description from testdata as "app", in front of a webApp.
-func withDescription(t *testing.T, name string) (*webApp, *testkit.Client) {
+func withDescription(t *testing.T, name, settings string) (*webApp, *testkit.Client) {
 	t.Helper()
 	p, app := racing(t), newWebApp(t)
 	path, err := filepath.Abs(filepath.Join("testdata", name))
 	if err != nil {
 		t.Fatal(err)
 	}
-	p.Configure("%s[apis.app]\nspec = %q\nbase_url = %q\n", allowed, path, app.URL+"/mine")
+	p.Configure("%s[apis.app]\nspec = %q\nbase_url = %q\n%s", allowed, path, app.URL+"/mine", settings)
 	return app, p.Connect()
 }
 
@@ -44,7 +44,7 @@ func wantSent(t *testing.T, app *webApp, c *testkit.Client, calls ...apiCall) {
 
 func TestAPIRoutesAsServersReadThem(t *testing.T) {
 	t.Parallel()
-	app, c := withDescription(t, "habits.yaml")
+	app, c := withDescription(t, "habits.yaml", "")
 	wantSent(t, app, c,
 		apiCall{"deleteJob", `{"id":"7/owner"}`, ""}, apiCall{"deleteJob", `{"id":"7//Owner/"}`, ""}, apiCall{"deleteJob", `{"id":"7\\owner"}`, ""},
 		apiCall{"deleteJob", `{"id":"ALL"}`, ""}, apiCall{"deleteJob", `{"id":"all/"}`, ""}, apiCall{"updateJob", `{"id":"7:cancel"}`, ""},
@@ -59,14 +59,14 @@ func TestAPIRoutesAsServersReadThem(t *testing.T) {
 
 func TestAPIMemberNamesCannotMultiplyARequest(t *testing.T) {
 	t.Parallel()
-	app, c := withDescription(t, "habits.yaml")
+	app, c := withDescription(t, "habits.yaml", "")
 	long := fmt.Sprintf(`{"%s":[%s1]}`, strings.Repeat("n", 5000), strings.Repeat("1,", 5000))
 	wantSent(t, app, c, apiCall{"filter", `{"deep":` + long + "}", ""}, apiCall{"filter", `{"free":` + long + "}", ""})
 }
 
 func TestAPIDescriptionsAsPeopleWriteThem(t *testing.T) {
 	t.Parallel()
-	app, c := withDescription(t, "habits.yaml")
+	app, c := withDescription(t, "habits.yaml", "")
 	wantSent(t, app, c,
 		apiCall{"filter", `{"month":"01","day":9,"level":"2","ids":[1,2],"word":"ab"}`, "GET /mine/filter?month=01&day=9&level=2&ids=1&ids=2&word=ab"},
 		apiCall{"filter", `{"month":"13"}`, ""},
@@ -74,7 +74,7 @@ func TestAPIDescriptionsAsPeopleWriteThem(t *testing.T) {
 		apiCall{"addCat", `{"kind":"Cat","lives":9}`, `PUT /mine/pets application/json {"kind":"Cat","lives":9}`},
 		apiCall{"sameServer", `{}`, "GET /mine/same"}, apiCall{"openServer", `{}`, "GET /mine/open"},
 	)
-	app, c = withDescription(t, "habits-swagger.yaml")
+	app, c = withDescription(t, "habits-swagger.yaml", "")
 	wantSent(t, app, c,
 		apiCall{"patchObject", `{"body":{"spec":{"replicas":2}}}`, `PATCH /mine/object application/merge-patch+json {"spec":{"replicas":2}}`},
 		apiCall{"patchSteps", `{"body":[{"op":"remove"}]}`, `PATCH /mine/steps application/json-patch+json [{"op":"remove"}]`},

@@ -278,14 +278,8 @@ func TestAPIDescriptions(t *testing.T) {
 	describe := func(server, paths string) string {
 		return fmt.Sprintf(`{"openapi":"3.1.0","servers":[{"url":%q}],"paths":{"/a":{"get":{"operationId":"a"}}%s}}`, server, paths)
 	}
-	write("private.json", `{"name":"private-words","in":"query"}`)
-	var refs string
-	for i, ref := range []string{elsewhere.URL + "/x.json", "private.json", "file://" + filepath.ToSlash(p.User) + "/private.json"} {
-		refs += fmt.Sprintf(`,"/%d":{"get":{"parameters":[{"$ref":%q}]}}`, i, ref)
-	}
-	write("app.json", describe(app.URL, refs))
+	write("app.json", describe(app.URL, ""))
 	wantText(t, p.Run("add", "file", "--openapi", "app.json", "--basic", "me:long-password"), "with 1 tools")
-	wantText(t, p.Run("status"), "3 left out", "get_1", "outside the description")
 	p.Run("call", "file__a")
 	request, _ := app.last()
 	wantEqual(t, "basic", request.Header.Get("Authorization"), "Basic bWU6bG9uZy1wYXNzd29yZA==")

@@ -22,10 +22,13 @@ type schemaCache struct {
 
 func (e *Entry) validator() *schema.Validator {
 	if e.cache.validator.Load() == nil {
-		e.cache.validator.Store(schema.Compile(e.InputSchema))
+		e.cache.validator.Store(schema.Compile(e.InputSchema, e.Leniency))
 	}
 	return e.cache.validator.Load()
 }
+
+// anyArguments still refuses what policy could not judge, such as a name that is given twice.
+var anyArguments = sync.OnceValue(func() *schema.Validator { return schema.Compile(nil, schema.Leniency{}) })
 
 // SchemaProblem says what is wrong with the tool's schema, if anything.
 func (e *Entry) SchemaProblem() string {
@@ -48,7 +51,11 @@ func (e *Entry) Signature() string {
 // CheckArguments returns the arguments to run the tool with, as [schema.Validator.Validate] does.
 // It fails with invalid_arguments or too_large.
 func (e *Entry) CheckArguments(arguments jsontext.Value) (jsontext.Value, error) {
-	checked, err := e.validator().Validate(arguments, e.Source.Info.Builtin)
+	validator := e.validator()
+	if e.Source.Info.SkipValidation {
+		validator = anyArguments()
+	}
+	checked, err := validator.Validate(arguments, e.Source.Info.Builtin)
 	if invalid, ok := errors.AsType[*schema.ValidationError](err); ok {
 		return nil, e.Invalid(invalid.Field, invalid.Cause)
 	}

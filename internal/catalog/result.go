@@ -34,6 +34,21 @@ type Result struct {
 	// Files holds the parts that were too large for memory, and are missing above: members of Object
 	// by name, or TextPart and StructuredPart of Wire. Whoever takes the result last releases them.
 	Files map[string]*spool.File
+	// Paging is set for a script's call of a server or an API.
+	Paging *Paging
+}
+
+// Paging is what is known about the pages of a list besides the value itself. All but Tool comes from an HTTP reply.
+type Paging struct {
+	Tool    *Tool
+	Headers map[string]string // by their lower-case names
+	// BodyMember names the member of the value that holds the body, if the value is more than the body.
+	BodyMember string
+	// EndsWithoutLink is set if the operation sends a Link header whenever there is another page.
+	EndsWithoutLink bool
+	// Follow, if set, returns the value of the argument LinkArgument with which the same tool reads a link of the reply.
+	Follow       func(link string) (value string, ok bool)
+	LinkArgument string
 }
 
 // An Image is a picture in the answer of a built-in tool.

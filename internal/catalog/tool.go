@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
@@ -37,6 +38,7 @@ type Tool struct {
 	Title       string
 	Description string
 	InputSchema jsontext.Value
+	Leniency    schema.Leniency
 	// Returns sketches the structured result, which is what a script gets; empty if that is not known.
 	Returns  string
 	Category Category

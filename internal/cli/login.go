@@ -6,14 +6,17 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/desktop"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
@@ -24,9 +27,9 @@ const loginPatience = 10 * time.Minute
 func (a *app) loginCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "login NAME",
-		Short: "Log in to a hosted MCP server",
-		Long: `Log in to a server with OAuth, in your browser. The tokens go to the secret store, and the hub renews
-them. If the browser is on another machine, paste here the address at which it ends.`,
+		Short: "Log in to a hosted MCP server or an OpenAPI app",
+		Long: `Log in to a server or an API with OAuth, in your browser. The tokens go to the secret store, and the hub
+renews them. If the browser is on another machine, paste here the address at which it ends.`,
 		Example: "  vantage-mcp add tracker --url https://mcp.example.com/mcp\n  vantage-mcp login tracker",
 		Args:    takes(1, 1),
 	}
@@ -38,8 +41,8 @@ them. If the browser is on another machine, paste here the address at which it e
 			return err
 		}
 		table := settings.TableOf(names[0])
-		if table == nil || table[0] != "servers" {
-			return fmt.Errorf("%s has no server named %s; `vantage-mcp add %[2]s --url URL` adds one", config.FileName, names[0])
+		if table == nil {
+			return fmt.Errorf("%s has no server or API named %s; `vantage-mcp add %[2]s --url URL` adds one", config.FileName, names[0])
 		}
 		if *forget {
 			return a.forgetLogin(command.Context(), table[1])
@@ -54,9 +57,13 @@ func (a *app) account(name string) oauth.Account {
 }
 
 // loginTarget returns who logs in, and to what.
-func (a *app) loginTarget(name string, settings *config.Config) (oauth.Client, oauth.Resource, error) {
+func (a *app) loginTarget(ctx context.Context, name string, settings *config.Config) (oauth.Client, oauth.Resource, error) {
 	account, server := a.account(name), settings.Servers[name]
-	client := oauth.Client{Account: account, Settings: server.OAuth, Network: a.rememberNetwork(account.Secrets).With(settings.Network).With(server.Network)}
+	hubNetwork := a.rememberNetwork(account.Secrets).With(settings.Network)
+	if api, isAPI := settings.APIs[name]; isAPI {
+		return openapi.LoginTarget(ctx, name, api, source.Options{Home: a.home, Secrets: account.Secrets, Network: hubNetwork, Work: new(sync.WaitGroup)})
+	}
+	client := oauth.Client{Account: account, Settings: server.OAuth, Network: hubNetwork.With(server.Network)}
 	resource, err := mcpserver.Resource(server, account.Secrets)
 	return client, resource, err
 }
@@ -71,7 +78,7 @@ func (a *app) rememberNetwork(store *secrets.Store) network.Network {
 }
 
 func (a *app) login(ctx context.Context, name string, settings *config.Config, withBrowser bool) error {
-	client, resource, err := a.loginTarget(name, settings)
+	client, resource, err := a.loginTarget(ctx, name, settings)
 	if err != nil {
 		return fmt.Errorf("cannot log in to %s: %w", name, err)
 	}

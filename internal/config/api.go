@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 )
 
 // API is one [apis.NAME] table: an app with an OpenAPI description.
@@ -18,8 +20,11 @@ type API struct {
 	Bearer  string            `toml:"bearer"`
 	Basic   string            `toml:"basic"`   // USER:PASSWORD
 	APIKey  string            `toml:"api_key"` // goes where the description says
+	OAuth   OAuth             `toml:"oauth"`
+	Network network.Settings  `toml:"network"`
 
 	Prefix       *bool      `toml:"prefix"`
+	Validate     *bool      `toml:"validate"`
 	Categories   Categories `toml:"categories"`
 	ConsentFlag  string     `toml:"consent_flag"`
 	StallTimeout Duration   `toml:"stall_timeout"`
@@ -33,8 +38,14 @@ func (a API) SpecIsURL() bool {
 // UserIsKey reports whether basic authentication with this password is the kind that has a key for its user, as in KEY: and KEY:X.
 func UserIsKey(password string) bool { return len(password) <= 1 }
 
+// SetsAuthorization reports whether the owner gives the Authorization header, so that no login can.
+func (a API) SetsAuthorization() bool { return a.Bearer+a.Basic != "" || a.hasAuthorizationHeader() }
+
+func (a API) hasAuthorizationHeader() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(a.Headers)), func(name string) bool { return strings.EqualFold(name, "Authorization") })
+}
+
 func (a API) check() (key []string, err error) {
-	inHeaders := slices.ContainsFunc(slices.Collect(maps.Keys(a.Headers)), func(name string) bool { return strings.EqualFold(name, "Authorization") })
 	switch {
 	case a.Spec == "":
 		return nil, errors.New("needs a spec: the file or URL of an OpenAPI description")
@@ -42,12 +53,17 @@ func (a API) check() (key []string, err error) {
 		return []string{"spec"}, errors.New("must be a file's path, or an address that starts with http:// or https://")
 	case a.BaseURL != "" && checkAddress(a.BaseURL) != nil:
 		return []string{"base_url"}, checkAddress(a.BaseURL)
-	case a.Bearer != "" && a.Basic != "", a.Bearer+a.Basic != "" && inHeaders:
+	case a.Bearer != "" && a.Basic != "", a.Bearer+a.Basic != "" && a.hasAuthorizationHeader():
 		return nil, errors.New("takes only one of bearer, basic and an Authorization header")
+	case a.OAuth.IsSet() && a.SetsAuthorization():
+		return []string{"oauth"}, errors.New("replaces bearer, basic and an Authorization header; remove that first")
 	case a.Basic != "" && !strings.Contains(a.Basic, ":"):
 		return []string{"basic"}, errors.New(`must be "USER:PASSWORD"`)
 	}
-	return nil, nil
+	if key, err := a.Network.Check(); err != nil {
+		return []string{"network", key}, err
+	}
+	return a.OAuth.check()
 }
 
 // checkAddress accepts any address that refers to a secret, since its value is only known later.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/paging"
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/protocol"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
@@ -42,6 +44,7 @@ type script struct {
 	calls      sync.WaitGroup
 	unanswered atomic.Int32
 	callLog    callLog
+	lists      paging.Tracker
 	panicked   atomic.Pointer[failure.Error]
 
 	mu      sync.Mutex
@@ -199,6 +202,7 @@ func (s *script) startCall(frame protocol.Frame) error {
 
 // call returns the reply, and the result whose files it names.
 func (s *script) call(ctx context.Context, name string, arguments jsontext.Value) (result *catalog.Result, kind protocol.Kind, payload []byte) {
+	name, itemsPath, _ := strings.Cut(name, protocol.PageMark)
 	var value catalog.Value
 	var err error
 	if arguments.Kind() != '{' || !arguments.IsValid() {
@@ -208,6 +212,9 @@ func (s *script) call(ctx context.Context, name string, arguments jsontext.Value
 			value, err = result.Value()
 		}
 		s.callLog.record(name, arguments, err, ctx.Err() != nil)
+	}
+	if err == nil {
+		value, err = s.lists.Record(name, arguments, result.Paging, value, itemsPath)
 	}
 	kind, payload = protocol.Answer, value.JSON
 	if err == nil && (value.File != nil || len(value.Members) > 0) {
@@ -244,10 +251,11 @@ func (s *script) discardOutput() {
 // answer is the result of a script that succeeded.
 func (s *script) answer() (*catalog.Result, error) {
 	answer := struct {
-		Result jsontext.Value `json:"result,omitzero"`
-		Stdout jsontext.Value `json:"stdout,omitzero"`
-		Calls  int            `json:"calls"`
-	}{Calls: s.callCount}
+		Result     jsontext.Value `json:"result,omitzero"`
+		Stdout     jsontext.Value `json:"stdout,omitzero"`
+		Calls      int            `json:"calls"`
+		Incomplete []string       `json:"incomplete,omitzero"`
+	}{Calls: s.callCount, Incomplete: s.lists.Incomplete()}
 	result := &catalog.Result{}
 	var err error
 	if answer.Result, err = s.result.finish("result", result); err == nil {

@@ -21,6 +21,7 @@ const execute = "execute"
 
 const executeDescription = "Run Python for multi-step work (loops, filtering, polling, large results): only what it returns or prints reaches you. " +
 	"`await call_tool(name, params)` gives a tool's structured result as a dict, else its text; a failure raises ToolError (.token). " +
+	"`async for item in pages(name, params)` reads a paged list. " +
 	"Top-level await and return work, and asyncio.gather runs calls in parallel. Standard library only; no files or network; nothing is kept between runs."
 
 type executeArguments struct {
@@ -58,6 +59,9 @@ func (s *Service) execute(ctx context.Context, call *catalog.Call, in executeArg
 		if err == nil && (len(result.Images) > 0 || bytes.Contains(result.Wire, []byte(`"type":"image"`))) {
 			pictures.Add(1)
 		}
+		if err == nil {
+			s.addPaging(&caller, name, result)
+		}
 		return result, err
 	})
 	if err == nil && pictures.Load() > 0 { // or the agent would believe that it has looked
@@ -65,4 +69,12 @@ func (s *Service) execute(ctx context.Context, call *catalog.Call, in executeArg
 	}
 	s.countSavings(read.Load(), sizeOf(result))
 	return result, err
+}
+
+// addPaging adds what the tool itself tells of a list's pages: its parameters, and whether calling it again is harmless.
+func (s *Service) addPaging(caller *catalog.Caller, name string, result *catalog.Result) {
+	if entry, err := s.Gate.View(caller).Resolve(name); err == nil && !entry.Source.Info.Builtin {
+		result.Paging = cmp.Or(result.Paging, new(catalog.Paging))
+		result.Paging.Tool = entry.Tool
+	}
 }

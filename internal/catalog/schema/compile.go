@@ -30,7 +30,13 @@ func resolveRef(root gjson.Result, ref string) gjson.Result {
 	return root
 }
 
-func isUnknownType(name string) bool {
+// IsIntOrString reports whether a schema has one of the marks by which Kubernetes lets a string also be an integer.
+func IsIntOrString(keywords map[string]gjson.Result) bool {
+	return keywords["format"].Str == "int-or-string" || keywords["x-kubernetes-int-or-string"].Bool()
+}
+
+// IsUnknownType reports whether a name is not one of the types of JSON Schema.
+func IsUnknownType(name string) bool {
 	return !slices.Contains([]string{"object", "array", "string", "number", "integer", "boolean", "null"}, name)
 }
 
@@ -78,6 +84,7 @@ func (c *compiler) compile(node gjson.Result) *jsonschema.Schema {
 		c.compileValues(schema, keywords)
 		c.compileChildren(schema, keywords)
 		c.compileLogic(schema, keywords)
+		c.settleContradictions(schema)
 	case node.Exists() && node.Type != gjson.True:
 		c.mistake("%s is not a schema", display.Shorten(node.Raw, 40))
 	}
@@ -101,7 +108,7 @@ func (c *compiler) each(nodes gjson.Result) (schemas []*jsonschema.Schema) {
 func (c *compiler) compileValues(schema *jsonschema.Schema, keywords map[string]gjson.Result) {
 	schema.Types = withoutRepeats(rawjson.StringsOf(keywords["type"]))
 	for _, name := range schema.Types {
-		if isUnknownType(name) {
+		if IsUnknownType(name) {
 			c.mistake("%q is not a type", display.Shorten(name, 40))
 			schema.Types = nil
 		}
@@ -109,6 +116,12 @@ func (c *compiler) compileValues(schema *jsonschema.Schema, keywords map[string]
 	schema.Enum, _ = keywords["enum"].Value().([]any)
 	if keywords["nullable"].Bool() && schema.Types != nil {
 		schema.Types = append(schema.Types, "null")
+	}
+	if keywords["nullable"].Bool() && schema.Enum != nil {
+		schema.Enum = append(schema.Enum, nil)
+	}
+	if IsIntOrString(keywords) && schema.Types != nil {
+		schema.Types = withoutRepeats(append(schema.Types, "string", "integer"))
 	}
 	if constant := keywords["const"]; constant.Exists() {
 		schema.Const = new(constant.Value())
@@ -162,8 +175,9 @@ func (c *compiler) usable(pattern string) bool {
 }
 
 func (c *compiler) compileChildren(schema *jsonschema.Schema, keywords map[string]gjson.Result) {
-	if required := keywords["required"]; required.IsArray() {
-		schema.Required = withoutRepeats(rawjson.StringsOf(required))
+	schema.Required = requiredNames(c.root, keywords["required"], keywords["properties"])
+	if len(schema.Required) < len(keywords["required"].Array()) {
+		c.loosened++
 	}
 	if properties := keywords["properties"]; properties.IsObject() {
 		schema.Properties = map[string]*jsonschema.Schema{}
@@ -173,13 +187,15 @@ func (c *compiler) compileChildren(schema *jsonschema.Schema, keywords map[strin
 	}
 	schema.PropertyNames = c.optional(keywords["propertyNames"])
 	schema.AdditionalProperties = c.optional(keywords["additionalProperties"])
-	schema.PatternProperties = map[string]*jsonschema.Schema{}
 	for pattern, property := range keywords["patternProperties"].Map() {
-		if c.usable(pattern) {
-			schema.PatternProperties[pattern] = c.compile(property)
-		} else {
+		if !c.usable(pattern) {
 			schema.AdditionalProperties = nil
+			continue
 		}
+		if schema.PatternProperties == nil {
+			schema.PatternProperties = map[string]*jsonschema.Schema{}
+		}
+		schema.PatternProperties[pattern] = c.compile(property)
 	}
 	if items := keywords["items"]; items.IsArray() { // a tuple, before 2020
 		schema.PrefixItems, schema.Items = c.each(items), c.optional(keywords["additionalItems"])
@@ -188,14 +204,17 @@ func (c *compiler) compileChildren(schema *jsonschema.Schema, keywords map[strin
 	}
 }
 
-// compileLogic drops oneOf, not and if when a part of them cannot be checked, since they could then refuse valid arguments.
+// compileLogic checks oneOf as anyOf, since real schemas have branches that overlap, which their servers tell apart by a
+// discriminator. It drops not and if when a part of them cannot be checked, since they could then refuse valid
+// arguments.
 func (c *compiler) compileLogic(schema *jsonschema.Schema, keywords map[string]gjson.Result) {
 	schema.AllOf, schema.AnyOf = c.each(keywords["allOf"]), c.each(keywords["anyOf"])
+	if branches := c.each(keywords["oneOf"]); branches != nil {
+		schema.AllOf = append(schema.AllOf, &jsonschema.Schema{AnyOf: branches})
+	}
 	before := c.loosened
-	schema.OneOf, schema.Not, schema.If = c.each(keywords["oneOf"]), c.optional(keywords["not"]), c.optional(keywords["if"])
-	if c.loosened > before {
-		schema.AllOf = append(schema.AllOf, &jsonschema.Schema{AnyOf: schema.OneOf})
-		schema.OneOf, schema.Not, schema.If = nil, nil, nil
+	if schema.Not, schema.If = c.optional(keywords["not"]), c.optional(keywords["if"]); c.loosened > before {
+		schema.Not, schema.If = nil, nil
 	}
 	schema.Then, schema.Else = c.optional(keywords["then"]), c.optional(keywords["else"])
 

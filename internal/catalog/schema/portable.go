@@ -105,7 +105,7 @@ func fitsKeyword(keyword string, value gjson.Result) bool {
 	switch keyword {
 	case "type":
 		names := rawjson.StringsOf(value)
-		return len(names) > 0 && isSetOfStrings(value) && !slices.ContainsFunc(names, isUnknownType)
+		return len(names) > 0 && isSetOfStrings(value) && !slices.ContainsFunc(names, IsUnknownType)
 	case "required":
 		return value.IsArray() && isSetOfStrings(value)
 	case "title", "description", "format", "pattern":

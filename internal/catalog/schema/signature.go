@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -13,6 +14,7 @@ import (
 
 const (
 	maxType          = 160
+	maxTitle         = 40
 	maxSignature     = 480
 	maxSignatureEnum = 8
 	signatureDepth   = 3
@@ -47,13 +49,18 @@ func (w *signatureWriter) resolve(schema gjson.Result) gjson.Result {
 
 // members puts what is required first, so that a cut loses only options.
 func (w *signatureWriter) members(schema gjson.Result, depth int) string {
-	requiredNames := rawjson.StringsOf(schema.Get("required"))
+	needed := requiredNames(w.root, schema.Get("required"), schema.Get("properties"))
 	var required, optional []string
 	schema.Get("properties").ForEach(func(name, property gjson.Result) bool {
-		if slices.Contains(requiredNames, name.Str) {
-			required = append(required, name.Str+": "+w.typeOf(property, depth))
+		label := name.Str
+		// Clients take only ASCII names, so for a name in another script the title is what tells its meaning.
+		if title := property.Get("title").Str; utf8.RuneCountInString(title) < len(title) {
+			label += " (" + display.Shorten(display.Line(title), maxTitle) + ")"
+		}
+		if slices.Contains(needed, name.Str) {
+			required = append(required, label+": "+w.typeOf(property, depth))
 		} else {
-			optional = append(optional, name.Str+"?: "+w.typeOf(property, depth))
+			optional = append(optional, label+"?: "+w.typeOf(property, depth))
 		}
 		return true
 	})

@@ -41,18 +41,21 @@ type Validator struct {
 	// Problem says what is wrong with the schema, if anything. The part that is wrong is not checked.
 	Problem string
 
-	schema *jsonschema.Resolved
+	schema  *jsonschema.Resolved
+	textual []string
 }
 
 // Compile returns a validator for any schema, even a broken one.
-func Compile(schema jsontext.Value) *Validator {
+func Compile(schema jsontext.Value, leniency Leniency) *Validator {
 	c := compiler{root: gjson.ParseBytes(schema)}
-	resolved, err := c.compile(c.root).Resolve(nil)
+	compiled := c.compile(c.root)
+	leniency.apply(compiled)
+	resolved, err := compiled.Resolve(nil)
 	if err != nil {
 		c.mistake("%v", err)
 		resolved, _ = new(jsonschema.Schema).Resolve(nil)
 	}
-	return &Validator{c.problem, resolved}
+	return &Validator{c.problem, resolved, leniency.Textual}
 }
 
 // Validate returns the arguments to run a tool with. They are the given bytes, except that mistakes which
@@ -77,6 +80,11 @@ func (v *Validator) Validate(arguments jsontext.Value, parseStrings bool) (jsont
 	var values map[string]any
 	if err := json.Unmarshal(arguments, &values, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return nil, &ValidationError{Cause: strings.TrimPrefix(err.Error(), "jsontext: ")}
+	}
+	for _, name := range v.textual {
+		if value, given := values[name]; given {
+			values[name] = retyped(value, v.schema.Schema().Properties[name])
+		}
 	}
 	dropped := map[string]bool{}
 	for err := v.schema.Validate(values); err != nil; err = v.schema.Validate(values) {

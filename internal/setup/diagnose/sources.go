@@ -82,7 +82,9 @@ func (c *checker) source(ctx context.Context, name string) SourceState {
 		server.Network = server.Network.Or(c.Settings.Network)
 		tools, err = trial.Server(ctx, c.secrets, name, server)
 	} else {
-		tools, err = trial.API(ctx, c.Home, c.secrets, name, c.Settings.APIs[name])
+		api := c.Settings.APIs[name]
+		api.Network = api.Network.Or(c.Settings.Network)
+		tools, err = trial.API(ctx, c.Home, c.secrets, name, api)
 	}
 	if err != nil {
 		return SourceState{name, "trial", 0, err.Error()}

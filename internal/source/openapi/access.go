@@ -30,14 +30,15 @@ type access struct {
 	server           *url.URL // as the description has it
 	header           http.Header
 	query            url.Values
+	usesLogin        bool // the Authorization header comes from OAuth
 	apiKey           string
 	redactor         redactor
 	convertOptions   spec.Options
 	identity         string
 }
 
-func newAccess(settings config.API, store *secrets.Store) (*access, error) {
-	a := &access{header: http.Header{}, query: url.Values{}, baseIsConfigured: settings.BaseURL != ""}
+func newAccess(settings config.API, store *secrets.Store, usesLogin bool) (*access, error) {
+	a := &access{header: http.Header{}, query: url.Values{}, baseIsConfigured: settings.BaseURL != "", usesLogin: usesLogin}
 	var missing error
 	conceal := func(value string) {
 		store.Learn(value)
@@ -91,7 +92,7 @@ func newAccess(settings config.API, store *secrets.Store) (*access, error) {
 			maps.Copy(a.query, a.base.Query())
 		}
 	}
-	a.convertOptions = spec.Options{Supplied: a.supplied(), SuppliesKey: a.apiKey != "", ConsentFlag: settings.ConsentFlag}
+	a.convertOptions = spec.Options{Supplied: a.supplied(), SuppliesKey: a.apiKey != "", HasCredentials: a.hasCredentials(), ConsentFlag: settings.ConsentFlag}
 	a.identity = fmt.Sprintf("%q %q", settings.Spec, settings.BaseURL)
 	if err := cmp.Or(missing, specErr, baseErr); err != nil {
 		return nil, err
@@ -122,7 +123,9 @@ func (a *access) supplied() (keys []spec.Key) {
 	return keys
 }
 
-func (a *access) hasCredentials() bool { return len(a.header)+len(a.query)+len(a.apiKey) > 0 }
+func (a *access) hasCredentials() bool {
+	return len(a.header)+len(a.query)+len(a.apiKey) > 0 || a.usesLogin
+}
 
 // withDescription returns a copy that also has what only the description tells: the server's address, and where the API
 // key goes.
@@ -193,7 +196,11 @@ func (a *access) baseOf(server string) (*url.URL, error) {
 	case a.baseIsConfigured:
 		return a.base, nil
 	}
-	return a.resolve(server)
+	address, err := a.resolve(server)
+	if err == nil && a.usesLogin && !webclient.SameOrigin(address, a.base) {
+		return nil, errors.New("its server is another host than the one that the login is for")
+	}
+	return address, err
 }
 
 // addCredentials adds the owner's headers and query parameters. It is the last step in building a request, so that no

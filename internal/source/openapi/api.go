@@ -1,7 +1,7 @@
 // Package openapi makes any app with an OpenAPI description a source, with a tool for each operation.
 //
 // Package spec converts the description into operations. This package keeps them current and cached (api.go, load.go),
-// holds the owner's credentials (access.go, redact.go), and makes the calls: request.go builds a request, call.go sends
+// holds the owner's credentials (access.go, login.go, redact.go), and makes the calls: request.go builds a request, call.go sends
 // it, and reply.go turns the response into a result.
 package openapi
 
@@ -23,6 +23,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
 )
@@ -37,9 +38,10 @@ const (
 // An API is one [apis.NAME] table as a source.
 type API struct {
 	source.Options
-	name     string
-	settings config.API
-	client   *http.Client
+	name      string
+	settings  config.API
+	usesLogin bool
+	client    *http.Client
 	// noReuseClient opens a new connection for each request. That keeps net/http from repeating a request, which it does
 	// when a reused connection breaks.
 	noReuseClient *http.Client
@@ -49,29 +51,35 @@ type API struct {
 	retries       chan struct{}
 	stopped       chan struct{}
 
-	mu          sync.Mutex
-	toolSet     *toolSet // nil until the tools are known
-	loadProblem string
-	callProblem string // why the last call got no reply, until one gets a reply
+	mu           sync.Mutex
+	toolSet      *toolSet // nil until the tools are known
+	loadProblem  problem
+	callProblem  problem                       // why the last call got no reply, until one gets a reply
+	loginProblem problem                       // why the app last refused the login, until a call with it succeeds
+	tokens       map[string]*oauth.TokenSource // by the base address that they are for
+}
+
+// A problem is something that status reports. It is zero if all is well.
+type problem struct {
+	text   string
+	advice string // on the network settings, if one of them may help
 }
 
 // A toolSet holds the tools made from one revision of the description.
 type toolSet struct {
 	*access
-	tools      []*catalog.Tool
-	operations []spec.Operation
-	about      string
-	leftOut    string
+	login       *login // nil unless the API uses OAuth
+	offersLogin bool   // the description has an OAuth flow
+	tools       []*catalog.Tool
+	routes      []*route
+	repairs     []string
+	about       string
+	leftOut     string
 }
 
 // New returns an API that loads its tools at once, from the cache if it can.
 func New(name string, settings config.API, options source.Options) *API {
-	a := &API{
-		Options: options, name: name, settings: settings, client: webclient.New(webclient.Options{Network: options.Network}),
-		noReuseClient: webclient.New(webclient.Options{Network: options.Network, NoReuse: true}),
-		checkRequests: make(chan chan struct{}), retries: make(chan struct{}, 1), stopped: make(chan struct{}),
-	}
-	a.Secrets.LearnSetting("", settings.Spec) // Listing shows it
+	a := newAPI(name, settings, options)
 	a.ctx, a.cancel = context.WithCancel(options.Life)
 	cacheTried := make(chan struct{})
 	go a.watch(cacheTried)
@@ -82,27 +90,50 @@ func New(name string, settings config.API, options source.Options) *API {
 	return a
 }
 
+// newAPI returns an API that has not begun to read its description.
+func newAPI(name string, settings config.API, options source.Options) *API {
+	options.Network = options.Network.With(settings.Network)
+	a := &API{
+		Options: options, name: name, settings: settings, client: webclient.New(webclient.Options{Network: options.Network}),
+		noReuseClient: webclient.New(webclient.Options{Network: options.Network, NoReuse: true}),
+		checkRequests: make(chan chan struct{}), retries: make(chan struct{}, 1), stopped: make(chan struct{}),
+	}
+	a.Secrets.LearnSetting("", settings.Spec) // Listing shows it
+	hasLogin := a.oauthClient().Revision() != ""
+	a.usesLogin = !settings.SetsAuthorization() && (settings.OAuth.IsSet() || hasLogin)
+	if a.usesLogin && !hasLogin && settings.OAuth.Grant != config.ClientCredentials {
+		a.loginProblem.text = fmt.Sprintf("%v: run `vantage-mcp login %s`", oauth.ErrLoginNeeded, name)
+	}
+	return a
+}
+
 // Listing implements catalog.Source.
 func (a *API) Listing() catalog.Listing {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	listing := catalog.Listing{
-		Name: a.name, State: catalog.Loading, Problem: cmp.Or(a.callProblem, a.loadProblem),
+		Name: a.name, State: catalog.Loading, Problem: cmp.Or(a.callProblem, a.loginProblem, a.loadProblem).text,
 		Unprefixed: a.settings.Prefix != nil && !*a.settings.Prefix, ConsentFlag: a.settings.ConsentFlag,
-		ReachesFiles: true, // the app may run on this machine
-		Command:      a.Secrets.Redact(a.settings.Spec),
+		SkipValidation: a.settings.Validate != nil && !*a.settings.Validate,
+		ReachesFiles:   true, // the app may run on this machine
+		Command:        a.Secrets.Redact(a.settings.Spec),
 	}
 	if set := a.toolSet; set != nil {
 		listing.State, listing.Tools, listing.Instructions, listing.Identity = catalog.Running, set.tools, set.about, set.identity
+		listing.Repairs = set.repairs
 		listing.Problem = strings.Trim(listing.Problem+"; "+set.leftOut, "; ")
 	}
-	if a.callProblem != "" || a.toolSet == nil && a.loadProblem != "" {
-		listing.State = catalog.Failed
-	}
-	if a.callProblem != "" {
-		listing.Next = fmt.Sprintf("See that the app is running, and that [apis.%s] in %s has its address. The next call tries it again.", a.name, config.FileName)
-	} else if a.loadProblem != "" {
-		listing.Next = fmt.Sprintf("Mend what that names, or [apis.%s] in %s. The description is read again by itself.", a.name, config.FileName)
+	switch {
+	case a.callProblem.text != "":
+		listing.State, listing.Next = catalog.Failed, cmp.Or(a.callProblem.advice,
+			fmt.Sprintf("See that the app is running, and that [apis.%s] in %s has its address. The next call tries it again.", a.name, config.FileName))
+	case a.loginProblem.text != "":
+		listing.State, listing.Next = catalog.NeedsLogin, fmt.Sprintf("Run `vantage-mcp login %s`.", a.name)
+	case a.loadProblem.text != "":
+		listing.Next = cmp.Or(a.loadProblem.advice, fmt.Sprintf("Mend what that names, or [apis.%s] in %s. The description is read again by itself.", a.name, config.FileName))
+		if a.toolSet == nil {
+			listing.State = catalog.Failed
+		}
 	}
 	return listing
 }
@@ -135,7 +166,7 @@ func (a *API) Ready(ctx context.Context) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.toolSet == nil {
-		return a.unavailable(a.loadProblem)
+		return a.unavailable(strings.TrimSuffix(a.loadProblem.text+". "+a.loadProblem.advice, ". "))
 	}
 	return nil
 }
@@ -148,24 +179,24 @@ func (a *API) Close() error {
 	return nil
 }
 
-func (a *API) unavailable(problem string) *failure.Error {
-	return failure.New(failure.SourceUnavailable, "the API %s is not available: %s", a.name, problem).
+func (a *API) unavailable(cause string) *failure.Error {
+	return failure.New(failure.SourceUnavailable, "the API %s is not available: %s", a.name, cause).
 		WithNext("Try again later. If it keeps failing, tell the user.")
 }
 
-// setProblem sets one of the API's two problems to the text of err, or clears it if err is nil.
-func (a *API) setProblem(problem *string, err error) {
-	var text string
+// setProblem sets one of the API's problems from err, or clears it if err is nil.
+func (a *API) setProblem(which *problem, err error) {
+	var next problem
 	if err != nil && !errors.Is(err, context.Canceled) {
-		text = display.Shorten(a.Secrets.Redact(strings.ReplaceAll(err.Error(), "\n", "; ")), maxProblem)
+		next = problem{display.Shorten(a.Secrets.Redact(strings.ReplaceAll(err.Error(), "\n", "; ")), maxProblem), webclient.Advice(err)}
 	}
 	a.mu.Lock()
-	changed := *problem != text
-	*problem = text
+	changed := *which != next
+	*which = next
 	a.mu.Unlock()
 	if changed {
-		if a.Catalog.Changed(); text != "" {
-			slog.Warn("an API failed", "api", a.name, "cause", text)
+		if a.Catalog.Changed(); next.text != "" {
+			slog.Warn("an API failed", "api", a.name, "cause", next.text)
 		}
 	}
 }
@@ -176,10 +207,15 @@ func (a *API) publish(description *spec.Description, configured *access) error {
 	if err != nil {
 		return err
 	}
-	next := &toolSet{access: access, about: description.About, operations: description.Operations}
+	next := &toolSet{access: access, about: description.About, repairs: description.Repairs}
+	next.offersLogin = description.Login.ByUser.TokenURL+description.Login.ByClient.TokenURL+description.Login.DiscoveryURL != ""
+	if a.usesLogin {
+		next.login = a.loginFor(access, description.Login)
+	}
 	leftOut := slices.Clone(description.LeftOut)
-	for i := range next.operations {
-		operation := &next.operations[i]
+	for i := range description.Operations {
+		operation := &description.Operations[i]
+		next.routes = append(next.routes, newRoute(operation))
 		base, err := access.baseOf(operation.Server)
 		if err != nil {
 			leftOut = append(leftOut, fmt.Sprintf("%s (%v)", operation.Name, err))
@@ -190,7 +226,7 @@ func (a *API) publish(description *spec.Description, configured *access) error {
 			tool.Category, tool.CategoryIsOwners = category, true
 		}
 		e := &endpoint{API: a, toolSet: next, Operation: operation, base: base}
-		tool.Prepare, tool.Run = e.prepare, e.run
+		tool.Leniency, tool.Prepare, tool.Run = e.leniency(), e.prepare, e.run
 		next.tools = append(next.tools, tool)
 	}
 	if len(leftOut) > 0 {

@@ -19,7 +19,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
 )
 
@@ -75,25 +76,38 @@ func (e *endpoint) attempt(ctx context.Context, call *catalog.Call) (*catalog.Re
 	if !reads && looksRepeatable(request) {
 		client = e.noReuseClient
 	}
-	response, err := client.Do(request)
-	if err != nil {
+	login := e.toolSet.login
+	response, token, err := login.send(client, request)
+	if noToken, ok := errors.AsType[oauth.NoTokenError](err); ok {
+		return nil, e.loginFailure(ctx, noToken.Err)
+	} else if err != nil {
 		return nil, e.transportFailure(ctx, webclient.Cause(err), !reads && connected.Load())
 	}
 	defer response.Body.Close()
 	e.setProblem(&e.callProblem, nil)
+	if login != nil {
+		if problem := login.Explain(ctx, login.resource, response); problem != nil {
+			return nil, e.loginFailure(ctx, problem)
+		} else if token != "" {
+			e.setProblem(&e.loginProblem, nil)
+		}
+	}
 
 	timeout := cmp.Or(e.settings.StallTimeout.Duration, defaultStallTimeout)
 	guarded := &stallReader{response.Body, timeout, time.AfterFunc(timeout, func() {
 		cancel(fmt.Errorf("its reply stopped coming for %v (stall_timeout)", timeout))
 	})}
 	defer guarded.timer.Stop()
-	r := reply{endpoint: e, call: call, Response: response, body: secrets.RedactReader(guarded, e.toolSet.redactor)}
+	r := reply{endpoint: e, call: call, Response: response, body: e.toolSet.redactor.with(token).readable(guarded, response.Header.Get("Content-Type"))}
 	// After a write, 302 and 303 are successes: they say that it is done, and where the result is.
 	if status := response.StatusCode; status >= http.StatusMultipleChoices && status != http.StatusNotModified &&
 		(reads || status != http.StatusSeeOther && status != http.StatusFound) {
 		return nil, r.asFailure()
 	}
 	result, err := r.result()
+	if err == nil && call.Caller.Script != nil {
+		result.Paging = r.paging()
+	}
 	if limit, ok := errors.AsType[*failure.Error](err); ok {
 		return nil, failure.New(limit.Token, "%s of the API %s ran, but %s", e.Name, e.name, limit.Message).WithNext("%s", limit.Next)
 	} else if err != nil {
@@ -104,7 +118,7 @@ func (e *endpoint) attempt(ctx context.Context, call *catalog.Call) (*catalog.Re
 
 // looksRepeatable reports whether net/http would send the request again if a used connection broke under it.
 func looksRepeatable(request *http.Request) bool {
-	return slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, request.Method) ||
+	return slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, spec.MethodQuery}, request.Method) ||
 		request.Header["Idempotency-Key"] != nil || request.Header["X-Idempotency-Key"] != nil
 }
 
@@ -153,6 +167,9 @@ func (r *reply) asFailure() error {
 		problem.Next = "It redirects to evidence.headers.location. A redirect to another host or method is not followed, so that the credentials stay with the app."
 	case status == http.StatusUnauthorized:
 		problem.Next = "The app did not accept the credentials. Tell the user to check those of [apis." + r.name + "] in config.toml."
+		if r.toolSet.offersLogin && !r.toolSet.hasCredentials() {
+			problem.Next = "The app needs a login. Tell the user to set the oauth keys of [apis." + r.name + "] in config.toml, and to run `vantage-mcp login " + r.name + "`."
+		}
 	case asksToWait && slices.Contains([]int{http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusForbidden}, status):
 		problem.Token = failure.Busy
 		return &retryLaterError{problem.WithNext("Try again in %v.", pause), pause}

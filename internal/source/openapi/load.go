@@ -1,12 +1,9 @@
 package openapi
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
+	"maps"
 	"os"
 	"runtime/debug"
 	"time"
@@ -20,7 +17,6 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/webclient"
 )
 
 const (
@@ -35,8 +31,7 @@ const (
 
 // A cachedDescription is the content of an API's cache file.
 type cachedDescription struct {
-	// Revision changes whenever the description does.
-	Revision    string           `json:"revision"`
+	Revision    revision         `json:"revision"`
 	Description spec.Description `json:"description"`
 }
 
@@ -51,7 +46,7 @@ func Forget(dir home.Dir, name string) { cacheOf(dir, name).Forget() }
 type loader struct {
 	*API
 	access    *access
-	revision  string    // of the description that was last converted
+	revision  revision  // of the description that was last converted
 	lastError error     // from that conversion
 	fetched   time.Time // when the description was last fetched from its URL
 	backoff   source.Backoff
@@ -101,7 +96,7 @@ func (l *loader) check() time.Duration {
 // initialize reads the secrets and publishes the cached tools. Once it has succeeded, it does nothing.
 func (l *loader) initialize() (err error) {
 	if l.access == nil {
-		if l.access, err = newAccess(l.settings, l.Secrets); err == nil {
+		if l.access, err = newAccess(l.settings, l.Secrets, l.usesLogin); err == nil {
 			l.loadCache()
 		}
 	}
@@ -115,15 +110,21 @@ func (l *loader) refresh(ctx context.Context) error {
 	if err := l.initialize(); err != nil {
 		return err
 	}
-	revision, text, err := l.read(ctx)
+	if l.revision != nil && !l.settings.SpecIsURL() && l.revision.filesAreUnchanged() {
+		return l.lastError
+	}
+	r := reader{loader: l, revision: revision{}}
+	input, err := r.readMain(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot read its description: %w", err)
 	}
-	if revision != l.revision {
-		l.revision, l.lastError = revision, l.convert(ctx, revision, text)
+	if len(input.Text) > largeDescription || len(l.revision) > 1 {
+		defer time.AfterFunc(time.Second/4, debug.FreeOSMemory) // after the callers who wait have been served
 	}
-	if len(text) > largeDescription {
-		time.AfterFunc(time.Second/4, debug.FreeOSMemory) // after the callers who wait have been served
+	// Only converting it shows whether a description of several files at a URL has changed.
+	if !maps.Equal(r.revision, l.revision) {
+		l.lastError = l.convert(ctx, input, r.revision)
+		l.revision = r.revision
 	}
 	return l.lastError
 }
@@ -140,7 +141,7 @@ func (l *loader) loadCache() {
 		return
 	}
 	// The cached tools of a file that has changed are not listed. Those of a URL are listed while it is fetched again.
-	if revision, err := l.fileRevision(); !l.settings.SpecIsURL() && err == nil && revision != file.Revision {
+	if _, err := os.Stat(l.mainPath()); !l.settings.SpecIsURL() && err == nil && !file.Revision.filesAreUnchanged() {
 		return
 	}
 	if l.publish(&file.Description, l.access) == nil {
@@ -148,17 +149,21 @@ func (l *loader) loadCache() {
 	}
 }
 
-func (l *loader) convert(ctx context.Context, revision string, text []byte) error {
-	description, err := spec.Convert(ctx, text, l.access.convertOptions)
+// convert publishes the tools of a description. Reading its other files adds them to the revision.
+func (l *loader) convert(ctx context.Context, input spec.Input, read revision) error {
+	description, err := spec.Convert(ctx, input, l.access.convertOptions)
 	if err != nil {
 		return fmt.Errorf("cannot use its description: %w", err)
+	}
+	if l.lastError == nil && maps.Equal(read, l.revision) {
+		return nil
 	}
 	if l.settings.SpecIsURL() && l.access.redactor != nil {
 		l.access.redactor.redactDescription(description)
 	}
 	// The operations point into the description's text. Encoding and decoding them frees that text, and gives the tools
 	// exactly the definitions that they will have when they come from the cache.
-	encoded, err := rawjson.Marshal(cachedDescription{revision, *description})
+	encoded, err := rawjson.Marshal(cachedDescription{read, *description})
 	if err != nil {
 		return err
 	}
@@ -171,81 +176,4 @@ func (l *loader) convert(ctx context.Context, revision string, text []byte) erro
 	}
 	cacheOf(l.Home, l.name).Store(l.cacheKey(), file)
 	return nil
-}
-
-func (l *loader) path() string { return home.Absolute(l.settings.Spec, string(l.Home)) }
-
-func (l *loader) fileRevision() (string, error) {
-	info, err := os.Stat(l.path())
-	if err != nil {
-		return "", err
-	}
-	if !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a file", l.path())
-	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano()), nil
-}
-
-// read returns the description and its revision. It returns no text for a file that has not changed.
-func (l *loader) read(ctx context.Context) (revision string, text []byte, err error) {
-	if l.settings.SpecIsURL() {
-		text, err = l.fetch(ctx)
-		return digest(text), text, err
-	}
-	if revision, err = l.fileRevision(); err != nil || revision == l.revision {
-		return revision, nil, err
-	}
-	file, err := os.Open(l.path())
-	if err != nil {
-		return "", nil, err
-	}
-	defer file.Close()
-	size, _ := file.Seek(0, io.SeekEnd)
-	text, err = readDescription(io.NewSectionReader(file, 0, size), size)
-	return revision, text, err
-}
-
-// fetch downloads the description. It sends the credentials only if the description is on the origin of base_url.
-func (l *loader) fetch(ctx context.Context) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, l.access.specURL.String(), nil)
-	if err != nil {
-		return nil, webclient.Cause(err)
-	}
-	client := &http.Client{Transport: l.client.Transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if next.Header.Del("Referer"); len(via) > 5 { // the address may hold a key
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
-	signedIn := l.access.base != nil && webclient.SameOrigin(l.access.base, request.URL) && l.access.hasCredentials()
-	if signedIn {
-		l.access.addCredentials(request)
-		client = l.client
-	}
-	request.Header.Set("Accept", "application/json, application/yaml;q=0.9, */*;q=0.5")
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, webclient.Cause(err)
-	}
-	defer response.Body.Close()
-	switch status := response.StatusCode; {
-	case !signedIn && (status == http.StatusUnauthorized || status == http.StatusForbidden):
-		return nil, fmt.Errorf("HTTP %s; credentials go with the request only if base_url is on the same host", response.Status)
-	case status != http.StatusOK:
-		return nil, errors.New("HTTP " + response.Status)
-	}
-	return readDescription(response.Body, response.ContentLength)
-}
-
-func readDescription(stream io.Reader, size int64) ([]byte, error) {
-	var text bytes.Buffer
-	var err error
-	if size <= spec.MaxBytes {
-		text.Grow(int(size) + bytes.MinRead)
-		size, err = text.ReadFrom(io.LimitReader(stream, spec.MaxBytes+1))
-	}
-	if size > spec.MaxBytes {
-		return nil, fmt.Errorf("it is larger than %d MiB", spec.MaxBytes>>20)
-	}
-	return text.Bytes(), err
 }

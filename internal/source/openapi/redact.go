@@ -36,6 +36,15 @@ func (r *redactor) add(value string) {
 	*r = slices.CompactFunc(*r, bytes.Equal)
 }
 
+// with returns a redactor that also removes one more credential, if that is not empty.
+func (r redactor) with(value string) redactor {
+	if value != "" {
+		r = slices.Clone(r)
+		r.add(value)
+	}
+	return r
+}
+
 func (r redactor) redact(text string) string {
 	clean, _ := io.ReadAll(secrets.RedactReader(strings.NewReader(text), r))
 	return string(clean)

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
@@ -41,7 +42,20 @@ type reply struct {
 	*endpoint
 	*http.Response
 	call *catalog.Call
-	body io.Reader // without the credentials
+	body io.Reader // in UTF-8 if it is text, and without the credentials
+}
+
+// readable converts a body of text to UTF-8, and removes the credentials from any body.
+func (r redactor) readable(body io.Reader, mediaType string) io.Reader {
+	body = secrets.RedactReader(body, r)
+	// Some frameworks add a charset to every media type, even to that of a picture.
+	kind, parameters := parseMediaType(mediaType)
+	encoding, err := htmlindex.Get(parameters["charset"])
+	if err != nil || encoding == unicode.UTF8 || !spec.IsText(kind) {
+		return body
+	}
+	// Decoding may reveal a credential, as it does from UTF-16.
+	return secrets.RedactReader(transform.NewReader(body, unicode.BOMOverride(encoding.NewDecoder())), r)
 }
 
 // An envelope is the JSON form of a response with its status and headers.
@@ -94,11 +108,7 @@ func (r *reply) result() (*catalog.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	mediaType := r.Header.Get("Content-Type")
-	kind, parameters := parseMediaType(mediaType)
-	if encoding, err := htmlindex.Get(parameters["charset"]); err == nil && !spec.IsJSON(kind) && !strings.EqualFold(parameters["charset"], "utf-8") {
-		r.body = secrets.RedactReader(transform.NewReader(r.body, encoding.NewDecoder()), r.toolSet.redactor)
-	}
+	kind, _ := parseMediaType(r.Header.Get("Content-Type"))
 	room, block := max(512, r.ResultBytes()-len(note)-1), blockFor(kind)
 	if r.call.Caller.Script != nil {
 		room, block = maxForScript, ""

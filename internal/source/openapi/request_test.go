@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"context"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -18,6 +19,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 )
+
+func noFiles(context.Context, *url.URL) ([]byte, error) { return nil, spec.ErrOutside }
 
 func placesIn(value gjson.Result, at string) (places []string) {
 	for key, child := range value.ForEach {
@@ -50,11 +53,14 @@ func TestDamagedDescriptionsAndOddArguments(t *testing.T) {
 				damaged = changed
 			}
 		}
-		description, err := spec.Convert(t.Context(), []byte(damaged), spec.Options{})
+		description, err := spec.Convert(t.Context(), spec.Input{Text: []byte(damaged), Location: base, Read: noFiles}, spec.Options{})
 		if err != nil {
 			continue
 		}
-		offered := &toolSet{access: &access{header: http.Header{}}, operations: description.Operations}
+		offered := &toolSet{access: &access{header: http.Header{}}}
+		for i := range description.Operations {
+			offered.routes = append(offered.routes, newRoute(&description.Operations[i]))
+		}
 		for _, operation := range description.Operations {
 			if problem := catalog.Standalone(&catalog.Tool{InputSchema: operation.Schema}).SchemaProblem(); problem != "" {
 				t.Fatalf("%s: %s", problem, operation.Schema)

@@ -5,47 +5,65 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/uritemplate"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 )
 
-// path fills in the operation's path template and returns it escaped. It refuses values that would lead to another
-// route.
+// path fills in the operation's path template and returns it escaped. It refuses values that would lead to another route.
 func (e *endpoint) path(given arguments) (string, error) {
 	segments := strings.Split(e.Path, "/")
 	for i, template := range segments {
 		var segment, argument string
 		for rest := template; rest != ""; {
 			literal, after, _ := strings.Cut(rest, "{")
-			var name string
-			name, rest, _ = strings.Cut(after, "}")
-			if segment += (&url.URL{Path: "/" + unescape(literal)}).EscapedPath()[1:]; name == "" {
+			var variable string
+			variable, rest, _ = strings.Cut(after, "}")
+			if segment += (&url.URL{Path: "/" + unescape(literal)}).EscapedPath()[1:]; variable == "" {
 				continue
 			}
+			name, keepsSlashes := strings.CutPrefix(variable, "+")
 			field := e.Fields[slices.IndexFunc(e.Fields, func(f spec.Field) bool { return f.In == spec.InPath && f.Name == name })]
-			text := joined(name, given[field.Argument], field.Encoding, escape)
-			if argument = field.Argument; text == "" {
+			value := valueOf(field, given)
+			text := joined(name, value, field.Encoding, escape)
+			if argument = field.Argument; text == "" || value.Type == gjson.Null {
 				return "", invalid(argument, "must not be empty, as it is a part of the path")
+			}
+			if keepsSlashes {
+				text = strings.ReplaceAll(text, "%2F", "/")
 			}
 			segment += text
 		}
-		if segments[i] = segment; argument != "" && hasDotSegment(segment) {
+		switch segments[i] = segment; {
+		case argument == "":
+		case hasDotSegment(segment):
 			return "", invalid(argument, "must not be or hold . or .. as a step, which would lead to another route")
+		case strings.Contains("/"+segment, "//") || strings.HasSuffix(segment, "/") && i < len(segments)-1:
+			return "", invalid(argument, "must not start or end with a slash or hold two in a row, as it is a part of the path")
 		}
 	}
 	path := strings.Join(segments, "/")
-	actual, own := lenientSegments(path), len(lenientSegments(e.Path))
+	return path, e.checkRoute(path)
+}
+
+// checkRoute refuses a path that a server could take for that of another operation.
+func (e *endpoint) checkRoute(path string) error {
+	lenient := lenientSegments(path)
+	// If decoding finds more segments than the path has, the request no longer fits its own route, and any other may take it.
+	hidesSlash := len(lenient) != len(strings.FieldsFunc(path, func(r rune) bool { return r == '/' }))
 	for _, other := range e.overlappingRoutes() {
-		// With a slash in a value there are more segments than the template has, and then any route that fits may take the call.
-		if (other.preferred || len(actual) != own) && slices.EqualFunc(actual, other.segments, uritemplate.Fits) {
-			return "", failure.New(failure.InvalidArguments, "these values make the path of another operation, %s %s", other.Method, other.Path)
+		if (other.preferred || hidesSlash) && other.pattern().MatchString(strings.Join(lenient, "/")) {
+			return failure.New(failure.InvalidArguments, "these values make the path of another operation, %s %s", other.Method, other.Path)
 		}
 	}
-	return path, nil
+	return nil
 }
 
 // lenientSegments splits a path as the most lenient servers do. Many decode it before they route it, some twice, and
@@ -62,11 +80,35 @@ func hasDotSegment(text string) bool {
 	})
 }
 
+// A route is the path template of an operation, as a lenient server reads it.
+type route struct {
+	*spec.Operation
+	segments func() []string
+	pattern  func() *regexp.Regexp // matches the segments of a path, joined by slashes
+}
+
+func newRoute(operation *spec.Operation) *route {
+	r := &route{Operation: operation, segments: sync.OnceValue(func() []string { return lenientSegments(operation.Path) })}
+	r.pattern = sync.OnceValue(func() *regexp.Regexp {
+		template := strings.Join(r.segments(), "/")
+		literals := spec.Variable.Split(template, -1)
+		pattern := "(?s)^" + regexp.QuoteMeta(literals[0])
+		for i, variable := range spec.Variable.FindAllString(template, -1) {
+			if strings.HasPrefix(variable, "{+") {
+				pattern += ".+" + regexp.QuoteMeta(literals[i+1])
+			} else {
+				pattern += "[^/]*" + regexp.QuoteMeta(literals[i+1])
+			}
+		}
+		return regexp.MustCompile(pattern + "$")
+	})
+	return r
+}
+
 // An overlappingRoute is another operation that some path values of this one could reach. That matters because policy
 // may treat the two differently.
 type overlappingRoute struct {
-	*spec.Operation
-	segments []string
+	*route
 	// preferred is set if a server chooses this route where both fit, as it chooses /things/all over /things/{id}.
 	preferred bool
 }
@@ -78,29 +120,31 @@ func (e *endpoint) overlappingRoutes() []overlappingRoute {
 		if fixed < 0 {
 			return
 		}
-		for i := range e.toolSet.operations {
-			other := &e.toolSet.operations[i]
-			if other.Query != e.Query || other.Method != e.Method && (e.Method != http.MethodHead || other.Method != http.MethodGet) {
+		keepsSlashes := strings.Contains(e.Path, "{+")
+		for _, other := range e.toolSet.routes {
+			if other.Operation == e.Operation || other.Query != e.Query || other.Method != e.Method && (e.Method != http.MethodHead || other.Method != http.MethodGet) {
 				continue
 			}
-			if theirs := lenientSegments(other.Path); len(theirs) >= len(ours) && slices.EqualFunc(ours[:fixed], theirs[:fixed], uritemplate.Fits) {
-				e.overlaps = append(e.overlaps, overlappingRoute{other, theirs, slices.CompareFunc(ours, theirs[:len(ours)], byStrictness) < 0})
+			theirs := other.segments()
+			if len(theirs) < len(ours) && !keepsSlashes || len(theirs) < fixed || !slices.EqualFunc(ours[:fixed], theirs[:fixed], uritemplate.Fits) {
+				continue
 			}
+			var preferred bool
+			if keepsSlashes { // Then the segments do not line up. Routers choose the longer fixed start, or more fixed text in all.
+				preferred = len(theirs) > fixed && !isTemplate(theirs[fixed]) || fixedLength(other.Path) > fixedLength(e.Path)
+			} else {
+				preferred = slices.CompareFunc(ours, theirs[:len(ours)], byStrictness) < 0
+			}
+			e.overlaps = append(e.overlaps, overlappingRoute{other, preferred})
 		}
 	})
 	return e.overlaps
 }
 
-func isTemplate(segment string) bool { return strings.Contains(segment, "{") }
+// fixedLength returns the length of a template without its variables.
+func fixedLength(template string) int { return len(spec.Variable.ReplaceAllString(template, "")) }
 
-// literals returns the texts around the variables of a segment.
-func literals(segment string) []string {
-	parts := strings.Split(segment, "{")
-	for i := 1; i < len(parts); i++ {
-		_, parts[i], _ = strings.Cut(parts[i], "}")
-	}
-	return parts
-}
+func isTemplate(segment string) bool { return strings.Contains(segment, "{") }
 
 // byStrictness orders segments from the one that matches most to the one that matches least: {id}, then {id}:cancel,
 // then a segment without variables.
@@ -109,7 +153,7 @@ func byStrictness(a, b string) int {
 		if !isTemplate(segment) {
 			return math.MaxInt
 		}
-		return len(strings.Join(literals(segment), ""))
+		return fixedLength(segment)
 	}
 	return cmp.Compare(strictness(a), strictness(b))
 }

@@ -2,7 +2,9 @@ package openapi
 
 import (
 	"iter"
+	"math/big"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -26,16 +28,29 @@ func unescape(text string) string {
 
 func verbatim(text string) string { return text }
 
-// textOf returns a value as the text of a parameter. Numbers keep their digits, except that 5.0, which Python writes for
-// a whole float, becomes 5.
+// textOf returns a value as the text of a parameter. Numbers keep their digits but have no exponent, and 5.0, which
+// Python writes for a whole float, becomes 5.
 func textOf(value gjson.Result) string {
 	switch value.Type {
 	case gjson.String, gjson.Null:
 		return value.Str
 	case gjson.Number:
-		return strings.TrimSuffix(value.Raw, ".0")
+		return strings.TrimSuffix(withoutExponent(value.Raw), ".0")
 	}
 	return value.Raw
+}
+
+// withoutExponent writes a JSON number such as 5e-05 in plain digits, since many apps read no other form in a parameter.
+func withoutExponent(number string) string {
+	const maxExponent = 400 // past the range of a double
+	mantissa, power, _ := strings.Cut(strings.ToLower(number), "e")
+	exponent, err := strconv.Atoi(power)
+	if err != nil || exponent > maxExponent || exponent < -maxExponent || len(mantissa) > maxExponent {
+		return number
+	}
+	_, fraction, _ := strings.Cut(mantissa, ".")
+	exact, _ := new(big.Rat).SetString(number)
+	return exact.FloatString(max(0, len(strings.TrimRight(fraction, "0"))-exponent))
 }
 
 // pieces returns the items of a list, the names and values of an object, or a value alone.

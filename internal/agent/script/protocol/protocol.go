@@ -39,6 +39,10 @@ const (
 	End                         // the script's last frame: empty, or a Problem
 )
 
+// PageMark follows the tool's name in a Call that pages() makes. After it comes, as JSON, the path of the items in the
+// reply, or null if that is not known yet. The answer is a paging.Page, with the call's value as its member "value".
+const PageMark = " page of "
+
 // A Script is the payload of Start.
 type Script struct {
 	CPU    time.Duration

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"mime"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,93 +12,54 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 )
 
-const (
-	formType      = "application/x-www-form-urlencoded"
-	jsonPatchType = "application/json-patch+json"
-	multipartType = "multipart/form-data"
-)
-
-// IsJSON reports whether a media type is one of JSON's.
-func IsJSON(mediaType string) bool {
-	kind, _, _ := mime.ParseMediaType(mediaType)
-	return strings.HasSuffix(kind, "/json") || strings.HasSuffix(kind, "+json")
-}
-
-// IsText reports whether a media type is known to be text.
-func IsText(mediaType string) bool {
-	kind, parameters, _ := mime.ParseMediaType(mediaType)
-	return strings.HasPrefix(kind, "text/") || parameters["charset"] != "" || slices.ContainsFunc(
-		[]string{"json", "jsonl", "xml", "yaml", "toml", "javascript", "graphql", "sql", "urlencoded"},
-		func(ending string) bool { return strings.HasSuffix(kind, ending) })
-}
-
-func formatOf(mediaType string) Format {
-	switch kind, _, _ := mime.ParseMediaType(mediaType); {
-	case IsJSON(kind):
-		return JSON
-	case kind == formType:
-		return Form
-	case kind == multipartType:
-		return Multipart
-	}
-	return Raw
-}
-
-// isMediaType reports whether text is one media type, rather than a range of them.
-func isMediaType(text string) bool {
-	kind, _, err := mime.ParseMediaType(text)
-	return err == nil && strings.Contains(kind, "/") && !strings.Contains(kind, "*") && !strings.ContainsAny(text, "\r\n")
-}
-
-// preferred returns the media type that suits arguments and answers best.
-func preferred(offered []string) string {
-	switch {
-	case len(offered) == 0:
-		return ""
-	case slices.Contains(offered, "application/json"):
-		return "application/json"
-	}
-	rank := func(mediaType string) int {
-		if mediaType == jsonPatchType { // which Kubernetes lists first, with the schema of its other patches
-			return 1
-		}
-		return 2 * slices.Index([]Format{JSON, Multipart, Form, Raw}, formatOf(mediaType))
-	}
-	return strings.TrimSpace(slices.MinFunc(offered, func(a, b string) int { return rank(a) - rank(b) }))
+// A bodyContent is a request body in one of the media types that an operation takes.
+type bodyContent struct {
+	mediaType string
+	schema    gjson.Result
+	encodings jsonObject
 }
 
 func (b *operationBuilder) requestBody() error {
 	body, err := b.follow(b.own["requestBody"])
-	if err != nil {
+	if err != nil || !body["content"].IsObject() {
 		return err
 	}
-	content := body["content"].Map()
+	var contents []bodyContent
 	var offered []string
-	for mediaType := range body["content"].ForEach {
-		offered = append(offered, mediaType.Str)
+	for mediaType, value := range body["content"].ForEach {
+		media, err := b.follow(value)
+		if err != nil {
+			return err
+		}
+		offered = append(offered, strings.TrimSpace(mediaType.Str))
+		contents = append(contents, bodyContent{offered[len(offered)-1], media["schema"], media["encoding"].Map()})
 	}
-	if len(content) == 0 {
+	if contents == nil {
 		return nil
 	}
-	chosen := preferred(offered)
-	return b.body(chosen, content[chosen].Get("schema"), content[chosen].Get("encoding").Map(), body)
+	return b.bodies(contents[slices.Index(offered, preferred(offered))], contents, body)
 }
 
 func (b *operationBuilder) swaggerBody(parameters []jsonObject) (err error) {
 	offered := rawjson.StringsOf(b.inherited("consumes"))
 	for _, parameter := range parameters {
-		if parameter["in"].Str == "body" {
-			chosen := cmp.Or(preferred(offered), "application/json")
-			if schema, _ := b.follow(parameter["schema"]); schema["type"].Str == "array" && chosen != "application/json" && slices.Contains(offered, jsonPatchType) {
-				chosen = jsonPatchType
-			}
-			return b.body(chosen, parameter["schema"], nil, parameter)
+		if parameter["in"].Str != "body" {
+			continue
 		}
+		chosen := bodyContent{mediaType: cmp.Or(preferred(offered), "application/json"), schema: parameter["schema"]}
+		if schema, _ := b.follow(chosen.schema); schema["type"].Str == "array" && chosen.mediaType != "application/json" && slices.Contains(offered, jsonPatchType) {
+			chosen.mediaType, offered = jsonPatchType, nil
+		}
+		var contents []bodyContent
+		for _, mediaType := range offered {
+			contents = append(contents, bodyContent{mediaType: mediaType, schema: chosen.schema})
+		}
+		return b.bodies(chosen, contents, parameter)
 	}
 	if parameters == nil {
 		return nil
 	}
-	b.Body = Body{Format: Form, MediaType: formType, Members: map[string]Encoding{}}
+	b.Body = Body{Format: Form, MediaType: formType, ByMembers: true, Members: map[string]Encoding{}}
 	multipart := slices.Contains(offered, multipartType) && !slices.Contains(offered, formType)
 	for _, parameter := range parameters {
 		name := parameter["name"].String()
@@ -110,6 +70,7 @@ func (b *operationBuilder) swaggerBody(parameters []jsonObject) (err error) {
 			return err
 		}
 		added := &b.arguments[len(b.arguments)-1]
+		b.repairFormMember(added)
 		if added.File, err = b.holdsFiles(added.schema); err != nil {
 			return err
 		}
@@ -138,43 +99,80 @@ func (b *operationBuilder) holdsFiles(s *mergedSchema) (bool, error) {
 	return s.isFile(), nil
 }
 
-// body adds the arguments for a request body: one for each property of a plain object, or else a single one for the
-// whole body.
-func (b *operationBuilder) body(mediaType string, schema gjson.Result, encodings, declared jsonObject) error {
-	s, err := b.resolver.mergeAll(schema)
+// describeBody returns how a body is sent, the argument that would hold all of it, and those for its members.
+func (b *operationBuilder) describeBody(content bodyContent) (body Body, whole argument, members []argument, err error) {
+	s, err := b.resolver.mergeAll(content.schema)
 	if err != nil {
-		return err
+		return body, whole, nil, err
 	}
+	mediaType := content.mediaType
 	if !isMediaType(mediaType) { // such as */*
-		if mediaType = "application/octet-stream"; schema.Exists() && !s.isFile() {
+		if mediaType = "application/octet-stream"; content.schema.Exists() && !s.isFile() {
 			mediaType = "application/json"
 		}
 	}
-	required := declared["required"].Bool()
-	b.Body = Body{Format: formatOf(mediaType), MediaType: mediaType}
-	whole := argument{Field: Field{In: WholeBody, Name: "body"}, schema: s, description: declared["description"].Str, required: required}
-	if b.Body.Format == Raw {
-		whole.description = strings.TrimSpace(cmp.Or(whole.description, s.keywords["description"].Str) + " (" + mediaType + ")")
-		whole.schema = &mergedSchema{keywords: jsonObject{"type": gjson.Parse(`"string"`)}}
-		if whole.File = s.isFile() || !IsText(mediaType); whole.File {
-			whole.schema.keywords["type"] = gjson.Parse(`"file"`)
+	body = Body{Format: formatOf(mediaType), MediaType: mediaType, Types: s.types()}
+	whole = argument{Field: Field{In: WholeBody, Name: "body"}, schema: s}
+	switch {
+	case body.Format != Raw:
+		if whole.File = body.Format == Multipart; whole.File && s.isFile() {
+			body.Types = []string{"string", "object"}
 		}
-		b.arguments = append(b.arguments, whole)
-		return nil
+		members, err = b.bodyMembers(&body, s, content.encodings)
+	case s.isFile() || !IsText(mediaType):
+		whole.File, body.Types = true, []string{"string", "object"}
+		whole.schema = &mergedSchema{keywords: jsonObject{"type": gjson.Parse(`"file"`), "description": s.keywords["description"]}}
+	default:
+		body.Types = []string{"string"}
+		whole.schema = &mergedSchema{keywords: jsonObject{"type": gjson.Parse(`"string"`), "description": s.keywords["description"]}}
 	}
-	arguments, err := b.bodyMembers(s, encodings, required)
+	return body, whole, members, err
+}
+
+// bodies adds the arguments for a request body: one for each property of a plain object, or else a single one for
+// the whole body. The body has the chosen format unless a call asks for another of those that are offered.
+func (b *operationBuilder) bodies(chosen bodyContent, offered []bodyContent, declared jsonObject) error {
+	others, err := b.otherFormats(chosen, offered)
 	if err != nil {
 		return err
 	}
-	if s.isClosedObject() {
-		// Some APIs refuse a request without a body even where all of its members are optional.
-		b.Body.Always = required || b.Body.Format == JSON && len(s.required) == 0 && b.Method != http.MethodGet && b.Method != http.MethodDelete
-		b.arguments = append(b.arguments, arguments...)
-		return nil
+	chosen = b.repairBody(chosen)
+	b.partial = b.isPartial(chosen)
+	b.resolver.partial = b.partial
+	body, whole, members, err := b.describeBody(chosen)
+	if b.resolver.partial = false; err != nil {
+		return err
 	}
-	whole.File = b.Body.Format == Multipart
-	b.arguments = append(b.arguments, whole)
-	if b.ConsentFlag != "" && b.mentionsConsent(s) {
+	s, required := whole.schema, declared["required"].Bool()
+	b.Body, whole.description, whole.required = body, declared["description"].Str, required
+	b.Body.Always = required
+	switch {
+	case body.Format == Raw:
+		whole.description = strings.TrimSpace(cmp.Or(whole.description, s.keywords["description"].Str) + " (" + body.MediaType + ")")
+		for _, content := range offered[:min(len(offered), maxFormats)] {
+			if whole.File && isMediaType(content.mediaType) {
+				b.Body.FileTypes = append(b.Body.FileTypes, content.mediaType)
+			}
+		}
+	case s.isClosedObject():
+		// Some APIs refuse a request without a body even where all of its members are optional.
+		b.Body.Always = required || body.Format == JSON && len(s.required) == 0 && b.Method != http.MethodGet && b.Method != http.MethodDelete
+		b.Body.ByMembers = true
+		for _, member := range members {
+			if member.Unlisted {
+				b.readOnly = append(b.readOnly, member.Name)
+				continue
+			}
+			if member.requiredWithBody && required && !slices.ContainsFunc(others, chosen.needsOwnValue) {
+				member.required, member.requiredWithBody = true, false
+			}
+			b.arguments = append(b.arguments, member)
+		}
+	}
+	if err := b.addWholeBody(whole, chosen, others); err != nil {
+		return err
+	}
+	if !b.Body.ByMembers && body.Format != Raw && b.ConsentFlag != "" && b.mentionsConsent(s) {
 		b.arguments = append(b.arguments, argument{Field: Field{In: InBody, Name: b.ConsentFlag}, schema: &mergedSchema{}})
 	}
 	return nil
@@ -182,40 +180,43 @@ func (b *operationBuilder) body(mediaType string, schema gjson.Result, encodings
 
 // mentionsConsent reports whether the consent flag is a member of the body, or of any of its alternatives.
 func (b *operationBuilder) mentionsConsent(s *mergedSchema) bool {
-	w := schemaWriter{resolver: resolver{document: b.document}}
+	w := schemaWriter{resolver: b.newResolver()}
 	return w.write(s, "", 3, false) != nil || strings.Contains(string(w.out), string(wire.Quote(b.ConsentFlag)))
 }
 
-// bodyMembers returns an argument for each property of the body, the required ones first. It also records the encodings
-// of a form's members.
-func (b *operationBuilder) bodyMembers(s *mergedSchema, encodings jsonObject, required bool) ([]argument, error) {
-	var needed, optional []argument
+// bodyMembers returns an argument for each property of the body, the required ones first. It also records in the body
+// how the members of a form are encoded.
+func (b *operationBuilder) bodyMembers(body *Body, s *mergedSchema, encodings jsonObject) ([]argument, error) {
+	var required, optional []argument
 	for _, p := range s.properties {
 		b.resolver.steps = 0
 		inner, err := b.resolver.mergeAll(p.schemas...)
 		if err != nil {
 			return nil, err
 		}
-		if inner.keywords["readOnly"].Bool() || b.Body.Format != JSON && b.isWithheld(InBody, p.name) {
+		if body.Format != JSON && b.isWithheld(InBody, p.name) {
 			continue
 		}
-		member := argument{Field: Field{In: InBody, Name: p.name}, schema: inner, ancestors: s.refs}
-		if b.Body.Format != JSON {
-			member.Encoding = encodingOf(InBody, encodings[p.name].Map(), false)
+		member := argument{Field: Field{In: InBody, Name: p.name, Unlisted: inner.keywords["readOnly"].Bool()}, schema: inner, ancestors: s.refs}
+		member.requiredWithBody = slices.Contains(s.required, p.name) && !member.Unlisted
+		if body.Format != JSON {
+			b.repairFormMember(&member)
+			declared := encodings[p.name].Map()
+			member.Encoding = encodingOf(InBody, declared, false)
+			member.Styled = declared["style"].Exists() || declared["explode"].Exists()
 			if member.File, err = b.holdsFiles(inner); err != nil {
 				return nil, err
 			}
-			if member.File = member.File && b.Body.Format == Multipart; b.Body.Members == nil {
-				b.Body.Members = map[string]Encoding{}
+			if member.File = member.File && body.Format == Multipart; body.Members == nil {
+				body.Members = map[string]Encoding{}
 			}
-			b.Body.Members[p.name] = member.Encoding
+			body.Members[p.name] = member.Encoding
 		}
-		if s.requires(p.name, inner) {
-			member.required, member.requiredWithBody = required, !required
-			needed = append(needed, member)
+		if member.requiredWithBody {
+			required = append(required, member)
 		} else {
 			optional = append(optional, member)
 		}
 	}
-	return append(needed, optional...), nil
+	return append(required, optional...), nil
 }

@@ -3,8 +3,10 @@ package spec
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -26,18 +28,38 @@ const (
 )
 
 // A jsonObject holds the members of one JSON object by name.
-type jsonObject = map[string]gjson.Result
+type jsonObject map[string]gjson.Result
+
+// with returns a copy that has one member set to a JSON text.
+func (o jsonObject) with(name, value string) jsonObject {
+	changed := maps.Clone(o)
+	changed[name] = gjson.Parse(value)
+	return changed
+}
+
+// A node is a value with its members, which are parsed only once.
+type node struct {
+	value   gjson.Result
+	members jsonObject
+}
 
 type document struct {
 	root    jsonObject
 	swagger bool
-	// resolved caches the objects that references have led to or through, by reference.
-	resolved map[string]jsonObject
+	files   *fileLoader
+	// resolved caches the values that references have led to or through, by reference.
+	resolved map[string]*node
+	// readErr is set once an operation needs a file that could not be read this time. The conversion then fails
+	// as a whole, so that a passing fault does not take tools away.
+	readErr error
 	// deadlineErr returns an error once the time for the conversion is over.
 	deadlineErr func() error
 }
 
-func parse(text []byte) (*document, error) {
+var errNowhere = errors.New("leads nowhere")
+
+// toJSON takes the text of a JSON or YAML file. With an error it may return the part that it had converted.
+func toJSON(text []byte) ([]byte, error) {
 	if len(text) > 0 && text[0] >= utf8.RuneSelf {
 		text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	}
@@ -46,19 +68,25 @@ func parse(text []byte) (*document, error) {
 		return nil, errors.New("it is a web page; give the JSON or YAML file that the page shows, often /openapi.json or /swagger.json")
 	}
 	scanner := wire.Scan(text, maxNesting)
-	if notJSON := cmp.Or(scanner.Skip(), scanner.End()); notJSON != nil {
-		var err error
-		if errors.Is(notJSON, wire.ErrSyntax) {
-			text, err = yamlToJSON(text)
-		}
-		switch {
-		case !errors.Is(notJSON, wire.ErrSyntax), err != nil && bytes.HasPrefix(start, []byte("{")):
-			return nil, errors.Join(notJSON, err) // the second has the line
-		case err != nil:
-			return nil, err
-		}
+	notJSON := cmp.Or(scanner.Skip(), scanner.End())
+	if !errors.Is(notJSON, wire.ErrSyntax) {
+		return text, notJSON
 	}
-	d := &document{root: membersOf(gjson.ParseBytes(text)), resolved: map[string]jsonObject{}}
+	text, err := yamlToJSON(text)
+	if err != nil && bytes.HasPrefix(start, []byte("{")) {
+		err = errors.Join(notJSON, err) // the second has the line
+	}
+	return text, err
+}
+
+func parse(ctx context.Context, input Input) (*document, error) {
+	text, err := toJSON(input.Text)
+	if err != nil {
+		return nil, err
+	}
+	root := gjson.ParseBytes(text)
+	d := &document{root: membersOf(root), files: &fileLoader{Input: input, files: map[string]*file{}, bytes: len(text)}, deadlineErr: ctx.Err}
+	d.resolved = map[string]*node{"#": {root, d.root}}
 	switch version := cmp.Or(d.root["openapi"].String(), d.root["swagger"].String()); {
 	case strings.HasPrefix(version, "2"):
 		d.swagger = true
@@ -67,7 +95,7 @@ func parse(text []byte) (*document, error) {
 	case !strings.HasPrefix(version, "3"):
 		return nil, fmt.Errorf("its version is %q, not Swagger 2 or OpenAPI 3", display.Shorten(version, 20))
 	}
-	return d, nil
+	return d, d.files.loadAll(ctx, root.Raw)
 }
 
 // membersOf returns the members of an object. It treats a list as an object whose keys are 0, 1 and so on.
@@ -82,44 +110,89 @@ func membersOf(value gjson.Result) jsonObject {
 	return items
 }
 
-// resolve returns the object that a reference names. Only references within the description are followed.
-func (d *document) resolve(ref string) (jsonObject, error) {
+// canonical returns the one spelling that all references to the same place share.
+func (d *document) canonical(ref string) string {
+	if ref == "" || ref[0] == '#' {
+		return ref
+	}
+	name, pointer := d.files.canonical(d.files.Location, ref)
+	return name + "#" + pointer
+}
+
+// resolve returns the value that a reference names.
+func (d *document) resolve(ref string) (*node, error) {
+	found, err := d.lookUp(d.canonical(ref), new(int))
+	if err != nil {
+		err = fmt.Errorf("$ref %q %w", display.Shorten(strings.TrimSuffix(ref, "#"), 120), err)
+	}
+	return found, err
+}
+
+// lookUp takes a canonical reference, and counts in hops the further references that it follows on the way.
+func (d *document) lookUp(ref string, hops *int) (*node, error) {
 	if found, ok := d.resolved[ref]; ok {
 		return found, nil
 	}
-	if !strings.HasPrefix(ref, "#") {
-		return nil, fmt.Errorf("$ref %q is outside the description; bundle it into one file", display.Shorten(ref, 120))
-	}
-	if ref == "#" {
-		return d.root, nil
-	}
-	if end := strings.LastIndexByte(ref, '/'); end > 0 && strings.Count(ref, "/") <= maxNesting {
-		parent, _ := d.resolve(ref[:end])
-		step, err := url.PathUnescape(ref[end+1:])
+	name, pointer, _ := strings.Cut(ref, "#")
+	var value gjson.Result
+	switch end := strings.LastIndexByte(pointer, '/'); {
+	case pointer == "" && d.files.files[name] != nil:
+		loaded := d.files.files[name]
+		if loaded.unreadable {
+			d.readErr = fmt.Errorf("%s %w", display.Shorten(name, 120), loaded.err)
+		}
+		if loaded.err != nil {
+			return nil, loaded.err
+		}
+		value = loaded.value
+	case end >= 0 && *hops < maxRefHops && strings.Count(pointer, "/") <= maxNesting:
+		parent, err := d.lookUp(name+"#"+pointer[:end], hops)
 		if err != nil {
-			step = ref[end+1:]
-		}
-		if value, ok := parent[rawjson.UnescapePointer(step)]; ok {
-			d.resolved[ref] = membersOf(value)
-			return d.resolved[ref], nil
-		}
-	}
-	return nil, fmt.Errorf("$ref %q leads nowhere", display.Shorten(ref, 120))
-}
-
-// follow returns an object itself or, if it is a reference, the object that it leads to.
-func (d *document) follow(value gjson.Result) (object jsonObject, err error) {
-	object = value.Map()
-	for range maxRefHops {
-		ref := object["$ref"].Str
-		if ref == "" {
-			return object, nil
-		}
-		if object, err = d.resolve(ref); err != nil {
 			return nil, err
 		}
+		step, err := url.PathUnescape(pointer[end+1:])
+		if err != nil {
+			step = pointer[end+1:]
+		}
+		value = parent.members[rawjson.UnescapePointer(step)]
+		// The parent may be kept elsewhere, as in "schemas: {$ref: schemas.yaml}".
+		if elsewhere := parent.members["$ref"].Str; !value.Exists() && elsewhere != "" {
+			*hops++
+			return d.lookUp(d.canonical(elsewhere)+pointer[end:], hops)
+		}
 	}
-	return nil, errors.New("its references go in a circle")
+	if !value.Exists() {
+		return nil, errNowhere
+	}
+	d.resolved[ref] = &node{value, membersOf(value)}
+	return d.resolved[ref], nil
+}
+
+// follow returns the members of an object or, if it is a reference, those of the object that it leads to.
+func (d *document) follow(value gjson.Result) (jsonObject, error) {
+	end, err := d.followNode(value)
+	return end.members, err
+}
+
+// target is follow for a list, or for an object whose order matters.
+func (d *document) target(value gjson.Result) (gjson.Result, error) {
+	end, err := d.followNode(value)
+	return end.value, err
+}
+
+func (d *document) followNode(value gjson.Result) (node, error) {
+	current := &node{value, value.Map()}
+	for range maxRefHops {
+		ref := current.members["$ref"].Str
+		if ref == "" {
+			return *current, nil
+		}
+		var err error
+		if current, err = d.resolve(ref); err != nil {
+			return node{}, err
+		}
+	}
+	return node{}, errors.New("its references go in a circle")
 }
 
 func (d *document) server() string {
@@ -147,19 +220,4 @@ func firstServer(servers gjson.Result) string {
 		}
 	}
 	return address
-}
-
-func (d *document) keys() (keys []Key) {
-	schemes := d.root["securityDefinitions"]
-	if components, _ := d.resolve("#/components"); !d.swagger {
-		schemes = components["securitySchemes"]
-	}
-	for _, value := range schemes.ForEach {
-		scheme, _ := d.follow(value)
-		key := Key{Place(scheme["in"].Str), scheme["name"].Str}
-		if scheme["type"].Str == "apiKey" && slices.Contains([]Place{InHeader, InQuery, InCookie}, key.In) && !slices.Contains(keys, key) {
-			keys = append(keys, key)
-		}
-	}
-	return keys
 }

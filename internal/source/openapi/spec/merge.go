@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 )
 
@@ -29,6 +30,8 @@ type mergedSchema struct {
 	refs       []string // that were merged
 	// recursiveRef is a reference that was not merged, because it names a schema that encloses this one.
 	recursiveRef string
+	// unresolved is set if a reference could not be followed.
+	unresolved bool
 }
 
 // A property has a schema from each part of an allOf that names it.
@@ -42,6 +45,9 @@ type resolver struct {
 	*document
 	ancestors []string // the references that enclose the schema being merged
 	steps     int
+	// partial is set while the schemas are those of a body that need not be complete.
+	partial bool
+	repairs map[repair]bool // that the operation has needed
 }
 
 func (r *resolver) mergeAll(schemas ...gjson.Result) (*mergedSchema, error) {
@@ -51,6 +57,7 @@ func (r *resolver) mergeAll(schemas ...gjson.Result) (*mergedSchema, error) {
 			return nil, err
 		}
 	}
+	r.repairSchema(s)
 	return s, nil
 }
 
@@ -61,18 +68,19 @@ func (r *resolver) merge(s *mergedSchema, keywords jsonObject) error {
 	if err := r.deadlineErr(); err != nil {
 		return err
 	}
-	switch ref := keywords["$ref"].Str; {
+	switch ref := r.canonical(keywords["$ref"].Str); {
 	case ref == "" || slices.Contains(s.refs, ref):
 	case slices.Contains(r.ancestors, ref):
 		target, _ := r.resolve(ref)
-		s.recursiveRef, s.keywords["type"], s.keywords["nullable"] = ref, target["type"], target["nullable"]
+		s.recursiveRef, s.keywords["type"], s.keywords["nullable"] = ref, target.members["type"], target.members["nullable"]
 	default:
 		target, err := r.resolve(ref)
 		if err != nil {
-			return err
+			s.unresolved = true
+			break
 		}
 		s.refs = append(s.refs, ref)
-		if err := r.merge(s, target); err != nil {
+		if err := r.merge(s, target.members); err != nil {
 			return err
 		}
 	}
@@ -108,9 +116,8 @@ func (r *resolver) merge(s *mergedSchema, keywords jsonObject) error {
 // types returns the JSON Schema types that the schema names or implies.
 func (s *mergedSchema) types() []string {
 	types := rawjson.StringsOf(s.keywords["type"])
-	known := []string{"object", "array", "string", "number", "integer", "boolean", "null"}
 	switch {
-	case slices.ContainsFunc(types, func(name string) bool { return !slices.Contains(known, name) }):
+	case slices.ContainsFunc(types, schema.IsUnknownType):
 		return nil
 	case types == nil && len(s.properties) > 0 && s.alternatives() == nil:
 		types = []string{"object"}
@@ -149,13 +156,7 @@ func (s *mergedSchema) isFile() bool {
 func (s *mergedSchema) isClosedObject() bool {
 	extra := s.keywords["additionalProperties"]
 	return slices.Contains(s.types(), "object") && s.alternatives() == nil &&
-		(!extra.Exists() && len(s.properties) > 0 && !s.keywords["discriminator"].Exists() || extra.Type == gjson.False) && !s.keywords["patternProperties"].Exists()
-}
-
-// requires reports whether a property is required. It also accepts "required": true on the property itself, which is a
-// common mistake.
-func (s *mergedSchema) requires(name string, property *mergedSchema) bool {
-	return slices.Contains(s.required, name) || property.keywords["required"].Type == gjson.True
+		(!extra.Exists() && len(s.properties) > 0 && !s.keywords["discriminator"].Exists() || extra.Type == gjson.False) && !s.keywords["patternProperties"].Exists() && !s.unresolved
 }
 
 func distinct(words []string) []string {

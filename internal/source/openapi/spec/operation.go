@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
@@ -28,17 +28,9 @@ type converter struct {
 	*document
 	Options
 	commonServer string
-	names        map[string]bool // of the tools so far
-}
-
-// An argument is one property of a tool's input schema, while that is being built.
-type argument struct {
-	Field
-	schema           *mergedSchema
-	ancestors        []string // the references that enclose the schema
-	description      string
-	required         bool
-	requiredWithBody bool // the body is optional, but a body that is sent must have this
+	names        map[string]bool            // of the tools so far
+	scopes       map[string]map[string]bool // that the operations need, by security scheme
+	repairLog    repairLog
 }
 
 // An operationBuilder converts one operation.
@@ -48,6 +40,9 @@ type operationBuilder struct {
 	Operation
 	item, own jsonObject // the path item, and the operation object
 	arguments []argument
+	readOnly  []string // members of the body that are not offered as arguments
+	partial   bool     // the body need not be complete
+	repairs   map[repair]bool
 }
 
 func (c *converter) pathItem(path string, value gjson.Result) (operations []Operation, leftOut []string) {
@@ -55,26 +50,59 @@ func (c *converter) pathItem(path string, value gjson.Result) (operations []Oper
 	if err != nil {
 		return nil, []string{fmt.Sprintf("%s (%v)", display.Shorten(path, maxToolName), err)}
 	}
-	for _, method := range []string{"get", "head", "post", "put", "patch", "delete", "options", "trace"} {
-		if !item[method].Exists() {
-			continue
-		}
-		own, err := c.follow(item[method]) // not in the standard, but split descriptions do it
-		b := operationBuilder{converter: c, resolver: resolver{document: c.document}, item: item, own: own}
+	for _, m := range methodsOf(item) {
+		own, err := c.follow(m.operation) // not in the standard, but split descriptions do it
+		b := operationBuilder{converter: c, item: item, own: own, repairs: map[repair]bool{}}
+		b.resolver = b.newResolver()
 		// A fragment only keeps two paths of a description apart.
 		b.Path, _, _ = strings.Cut("/"+strings.TrimPrefix(path, "/"), "#")
 		b.Path, b.Query, _ = strings.Cut(b.Path, "?")
-		b.Method = strings.ToUpper(method)
+		b.Method = m.name
 		if b.name(); err == nil {
-			err = b.convert()
+			b.repairMethod(m.key)
+			err = b.convert(m.operation)
 		}
 		if err != nil {
 			leftOut = append(leftOut, fmt.Sprintf("%s (%v)", b.Name, err))
-		} else {
-			operations = append(operations, b.Operation)
+			continue
+		}
+		operations = append(operations, b.Operation)
+		c.noteScopes(b.inherited("security"))
+		for kind := range b.repairs {
+			c.repairLog[kind] = append(c.repairLog[kind], b.Name)
 		}
 	}
 	return operations, leftOut
+}
+
+// A method is one operation of a path item.
+type method struct {
+	name      string // as it is sent
+	key       string // in the path item
+	operation gjson.Result
+}
+
+// methodsOf returns the operations in a fixed order, since their order decides which of them gets a contested name.
+func methodsOf(item jsonObject) (methods []method) {
+	for _, key := range []string{"get", "head", "post", "put", "patch", "delete", "options", "trace", "query", "connect"} {
+		name := strings.ToUpper(key)
+		if !item[key].Exists() {
+			key = name
+		}
+		if item[key].Exists() {
+			methods = append(methods, method{name, key, item[key]})
+		}
+	}
+	if additional := item["additionalOperations"]; additional.IsObject() {
+		for name, operation := range additional.ForEach {
+			methods = append(methods, method{name: name.Str, operation: operation})
+		}
+	}
+	return methods
+}
+
+func (b *operationBuilder) newResolver() resolver {
+	return resolver{document: b.document, repairs: b.repairs}
 }
 
 // name names the tool after the operation's id. It uses the route if the id is missing, and adds the route if the id is
@@ -98,12 +126,19 @@ func identifier(text, allowed string, limit int) string {
 	return text[:min(len(text), limit)]
 }
 
-func (b *operationBuilder) convert() error {
+// isToken reports whether a text may be an HTTP method, or the name of a header or a cookie.
+func isToken(text string) bool { return httpguts.ValidHeaderFieldName(text) }
+
+func (b *operationBuilder) convert(operation gjson.Result) error {
 	switch {
-	case !b.item[strings.ToLower(b.Method)].IsObject():
+	case !operation.IsObject():
 		return errors.New("it is not an object")
-	case b.Method == http.MethodTrace:
+	case !isToken(b.Method) || len(b.Method) > maxArgument:
+		return errors.New("its method is not a valid name")
+	case strings.EqualFold(b.Method, http.MethodTrace), strings.EqualFold(b.Method, "TRACK"):
 		return errors.New("TRACE would echo the credentials")
+	case strings.EqualFold(b.Method, http.MethodConnect):
+		return errors.New("CONNECT would open a tunnel")
 	case len(b.Path) > maxPath || strings.Contains(b.Query, "{"):
 		return errors.New("its path is not a usable template")
 	}
@@ -139,9 +174,9 @@ func (b *operationBuilder) categorize() error {
 	case slices.Contains(catalog.Categories, b.Category):
 	case declared != "": // a slip in "money" must not pass as a read
 		return fmt.Errorf("its %s %q is not one of %v", extension, display.Shorten(declared, 40), catalog.Categories)
-	case b.Method == http.MethodGet, b.Method == http.MethodHead:
+	case b.Method == http.MethodGet, b.Method == http.MethodHead, b.Method == MethodQuery:
 		b.Category = catalog.Reads
-	case b.Method == http.MethodDelete:
+	case strings.EqualFold(b.Method, http.MethodDelete):
 		b.Category = catalog.Destructive
 	default:
 		b.Category = catalog.Writes
@@ -185,10 +220,11 @@ func (b *operationBuilder) responses() {
 			structured = structured || schema.Get("$ref").Exists() || kind == "object" || kind == "array"
 		}
 		pages = pages || response["headers"].IsObject()
+		b.DeclaresLink = b.DeclaresLink || response["headers"].Get("Link").Exists()
 	}
 	b.OnlyJSON = structured && !slices.ContainsFunc(offered, func(mediaType string) bool { return !IsJSON(mediaType) })
 	if best := preferred(offered); best != "application/json" && isMediaType(best) {
-		b.Accept = best
+		b.Accept = cmp.Or(b.Accept, best)
 	}
 	if pages && b.Method != http.MethodHead {
 		b.arguments = append(b.arguments, argument{
@@ -198,72 +234,10 @@ func (b *operationBuilder) responses() {
 	}
 }
 
-// inherited reads a Swagger 2 setting that an operation may override.
+// inherited reads a setting of the description that an operation may override.
 func (b *operationBuilder) inherited(key string) gjson.Result {
 	if b.own[key].Exists() {
 		return b.own[key]
 	}
 	return b.root[key]
-}
-
-// nameArguments gives each argument a unique name that every client accepts.
-func (b *operationBuilder) nameArguments() {
-	taken := map[string]bool{}
-	// Names that need no change go first, so that an alias never displaces one.
-	for _, exact := range []bool{true, false} {
-		for i := range b.arguments {
-			in := &b.arguments[i]
-			name := cmp.Or(identifier(in.Name, ".-", maxArgument), "value")
-			switch {
-			case in.Argument != "":
-				continue
-			case b.ConsentFlag != "" && strings.EqualFold(name, identifier(b.ConsentFlag, ".-", maxArgument)):
-				in.Argument, taken[b.ConsentFlag] = b.ConsentFlag, true
-				continue
-			case exact && (name != in.Name || taken[name]):
-				continue
-			}
-			place := strings.Replace(string(in.In), string(InBody), "body", 1)
-			for n := 1; taken[name]; n++ {
-				if name = identifier(place+"_"+in.Name, ".-", maxArgument-8); n > 1 {
-					name += "_" + strconv.Itoa(i+n)
-				}
-			}
-			in.Argument, taken[name] = name, true
-		}
-	}
-	for _, in := range b.arguments {
-		if b.Fields = append(b.Fields, in.Field); in.requiredWithBody && in.Argument != b.ConsentFlag {
-			b.Body.RequiredArguments = append(b.Body.RequiredArguments, in.Argument)
-		}
-	}
-}
-
-func (b *operationBuilder) writeSchema(depth int) error {
-	w := schemaWriter{resolver: resolver{document: b.document}, out: []byte(`{"type":"object","properties":{`)}
-	var required []string
-	written := map[string]bool{}
-	for _, in := range b.arguments {
-		if written[in.Argument] { // the consent flag, in a second place
-			continue
-		}
-		// Only an approval sets the consent flag, so a call that policy allows comes without it.
-		if written[in.Argument] = true; in.required && in.Argument != b.ConsentFlag {
-			required = append(required, in.Argument)
-		}
-		description := in.description
-		if in.requiredWithBody {
-			description = cmp.Or(description, in.schema.keywords["description"].Str) + " (needed if the request has a body)"
-		}
-		w.raw(in.Argument, "")
-		w.ancestors = slices.Clip(in.ancestors)
-		if err := w.write(in.schema, description, depth, in.File); err != nil {
-			return err
-		}
-	}
-	w.out = append(w.out, '}')
-	w.list("required", required)
-	w.raw("additionalProperties", "false}")
-	b.Schema = w.out
-	return b.Schema.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }

@@ -1,11 +1,16 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 )
@@ -33,7 +38,12 @@ func (b *operationBuilder) isWithheld(in Place, name string) bool {
 // declared returns the parameters of the path item and of the operation. One of the operation overrides one of the path
 // item that has the same name and place.
 func (b *operationBuilder) declared() (parameters []jsonObject, err error) {
-	all := slices.Concat(b.item["parameters"].Array(), b.own["parameters"].Array())
+	shared, sharedErr := b.target(b.item["parameters"])
+	own, ownErr := b.target(b.own["parameters"])
+	if err := cmp.Or(sharedErr, ownErr); err != nil {
+		return nil, err
+	}
+	all := slices.Concat(shared.Array(), own.Array())
 	if len(all) > maxParameters {
 		return nil, fmt.Errorf("it has more than %d parameters", maxParameters)
 	}
@@ -61,28 +71,21 @@ func (b *operationBuilder) parameters() error {
 	if err != nil {
 		return err
 	}
-	variables, err := variablesOf(b.Path)
+	variables, err := b.readTemplate()
 	if err != nil {
 		return err
 	}
 	var ofBody []jsonObject
-	for _, parameter := range parameters {
+	for _, parameter := range b.repairParameters(parameters, variables) {
 		switch in, name := Place(parameter["in"].Str), parameter["name"].String(); {
 		case in == "body", in == "formData":
 			ofBody = append(ofBody, parameter)
-		case name == "" || !slices.Contains([]Place{InPath, InQuery, InHeader, InCookie}, in):
+		case name == "" || !slices.Contains([]Place{InPath, InQuery, InHeader, InCookie, WholeQuery}, in):
 			return fmt.Errorf("its parameter %q has no name or no known place", display.Shorten(name, maxArgument))
-		case (in == InHeader || in == InCookie) && identifier(name, "!#$%&'*+-.^`|~", len(name)) != name:
+		case (in == InHeader || in == InCookie) && !isToken(name):
 			return fmt.Errorf("%q cannot name a %s", display.Shorten(name, maxArgument), in)
 		case in == InPath && slices.Contains(variables, name), in != InPath && !b.isWithheld(in, name):
 			if err := b.parameter(in, name, parameter); err != nil {
-				return err
-			}
-		}
-	}
-	for _, name := range distinct(variables) {
-		if !slices.ContainsFunc(b.arguments, func(in argument) bool { return in.In == InPath && in.Name == name }) {
-			if err := b.parameter(InPath, name, jsonObject{}); err != nil {
 				return err
 			}
 		}
@@ -97,8 +100,14 @@ func (b *operationBuilder) parameter(in Place, name string, parameter jsonObject
 	}
 	schema := parameter["schema"]
 	for mediaType, content := range parameter["content"].ForEach {
-		if schema = content.Get("schema"); formatOf(mediaType.Str) == JSON {
+		media, err := b.follow(content)
+		if err != nil {
+			return err
+		}
+		if schema = media["schema"]; formatOf(mediaType.Str) == JSON {
 			added.Style = "json"
+		} else if in == WholeQuery && formatOf(mediaType.Str) != Form {
+			return fmt.Errorf("its query is of the type %q, not a form or JSON", display.Shorten(mediaType.Str, 60))
 		}
 	}
 	if schema.Exists() {
@@ -107,12 +116,23 @@ func (b *operationBuilder) parameter(in Place, name string, parameter jsonObject
 		keywords := maps.Clone(parameter)
 		delete(keywords, "required")
 		err = b.resolver.merge(added.schema, keywords)
+		b.resolver.repairSchema(added.schema)
+	}
+	if err != nil {
+		return err
+	}
+	if value := added.schema.keywords["default"]; added.required && value.Type != gjson.Null {
+		added.Default = jsontext.Value(value.Raw)
+	}
+	// OpenAPI 3.2, GitHub and Azure each have their own mark for a value whose slashes are kept.
+	if in == InPath && (parameter["allowReserved"].Bool() || parameter["x-multi-segment"].Bool() || parameter["x-ms-skip-url-encoding"].Bool()) {
+		b.Path = strings.ReplaceAll(b.Path, "{"+name+"}", "{+"+name+"}")
 	}
 	if in == InPath && !slices.Contains([]string{"", "label", "matrix", "json"}, added.Style) && !b.swagger {
 		return fmt.Errorf("a path has no style %q", display.Shorten(added.Style, 40))
 	}
 	b.arguments = append(b.arguments, added)
-	return err
+	return nil
 }
 
 // encodingOf reads the style of a parameter or of a form's member. The default style of each place is returned as "".
@@ -123,7 +143,7 @@ func encodingOf(in Place, declared jsonObject, swagger bool) (encoding Encoding)
 		encoding.Style = map[string]string{"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}[format]
 		return encoding
 	}
-	if encoding.Style = declared["style"].Str; encoding.Style == "form" || encoding.Style == "simple" {
+	if encoding.Style = declared["style"].Str; encoding.Style == "form" || encoding.Style == "cookie" || encoding.Style == "simple" {
 		encoding.Style = ""
 	}
 	explode := declared["explode"]
@@ -132,17 +152,26 @@ func encodingOf(in Place, declared jsonObject, swagger bool) (encoding Encoding)
 	return encoding
 }
 
-// variablesOf returns the names between braces in a path.
-func variablesOf(path string) (names []string, err error) {
-	for {
-		before, rest, opens := strings.Cut(path, "{")
-		name, rest, closes := strings.Cut(rest, "}")
-		switch {
-		case strings.Contains(before, "}") || opens && (!closes || name == "" || strings.ContainsAny(name, "{/")):
-			return nil, errors.New("the braces of its path do not pair up")
-		case !opens:
-			return names, nil
+// Variable matches a variable in a path template.
+var Variable = regexp.MustCompile(`\{[^{}]+\}`)
+
+// severalSegments matches the ways in which frameworks write a variable that may hold slashes, and captures its name:
+// {+name}, {*name}, {name+}, {name*}, {name:path}, {name:.*} and {name=shelves/*}.
+var severalSegments = regexp.MustCompile(`^(?:(?:\+|\*\*?)(.+)|(.+?)(?:[+*]|:path|:\.[*+]|=.*(?:/|\*\*).*))$`)
+
+// readTemplate returns the names of the path's variables, and rewrites each as {name} or {+name}.
+func (b *operationBuilder) readTemplate() (names []string, err error) {
+	b.Path = Variable.ReplaceAllStringFunc(b.Path, func(variable string) string {
+		name, mark := strings.TrimSuffix(variable[1:len(variable)-1], "=*"), ""
+		if match := severalSegments.FindStringSubmatch(name); match != nil {
+			name, mark = match[1]+match[2], "+"
 		}
-		names, path = append(names, name), rest
+		names = append(names, name)
+		return "{" + mark + name + "}"
+	})
+	isUnusable := func(name string) bool { return name == "" || name[0] == '+' || strings.Contains(name, "/") }
+	if strings.ContainsAny(Variable.ReplaceAllString(b.Path, ""), "{}") || slices.ContainsFunc(names, isUnusable) {
+		return nil, errors.New("the braces of its path do not pair up")
 	}
+	return names, nil
 }

@@ -71,7 +71,7 @@ func (w *schemaWriter) write(s *mergedSchema, description string, depth int, fil
 	defer func() { w.out = append(w.out, '}') }()
 	description = strings.TrimSpace(cmp.Or(description, s.keywords["description"].Str))
 	if s.recursiveRef != "" {
-		description = strings.TrimSpace(description + " A nested " + path.Base(s.recursiveRef) + ".")
+		description = strings.TrimSpace(description + " A nested " + path.Base(strings.TrimSuffix(s.recursiveRef, "#")) + ".")
 	}
 	if files && s.isFile() {
 		w.out = append(w.out, fileMembers...)
@@ -88,7 +88,7 @@ func (w *schemaWriter) write(s *mergedSchema, description string, depth int, fil
 		return w.children(&mergedSchema{}, types, depth, files)
 	}
 	w.text("description", display.Shorten(description, maxAnnotation))
-	w.constraints(s, types)
+	w.constraints(s)
 	outer := len(w.ancestors)
 	w.ancestors = append(w.ancestors, s.refs...)
 	defer func() { w.ancestors = w.ancestors[:outer] }()
@@ -98,10 +98,10 @@ func (w *schemaWriter) write(s *mergedSchema, description string, depth int, fil
 	return w.children(s, types, depth, files)
 }
 
-func (w *schemaWriter) constraints(s *mergedSchema, types []string) {
+func (w *schemaWriter) constraints(s *mergedSchema) {
 	keywords := s.keywords
 	if values := keywords["enum"]; values.IsArray() && len(values.Raw) <= maxEnumBytes {
-		w.enum(values.Array(), types, s.nullable())
+		w.enum(values.Array(), s.nullable())
 	}
 	for _, name := range []string{"const", "default"} {
 		if value := keywords[name]; value.Exists() && len(value.Raw) <= maxAnnotation {
@@ -142,20 +142,13 @@ func (w *schemaWriter) constraints(s *mergedSchema, types []string) {
 	}
 }
 
-// enum writes the allowed values. Among strings it quotes a 1 or true, which YAML has read as a number or a boolean. It
-// writes nothing if some other value contradicts the type.
-func (w *schemaWriter) enum(values []gjson.Result, types []string, nullable bool) {
+func (w *schemaWriter) enum(values []gjson.Result, nullable bool) {
 	var allowed []string
 	for _, value := range values {
-		switch {
-		case value.Type == gjson.Null:
+		if value.Type == gjson.Null {
 			nullable = true
-		case len(types) == 0 || isOfType(value, types):
+		} else {
 			allowed = append(allowed, value.Raw)
-		case value.Type != gjson.JSON && slices.Contains(types, "string"):
-			allowed = append(allowed, `"`+value.Raw+`"`)
-		default:
-			return
 		}
 	}
 	if allowed != nil && nullable {
@@ -164,21 +157,6 @@ func (w *schemaWriter) enum(values []gjson.Result, types []string, nullable bool
 	if allowed != nil {
 		w.raw("enum", "["+strings.Join(distinct(allowed), ",")+"]")
 	}
-}
-
-func isOfType(value gjson.Result, types []string) bool {
-	kind := "object"
-	switch {
-	case value.Type == gjson.Number:
-		return slices.Contains(types, "number") || slices.Contains(types, "integer")
-	case value.Type == gjson.String:
-		kind = "string"
-	case value.IsBool():
-		kind = "boolean"
-	case value.IsArray():
-		kind = "array"
-	}
-	return slices.Contains(types, kind)
 }
 
 func (w *schemaWriter) child(schema gjson.Result, depth int, files bool) error {
@@ -200,12 +178,13 @@ func (w *schemaWriter) children(s *mergedSchema, types []string, depth int, file
 			return err
 		}
 	}
-	if err := w.properties(s, depth, files); err != nil {
+	complete, err := w.properties(s, depth, files)
+	if err != nil {
 		return err
 	}
 	switch extra := s.keywords["additionalProperties"]; {
 	case s.keywords["patternProperties"].Exists():
-	case extra.Type == gjson.False && s.recursiveRef == "" && s.alternatives() == nil:
+	case extra.Type == gjson.False && complete && !s.unresolved && s.recursiveRef == "" && s.alternatives() == nil:
 		w.raw("additionalProperties", "false")
 	case extra.IsObject():
 		w.raw("additionalProperties", "")
@@ -231,30 +210,28 @@ func (w *schemaWriter) children(s *mergedSchema, types []string, depth int, file
 	return nil
 }
 
-// properties writes an object's properties, except the read-only ones.
-func (w *schemaWriter) properties(s *mergedSchema, depth int, files bool) error {
-	required := slices.Clone(s.required)
+// properties writes an object's properties, except the read-only ones, and reports whether it wrote all of them.
+func (w *schemaWriter) properties(s *mergedSchema, depth int, files bool) (complete bool, err error) {
+	required, complete := slices.Clone(s.required), true
 	if len(s.properties) > 0 {
 		w.raw("properties", "{")
 		for _, p := range s.properties {
 			inner, err := w.mergeAll(p.schemas...)
 			if err != nil {
-				return err
+				return false, err
 			}
 			if inner.keywords["readOnly"].Bool() {
+				complete = false
 				required = slices.DeleteFunc(required, func(name string) bool { return name == p.name })
 				continue
 			}
-			if s.requires(p.name, inner) {
-				required = append(required, p.name)
-			}
 			w.raw(p.name, "")
 			if err := w.write(inner, "", depth-1, files); err != nil {
-				return err
+				return false, err
 			}
 		}
 		w.out = append(w.out, '}')
 	}
 	w.list("required", distinct(required))
-	return nil
+	return complete, nil
 }

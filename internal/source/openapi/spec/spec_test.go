@@ -3,6 +3,8 @@ package spec
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -39,9 +41,24 @@ func checkOperations(t *testing.T, description *Description) {
 	}
 }
 
+// inFolder returns a description whose main file is main.yaml, among other files.
+func inFolder(files map[string]string) Input {
+	return Input{
+		Text: []byte(files["main.yaml"]), Location: &url.URL{Scheme: "file", Path: "/folder/main.yaml"},
+		Read: func(_ context.Context, location *url.URL) ([]byte, error) {
+			if text, ok := files[strings.TrimPrefix(location.Path, "/folder/")]; ok {
+				return []byte(text), nil
+			}
+			return nil, fs.ErrNotExist
+		},
+	}
+}
+
+func oneFile(text string) Input { return inFolder(map[string]string{"main.yaml": text}) }
+
 func convert(t *testing.T, text string) *Description {
 	t.Helper()
-	description, err := Convert(t.Context(), []byte(text), Options{})
+	description, err := Convert(t.Context(), oneFile(text), Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -134,9 +151,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		description := convert(t, text)
 		pets := description.Operations[0]
-		got := fmt.Sprint(description.Server, " ", pets.Name, " ", pets.Description[:5], " ", pets.Body.Format, pets.Fields)
-		if want := "https://example.com/v2 post_pets_id Café multipart[{tags query tags { false false }} {ids query ids { true false }} " +
-			"{id path id { false false }} {photo member photo { false true }}]"; got != want {
+		got := fmt.Sprint(description.Server, " ", pets.Name, " ", pets.Description[:5], " ", pets.Body.Format)
+		for _, field := range pets.Fields {
+			got += fmt.Sprint(" ", field.Argument, ":", field.In, ":", field.Explode, ":", field.File)
+		}
+		if want := "https://example.com/v2 post_pets_id Café multipart tags:query:false:false ids:query:true:false id:path:false:false photo:member:false:true"; got != want {
 			t.Errorf("%.30q:\n got %s\nwant %s", text, got, want)
 		}
 	}
@@ -152,7 +171,7 @@ func TestRefusals(t *testing.T) {
 		"{\n\"openapi\": \"3\",\n\"paths\": {]": "line", "a: b\n c: d": "line 2", laughs: "aliases", "a: &a [*a]": "nested deeper",
 		strings.Repeat("[", 1<<20) + strings.Repeat("]", 1<<20): "nested deeper",
 	} {
-		if _, err := Convert(t.Context(), []byte(text), Options{}); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := Convert(t.Context(), oneFile(text), Options{}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%.40q: got %v, want %q", text, err, cause)
 		}
 	}
@@ -163,7 +182,7 @@ func FuzzConvert(f *testing.F) {
 	f.Add(withBody(`{"allOf":[{"$ref":"#/components/schemas/A"}],"required":["a"]}`, `"A":{"properties":{"a":{"type":"array","items":{"$ref":"#/components/schemas/A"},"enum":[1],"minimum":1}}}`))
 	f.Add(`{"openapi":"3.1","paths":{"/{a}":{"get":{"operationId":"x","parameters":[{"name":"a[]","in":"query"},{"name":"a","in":"header"}]},"put":{"operationId":"x"}}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if description, err := Convert(t.Context(), []byte(text), Options{}); err == nil {
+		if description, err := Convert(t.Context(), oneFile(text), Options{}); err == nil {
 			checkOperations(t, description)
 		}
 	})
@@ -186,11 +205,11 @@ func TestSharedPartsCannotMultiplyTheWork(t *testing.T) {
 
 	named := `{"openapi":"3.0.0","x-item":{"get":{"parameters":[{"in":"query","name":"` + strings.Repeat("n", 1<<20) + `"}]}},"paths":{` +
 		repeated(70, `"/%d":{"$ref":"#/x-item"}`) + "}}"
-	if _, err := Convert(t.Context(), []byte(named), Options{}); err == nil {
+	if _, err := Convert(t.Context(), oneFile(named), Options{}); err == nil {
 		t.Error("70 MiB of names are accepted")
 	}
 
-	doc, _ := parse([]byte(withBody(body, `"A":{}`)))
+	doc, _ := parse(t.Context(), oneFile(withBody(body, `"A":{}`)))
 	doc.deadlineErr = func() error { return context.DeadlineExceeded }
 	if _, err := (&resolver{document: doc}).mergeAll(gjson.Parse(body)); err == nil {
 		t.Error("the deadline does not reach into an operation")

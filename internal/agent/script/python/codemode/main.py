@@ -14,7 +14,7 @@ import sys
 import traceback
 import types
 
-from codemode import calls, errors, hashes, host, library, source, threads, timeformat, values, zones
+from codemode import calls, errors, hashes, host, library, paging, source, threads, timeformat, values, zones
 
 WARM_UP_SCRIPTS = [
     "rows = json.loads('[1]')\nawait asyncio.sleep(0)\nreturn {'count': len(rows)}",
@@ -29,7 +29,7 @@ def boot() -> None:
     threads.install()
     hashes.install()
     calls.install()
-    vars(builtins).update(call_tool=calls.call_tool, ToolError=calls.ToolError)
+    vars(builtins).update(call_tool=calls.call_tool, pages=paging.pages, ToolError=calls.ToolError)
     # Unbuffered, so that a script which is stopped has lost nothing that it printed.
     raw = io.FileIO(1, "w", closefd=False)
     sys.stdout = sys.stderr = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
@@ -62,7 +62,7 @@ def run() -> None:
             # The script may have put a buffered stream there.
             with contextlib.suppress(AttributeError, ValueError):
                 sys.stdout.flush()
-        for note in (*calls.loose_ends(), *library.notes()):
+        for note in (*calls.loose_ends(), *paging.notes(), *library.notes()):
             os.write(1, f"[{note}]\n".encode(errors="replace"))
         values.send_result(result)
     except MemoryError as error:
