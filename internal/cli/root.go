@@ -93,7 +93,8 @@ func newRoot() *cobra.Command {
 		a.installCommand(), a.uninstallCommand(), a.importCommand(),
 	)
 	addGroup(root, "Decide, as the owner:",
-		a.consoleCommand(), a.passphraseCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.revokeCommand(), a.changesCommand(), a.logCommand(),
+		a.consoleCommand(), a.passphraseCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.revokeCommand(),
+		a.explainCommand(), a.changesCommand(), a.logCommand(),
 	)
 	addGroup(root, "Run the hub:",
 		a.runningCommand(), a.cancelCommand(), a.hubCommand(), a.stopCommand(),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config/where"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/tomledit"
 )
 
 // A Rule is one [[policy.rules]] table: a decision on the calls of some tools whose arguments match.
@@ -86,6 +87,29 @@ func checkToolPattern(pattern string) error {
 		return fmt.Errorf(`a rule names SOURCE__TOOL; write "*__%s" for any source`, pattern)
 	}
 	return nil
+}
+
+var rulesPath = []string{"policy", "rules"}
+
+// AddRule appends a rule to [[policy.rules]], unless it is there.
+func (d *Draft) AddRule(rule Rule) {
+	if _, err := rule.check(); d.err == nil && err != nil {
+		d.err = err
+	}
+	if settings, err := d.Settings(); err == nil && !slices.ContainsFunc(settings.Policy.Rules, rule.Equal) {
+		d.text, d.err = tomledit.Append(d.text, d.spellings(rulesPath)[0], rule)
+	}
+}
+
+// RemoveRule drops the rules that say the same as the given one.
+func (d *Draft) RemoveRule(rule Rule) {
+	if settings, err := d.Settings(); err == nil {
+		for at, other := range slices.Backward(settings.Policy.Rules) {
+			if other.Equal(rule) {
+				d.Remove(append(slices.Clip(rulesPath), strconv.Itoa(at)))
+			}
+		}
+	}
 }
 
 // lostRule reports whether the next rules may allow more for lack of a key. The path is the part of that key after "rules".

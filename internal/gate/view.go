@@ -73,7 +73,7 @@ func (v View) Version() any { return v.decisionTable }
 
 // Decision is what policy says of the tool in its usual category, when no rule on arguments matches.
 func (v View) Decision(entry *catalog.Entry) config.Decision {
-	return v.plan(entry, entry.Category).Usual()
+	return v.plan(entry, entry.Category).Usual().Decision
 }
 
 // Rules lists the rules on arguments that can decide otherwise.

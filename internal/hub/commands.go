@@ -18,6 +18,7 @@ import (
 func (h *hub) commandHandlers() map[socket.Method]socket.Handler {
 	return map[socket.Method]socket.Handler{
 		socket.MethodTool:      socket.Handle(h.callTool),
+		socket.MethodExplain:   socket.Handle(h.explain),
 		socket.MethodReady:     socket.Handle(h.checkReady),
 		socket.MethodForget:    socket.Handle(h.forgetNote),
 		socket.MethodApprovals: withoutBody(func() (any, error) { return h.owner.Waiting(), nil }),

@@ -1,6 +1,8 @@
 package where
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -109,4 +111,15 @@ func (c *Call) projectRoot() string {
 func opensFiles(entry *catalog.Entry) bool {
 	listing := &entry.Source.Info
 	return listing.ReachesFiles && (listing.Builtin || len(listing.Folders) > 0)
+}
+
+// Undeclared lists the names of those patterns that are for no argument in a tool's schema.
+func Undeclared(entry *catalog.Entry, patterns map[string]string) (names []string) {
+	declared := gjson.GetBytes(entry.InputSchema, "properties").Map()
+	for _, name := range slices.Sorted(maps.Keys(patterns)) {
+		if outer, _, _ := strings.Cut(name, "."); len(declared) > 0 && !declared[name].Exists() && !declared[outer].Exists() {
+			names = append(names, name)
+		}
+	}
+	return names
 }

@@ -161,7 +161,15 @@ func (g glob) matches(rest string) bool {
 
 // contains reports whether a folded path matches, or is inside a folder that does.
 func (g glob) contains(rest string) bool {
-	return g.folded == "" || g.folded == "**" || rest != "" && doublestar.MatchUnvalidated(strings.TrimSuffix(g.folded, "/**")+"/**", rest)
+	if g.folded == "" || g.folded == "**" {
+		return true
+	}
+	for end, letter := range rest + "/" {
+		if letter == '/' && end > 0 && doublestar.MatchUnvalidated(strings.TrimSuffix(g.folded, "/**"), rest[:end]) {
+			return true
+		}
+	}
+	return false
 }
 
 // A pathValue is where an argument may lead if it is taken as a path.

@@ -11,7 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
-	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
 
@@ -52,9 +51,10 @@ func (c *Console) showApproval(r request) (any, error) {
 	}
 	asked := found[0]
 	view := approvalView{Approval: asked, Left: time.Until(asked.Expires).Milliseconds()}
-	view.Who = audit.Record{Agent: asked.Agent, Client: asked.Client}.Who()
+	view.Who = asked.Who()
 	view.Fields, view.Arguments = appendFields(nil, "", gjson.ParseBytes(asked.Arguments), 0), nil
-	if entry := c.Tools.Catalog.Snapshot().Named(asked.Tool); entry != nil {
+	snapshot, _ := c.Tools.Catalog.SnapshotWith(asked.SourceKey)
+	if entry := snapshot.Named(asked.Tool); entry != nil {
 		changes := c.Owner.Definitions.Changes(entry.Source)
 		if at := slices.IndexFunc(changes, func(change owner.Change) bool { return change.Tool == entry.Public }); at >= 0 {
 			view.Difference = changes[at].Difference()

@@ -28,6 +28,9 @@ type loosening struct {
 	Tools map[config.Decision][]string `json:"tools"`
 	// Later has the patterns that would be looser for tools that are not known yet.
 	Later []string `json:"later"`
+	// AddedRules and RemovedRules describe rules on arguments.
+	AddedRules   []string `json:"added_rules"`
+	RemovedRules []string `json:"removed_rules"`
 }
 
 // preview says how a setting would loosen the policy. It changes nothing.
@@ -60,6 +63,7 @@ func (c *Console) preview(auth *owner.Authenticated, setting owner.Setting) (any
 			found.Later = append(found.Later, pattern)
 		}
 	}
+	found.AddedRules, found.RemovedRules = looseningRules(before, after, snapshot)
 	return found, nil
 }
 

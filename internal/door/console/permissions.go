@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,6 +22,12 @@ type grantView struct {
 	Span   approval.Span `json:"span"`
 	Given  time.Time     `json:"given"`
 	Ends   time.Time     `json:"ends,omitzero"`
+	// Who says whose calls it covers and where, and Limits with which arguments.
+	Who    string `json:"who"`
+	Limits string `json:"limits"`
+	// Label and Tools are set if it is a grant that a card offered.
+	Label string   `json:"label"`
+	Tools []string `json:"tools"`
 	// Moved is set if the source has another command or URL, or is gone. The grant then covers nothing.
 	Moved bool `json:"moved"`
 	// Lapsed counts the tools that have changed since, and Digest is that of their changes.
@@ -30,13 +37,20 @@ type grantView struct {
 	Denied bool `json:"denied"`
 }
 
-func (c *Console) grants(snapshot *catalog.Snapshot) (views []grantView) {
-	rules := &c.Tools.Settings().Policy
+func (c *Console) grants() (views []grantView) {
 	for _, grant := range c.Owner.Approvals.Grants() {
-		src, changes := snapshot.Source(grant.Source), c.lapsed(grant, snapshot)
-		view := grantView{ID: grant.ID, Covers: grant.Covers, Span: grant.Span, Given: grant.Given, Lapsed: len(changes), Digest: owner.Digest(changes)}
-		view.Moved = grant.Moved || src == nil || src.Info.Identity != grant.Identity
-		view.Denied = src != nil && deniesAll(rules, grant, src)
+		_, src := c.Tools.Catalog.SnapshotWith(grant.Source)
+		_, isProjects := catalog.SourceName(grant.Source) // such a source exists only while somebody works there
+		changes := c.lapsed(grant)
+		view := grantView{
+			ID: grant.ID, Covers: grant.Covers, Span: grant.Span, Given: grant.Given, Who: grant.Who(), Limits: grant.Limits.String(), Label: grant.Label,
+			Lapsed: len(changes), Digest: owner.Digest(changes),
+		}
+		if grant.Label != "" {
+			view.Tools = slices.Sorted(maps.Keys(grant.Definitions))
+		}
+		view.Moved = grant.Moved || src == nil && !isProjects || src != nil && src.Info.Identity != grant.Identity
+		view.Denied = src != nil && deniesAll(c.accessOf(grant), grant, src)
 		if grant.Span == approval.ForHour {
 			view.Ends = grant.Given.Add(time.Hour)
 		}
@@ -45,12 +59,24 @@ func (c *Console) grants(snapshot *catalog.Snapshot) (views []grantView) {
 	return views
 }
 
-func deniesAll(rules *config.Policy, grant approval.Grant, src *catalog.SourceTools) (denied bool) {
+// accessOf returns what the callers that a grant is for may do.
+func (c *Console) accessOf(grant approval.Grant) *config.Access {
+	caller := &catalog.Caller{Project: grant.Project}
+	tokens, _ := c.Owner.Tokens.List() // if they cannot be read, no token calls at all
+	for _, token := range tokens {
+		if token.Name == grant.Principal {
+			caller.Principal = token.Principal
+		}
+	}
+	return c.Tools.Gate.AccessOf(caller)
+}
+
+func deniesAll(access *config.Access, grant approval.Grant, src *catalog.SourceTools) (denied bool) {
 	for _, entry := range src.Entries {
 		if grant.Definitions[entry.Name] == "" {
 			continue
 		}
-		if denied = policy.Decide(rules, entry, cmp.Or(grant.Category, entry.Category)) == config.Deny; !denied {
+		if denied = !policy.PlanFor(access, entry, cmp.Or(grant.Category, entry.Category)).MayRun(); !denied {
 			break
 		}
 	}
@@ -58,16 +84,18 @@ func deniesAll(rules *config.Policy, grant approval.Grant, src *catalog.SourceTo
 }
 
 // lapsed lists the tools that have changed since they were granted. One that has changed back has no difference.
-func (c *Console) lapsed(grant approval.Grant, snapshot *catalog.Snapshot) (changes []owner.Change) {
+func (c *Console) lapsed(grant approval.Grant) (changes []owner.Change) {
+	snapshot, src := c.Tools.Catalog.SnapshotWith(grant.Source)
+	source, _ := catalog.SourceName(grant.Source)
 	// A tool may have changed only in an agent's own process, which the snapshot does not show.
 	unseen := map[string]string{}
-	if src := snapshot.Source(grant.Source); src != nil && len(grant.Lapsed) > 0 {
+	if src != nil && len(grant.Lapsed) > 0 {
 		for _, change := range c.Owner.Definitions.Changes(src) {
 			unseen[change.Tool] = change.Now
 		}
 	}
 	for _, name := range grant.Lapsed {
-		change := owner.Change{Tool: grant.Source + catalog.Separator + name, Before: grant.Definitions[name], Now: grant.Definitions[name]}
+		change := owner.Change{Tool: source + catalog.Separator + name, Before: grant.Definitions[name], Now: grant.Definitions[name]}
 		if entry := snapshot.Named(change.Tool); entry != nil {
 			change.Tool, change.Now = entry.Public, entry.Definition()
 		}
@@ -84,7 +112,7 @@ func (c *Console) showChanges(r request) (any, error) {
 	if src := snapshot.Source(r.FormValue("source")); src != nil {
 		changes = c.Owner.Definitions.Changes(src)
 	} else if at := slices.IndexFunc(grants, func(grant approval.Grant) bool { return grant.ID == r.FormValue("grant") }); at >= 0 {
-		changes = c.lapsed(grants[at], snapshot)
+		changes = c.lapsed(grants[at])
 	}
 	type changeView struct {
 		Tool       string `json:"tool"`

@@ -22,6 +22,8 @@ type policyView struct {
 	Blocked    []ruleView     `json:"blocked"`
 	Pinned     []pinView      `json:"pinned"`
 
+	ArgumentRules []argumentRuleView `json:"argument_rules"`
+
 	// edition is that of the tools and settings which it was made from.
 	edition any
 }
@@ -72,6 +74,7 @@ func (c *Console) policy() *policyView {
 	rules := &settings.Policy
 	made := &policyView{
 		Preset: rules.Preset, Categories: viewCategories(rules, snapshot), Rules: viewRules(rules, snapshot), edition: view.Version(),
+		ArgumentRules: viewArgumentRules(rules, snapshot),
 	}
 	for _, pattern := range rules.Blocked {
 		made.Blocked = append(made.Blocked, c.viewBlock(pattern, snapshot))

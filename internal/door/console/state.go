@@ -46,7 +46,7 @@ func (c *Console) state() state {
 	settings, snapshot, view := c.Tools.Settings(), c.Tools.Catalog.Snapshot(), c.Tools.Gate.View(caller())
 	s := state{
 		Version: buildinfo.Version(), URL: c.Tools.Console(), Config: c.Home.Path(config.FileName), Problem: c.Tools.Problem(),
-		Behind: map[string]int{}, Grants: c.grants(snapshot), Policy: c.policy(), Tokens: c.tokens(settings),
+		Behind: map[string]int{}, Grants: c.grants(), Policy: c.policy(), Tokens: c.tokens(settings),
 		Surface: settings.Surface, HotSet: settings.HotSet,
 		Notify: settings.Approvals.Notify, OpenConsole: settings.Approvals.OpenConsole, Elicitation: settings.Approvals.Elicitation,
 	}

@@ -30,6 +30,7 @@ const (
 	MethodApprovals   Method = "approvals" // for owner.Waiting
 	MethodDecide      Method = "decide"    // owner.Decision, for the approval.Approval
 	MethodRevoke      Method = "revoke"    // owner.Revocation
+	MethodExplain     Method = "explain"   // CallToExplain, for its Explanation
 	MethodChanges     Method = "changes"   // the names of sources, or none for all; for a list of owner.SourceChanges
 	MethodSeen        Method = "seen"      // owner.Acceptance
 	MethodForget      Method = "forget"    // NoteToForget, for brain.Forgotten

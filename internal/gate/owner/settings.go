@@ -14,6 +14,9 @@ import (
 type Setting struct {
 	Path  []string `json:"path"`
 	Value any      `json:"value"`
+	// AddRule or RemoveRule, if set, is the change in place of a key's.
+	AddRule    *config.Rule `json:"add_rule"`
+	RemoveRule *config.Rule `json:"remove_rule"`
 }
 
 // isEditable leaves out every key that names a program or an address.
@@ -27,6 +30,10 @@ func (s Setting) isEditable() bool {
 
 func (s Setting) applyTo(draft *config.Draft) error {
 	switch {
+	case s.AddRule != nil:
+		draft.AddRule(*s.AddRule)
+	case s.RemoveRule != nil:
+		draft.RemoveRule(*s.RemoveRule)
 	case !s.isEditable():
 		return fmt.Errorf("%q cannot be changed here; edit %s", s.Path, config.FileName)
 	case s.Value == nil:
@@ -38,7 +45,12 @@ func (s Setting) applyTo(draft *config.Draft) error {
 }
 
 func (s Setting) String() string {
-	if s.Value == nil {
+	switch {
+	case s.AddRule != nil:
+		return "rule added: " + s.AddRule.String()
+	case s.RemoveRule != nil:
+		return "rule removed: " + s.RemoveRule.String()
+	case s.Value == nil:
 		return tomledit.Dotted(s.Path) + " removed"
 	}
 	return fmt.Sprint(tomledit.Dotted(s.Path), " = ", s.Value)

@@ -65,13 +65,15 @@ func Names(rule *config.Rule, entry *catalog.Entry) bool {
 	return match.Match(strings.ToLower(entry.Qualified), strings.ToLower(rule.Tool))
 }
 
-// Usual is the decision on a call that matches no rule on arguments.
-func (p Plan) Usual() config.Decision {
-	decision := config.Allow
-	for _, part := range p {
-		decision = Stricter(decision, part.otherwise.Decision)
+// Usual is the verdict on a call that matches no rule on arguments.
+func (p Plan) Usual() Verdict {
+	verdict := p[0].otherwise
+	for _, part := range p[1:] {
+		if part.otherwise.outranks(verdict) {
+			verdict = part.otherwise
+		}
 	}
-	return decision
+	return verdict
 }
 
 // MayRun reports whether there may be arguments with which a call is not denied.

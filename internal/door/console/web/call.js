@@ -6,11 +6,14 @@ import { badge } from "./widgets.js";
 
 /** Is the top of a card. The clock, and the note of the calls behind this one, are the card's to keep current. */
 export const callHeader = (approval, clock, behind) => el("header",
-  el("p.who", el("strong", { title: "The name that the client gave itself, and the start of the agent's id" }, approval.who || "An agent"), approval.folder &&
-    el("span.muted", { title: approval.folder }, " in ", approval.folder.split(/[\\/]/).at(-1)), " wants to run"),
+  el("p.who", el("strong", { title: "The name that the client gave itself, the start of the agent's id, and its token if it has one" }, approval.who || "An agent"), showPlace(approval), " wants to run"),
   clock,
   el("h2", el("span.name", approval.tool), badge(approval.category), behind),
   approval.summary && el("p.muted", approval.summary));
+
+/** Names the caller's project or, outside one, its folder. */
+const showPlace = ({ project, folder }) =>
+  (project || folder) && el("span.muted", { title: folder }, project ? [" in the project ", project] : [" in ", folder.split(/[\\/]/).at(-1)]);
 
 export const callFields = (approval) => [
   approval.fields.length ? approval.fields.map(showField) : el("p.muted", "No arguments"),

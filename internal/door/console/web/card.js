@@ -3,9 +3,8 @@
 import { get, post, state } from "./api.js";
 import { callFields, callHeader, toolChange } from "./call.js";
 import { count, el, fill } from "./dom.js";
-import { attempt, button, choices, refill, toast } from "./widgets.js";
-
-const spans = { script: "For the rest of this script", session: "Until the source closes", hour: "For an hour", always: "Always" };
+import { showGrants } from "./grants.js";
+import { attempt, button, toast } from "./widgets.js";
 
 export class Card {
   /** When the call stopped waiting, if it has. */
@@ -128,15 +127,8 @@ export class Card {
     this.#more.ariaExpanded = !this.#grants.hidden;
     // A footer that clings to the bottom of the window grows upward. Its buttons stay in place only if the grants are above them.
     this.#footer.classList.toggle("upward", !this.#below.hidden);
-    this.#showGrants("tool");
+    showGrants(this.#grants, this.#approval, (terms) => this.#decide({ approve: true, ...terms }));
     this.#grants.querySelector("[aria-pressed=true]").focus();
-  }
-
-  #showGrants(scope) {
-    refill(this.#grants,
-      choices("Grant", { tool: "This tool", source: `Every tool of ${this.#approval.source}` }, scope, (chosen) => this.#showGrants(chosen)),
-      Object.entries(spans).filter(([span]) => span !== "script" || this.#approval.script)
-        .map(([span, label]) => button(label, () => this.#decide({ approve: true, span, whole_source: scope === "source" }))));
   }
 
   async #decide(decision) {

@@ -2,7 +2,7 @@
 
 import { post, state } from "./api.js";
 import { count, el } from "./dom.js";
-import { categories, choices, configure, confirmed, decisions, offerUndo, toast } from "./widgets.js";
+import { attempt, categories, choices, configure, confirmed, decisions, offerUndo, toast } from "./widgets.js";
 
 const maxNamed = 4;
 
@@ -13,7 +13,7 @@ export function some(names) {
 }
 
 /** Puts the hub's preview of a change into sentences. There are none if the change loosens nothing. */
-function consequences({ categories: loosened, tools, later }) {
+function consequences({ categories: loosened, tools, later, added_rules: added, removed_rules: removed }) {
   const having = (decision) => Object.keys(categories).filter((name) => loosened[name] === decision).map((name) => categories[name][0]);
   return [
     having("allow").length > 0 && `These kinds of call will run without asking you: ${having("allow").join(", ")}.`,
@@ -21,21 +21,25 @@ function consequences({ categories: loosened, tools, later }) {
     tools.allow && `${count(tools.allow.length, "tool")} will run without asking you: ${some(tools.allow)}.`,
     tools.confirm && `${count(tools.confirm.length, "tool")} will ask you, and no longer be denied: ${some(tools.confirm)}.`,
     later.length > 0 && `It loosens the policy for tools that match ${some(later)} in the future.`,
+    ...added.map((rule) => `Calls that match “${rule}” will no longer be decided by your stricter settings.`),
+    ...removed.map((rule) => `Calls that “${rule}” held back will be decided by your other settings.`),
   ].filter(Boolean);
 }
 
 /** Is configure for a key of the policy. The action names the change, as in "Switch to Trusted". */
-export async function changePolicy(action, path, value) {
-  const key = ["policy", ...path];
+export const changePolicy = (action, path, value) => changeSetting(action, { path: ["policy", ...path], value });
+
+/** Makes a change, after asking if it lets agents do more. It resolves to whether the change was made. */
+export async function changeSetting(action, setting) {
   let sentences;
   try {
-    sentences = consequences(await post("preview", { path: key, value }));
+    sentences = consequences(await post("preview", setting));
   } catch (error) {
     toast(error.message, "failed");
     return false;
   }
   if (sentences.length && !(await confirmed(action + "?", sentences.map((sentence) => el("span.sentence", sentence)), action))) return false;
-  return configure(key, value);
+  return attempt(post)("configure", setting);
 }
 
 const actions = { allow: (what) => `Allow ${what}`, confirm: (what) => `Ask me for ${what}`, deny: (what) => `Deny ${what}` };

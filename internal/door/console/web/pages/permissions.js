@@ -4,6 +4,7 @@ import { get, post } from "../api.js";
 import { difference } from "../code.js";
 import { count, el, moment } from "../dom.js";
 import { changePolicy, decisionChoices, noEffect, removeRule, resetCategory, setCategory, setRule, some, unblock } from "../policy.js";
+import { describeWhere, rulesSection } from "../rules.js";
 import { tokensSection } from "../tokens.js";
 import { attempt, badge, button, categories, confirmed, decisions, empty, heading, live, refill, row, section } from "../widgets.js";
 
@@ -17,7 +18,7 @@ const presets = {
   trusted: ["Trusted", "Writes run unasked. Destructive and paid calls still ask."],
 };
 
-const spans = { script: "For one script", session: "Until the source closes", hour: "For an hour", always: "Always" };
+const spans = { script: "For one script", session: "Until the agent leaves", hour: "For an hour", always: "Always" };
 
 /** Whether the owner has opened or closed each list of differences, so that it stays so when it is drawn anew. */
 const isOpen = new Map();
@@ -31,6 +32,7 @@ export function show() {
     section("Categories", null, live((state) => state.policy.categories, (all) => el(".panel", all.map(showCategory)))),
     section("Rules for tools", "A rule outranks the category. Of several that match, the most specific wins.",
       el(".panel", live(({ policy }) => [policy.rules, policy.blocked], showRules), ruleForm())),
+    rulesSection(),
     section("Grants", "What you allowed when you approved a call. A grant lapses when its tool changes.",
       live((state) => state.grants, (grants) => el(".panel", grants.length ? grants.map(showGrant) : empty("You have given no grants.")))),
     tokensSection(),
@@ -72,10 +74,11 @@ const showPresets = (chosen) => el(".presets", { role: "group", "aria-label": "P
 }));
 
 /** Names what lets agents do more than the preset's own words promise. */
-function showExceptions({ preset, categories: all, rules }) {
+function showExceptions({ preset, categories: all, rules, argument_rules: argumentRules }) {
   const exceptions = [
     ...all.filter((category) => category.beats_preset).map(({ name, decision }) => `${categories[name][0]} (${decisions[decision]})`),
     ...rules.filter((rule) => rule.beats_preset).map(({ pattern, decision }) => `the rule ${pattern} (${decisions[decision]})`),
+    ...argumentRules.filter((rule) => rule.beats_preset).map(({ tool, where, decision }) => `the rule ${tool} where ${describeWhere(where)} (${decisions[decision]})`),
   ];
   return exceptions.length > 0 &&
     el("p.banner.exceptions", `${presets[preset][0]} has no effect where your own settings below allow more: ${exceptions.join(", ")}.`);
@@ -118,8 +121,10 @@ async function revoke({ id, covers }) {
 }
 
 const showGrant = (grant) => el(".live", { "data-key": grant.id },
-  row(el("span.name", grant.covers),
-    [spans[grant.span], grant.ends && [", until ", moment(grant.ends)], " · given ", moment(grant.given),
+  row([el("span.name", grant.covers), grant.label && [" ", grant.label]],
+    [el("p", "For ", grant.who, grant.limits && [", with ", el("span.name", grant.limits)]),
+      grant.tools.length > 1 && el("p", { title: grant.tools.join(", ") }, "Only ", some(grant.tools)),
+      spans[grant.span], grant.ends && [", until ", moment(grant.ends)], " · given ", moment(grant.given),
       grant.moved && el("span.problem", " · lapsed: the source is gone, or has another command or URL"),
       grant.lapsed > 0 && el("span.problem", ` · lapsed for ${count(grant.lapsed, "changed tool")}`),
       grant.denied && noEffect("This", "your policy denies what it covers")],

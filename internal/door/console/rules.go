@@ -1,0 +1,68 @@
+package console
+
+import (
+	"slices"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/config/where"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
+)
+
+// An argumentRuleView is one of the [[policy.rules]].
+type argumentRuleView struct {
+	Tool     string            `json:"tool"`
+	Where    map[string]string `json:"where"`
+	Decision config.Decision   `json:"decision"`
+	// Tools counts those that it names.
+	Tools int `json:"tools"`
+	// BeatsPreset is set if it allows one of them more than the preset does.
+	BeatsPreset bool `json:"beats_preset"`
+	// Problem is why it has no effect.
+	Problem string `json:"problem"`
+}
+
+func viewArgumentRules(rules *config.Policy, snapshot *catalog.Snapshot) (views []argumentRuleView) {
+	for _, rule := range rules.Rules {
+		view := argumentRuleView{Tool: rule.Tool, Where: rule.Patterns(), Decision: rule.Decision}
+		names := func(entry *catalog.Entry) bool { return policy.Names(&rule, entry) }
+		for _, entry := range snapshot.Entries {
+			if !names(entry) {
+				continue
+			}
+			if blocked := blockOn(rules, entry); blocked != "" {
+				view.Problem = blocked
+			} else if missing := where.Undeclared(entry, view.Where); len(missing) == len(view.Where) || len(missing) > 0 && rule.Decision == config.Allow {
+				view.Problem = entry.Public + " has no argument " + missing[0]
+			} else {
+				view.Tools++
+				view.BeatsPreset = view.BeatsPreset || isLooser(rule.Decision, byPreset(rules, entry.Category))
+			}
+		}
+		if view.Tools > 0 {
+			view.Problem = ""
+		} else if view.Problem == "" {
+			view.Problem = whyNoMatch(rule.Tool, names, snapshot)
+		}
+		views = append(views, view)
+	}
+	return views
+}
+
+// looseningRules describes the rules on arguments whose coming or going may let agents do more.
+func looseningRules(before, after *config.Policy, snapshot *catalog.Snapshot) (added, removed []string) {
+	for _, rule := range after.Rules {
+		opensDenied := slices.ContainsFunc(snapshot.Entries, func(entry *catalog.Entry) bool {
+			return policy.Names(&rule, entry) && isLooser(rule.Decision, policy.Decide(before, entry, entry.Category))
+		})
+		if !slices.ContainsFunc(before.Rules, rule.Equal) && (rule.Decision == config.Allow || opensDenied) {
+			added = append(added, rule.String())
+		}
+	}
+	for _, rule := range before.Rules {
+		if !slices.ContainsFunc(after.Rules, rule.Equal) && rule.Decision != config.Allow {
+			removed = append(removed, rule.String())
+		}
+	}
+	return added, removed
+}
