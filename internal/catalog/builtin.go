@@ -68,7 +68,7 @@ func schemaFor(in reflect.Type) jsontext.Value {
 	if err != nil {
 		panic(err) // a mistake in a Go type, which any test meets
 	}
-	for field := range in.Fields() {
+	for _, field := range reflect.VisibleFields(in) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		property := schema.Properties[name]
 		if property == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
@@ -29,7 +30,7 @@ func (a *app) memoryCommand() *cobra.Command {
 		Example: "  vantage-mcp memory connect git@github.com:you/brain.git",
 		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(&cobra.Command{
+	command.AddCommand(a.forgetCommand(), &cobra.Command{
 		Use:     "connect URL",
 		Short:   "Sync memory with a git repository, now and from now on",
 		Example: "  vantage-mcp memory connect git@github.com:you/brain.git",
@@ -52,31 +53,43 @@ func (a *app) memoryCommand() *cobra.Command {
 			}
 			return err
 		},
-	}, &cobra.Command{
-		Use:   "forget NAME",
-		Short: "Erase a note from memory's private history",
-		Long: `Erase every version of a note from memory's private history, and its uncommitted writes on agents' branches.
-This cannot be undone, and takes your passphrase. It then says where the note still is: on disk, in commits or on the remote.`,
-		Example: "  vantage-mcp memory forget projects/garden",
-		Args:    takes(1, 1),
-		RunE: func(command *cobra.Command, words []string) error {
-			return a.forgetNote(command.Context(), words[0])
-		},
 	})
 	return command
 }
 
-func (a *app) forgetNote(ctx context.Context, name string) error {
+func (a *app) forgetCommand() *cobra.Command {
+	var scope string
+	command := &cobra.Command{
+		Use:   "forget NAME",
+		Short: "Erase a note from memory's private history",
+		Long: `Erase every version of a note from memory's private history, and its uncommitted writes on agents' branches.
+This cannot be undone, and takes your passphrase. It then says where the note still is: on disk, in commits or on the remote.
+In a project, NAME means the project's note if there ever was one, and else the shared note.`,
+		Example: "  vantage-mcp memory forget projects/garden",
+		Args:    takes(1, 1),
+		RunE: func(command *cobra.Command, words []string) error {
+			if scope != "" && scope != notes.ProjectScope && scope != notes.SharedScope {
+				return fmt.Errorf("--scope is project or shared, not %q", scope)
+			}
+			return a.forgetNote(command.Context(), words[0], scope)
+		},
+	}
+	command.Flags().StringVar(&scope, "scope", "", "which note NAME means: project or shared")
+	return command
+}
+
+func (a *app) forgetNote(ctx context.Context, name, scope string) error {
 	passphrase, err := a.askPassphrase()
 	if err != nil {
 		return err
 	}
 	var left brain.Forgotten
-	if err := a.hub().Ask(ctx, socket.MethodForget, socket.NoteToForget{Passphrase: passphrase, Name: name}, &left); err != nil {
+	if err := a.hub().Ask(ctx, socket.MethodForget, socket.NoteToForget{Passphrase: passphrase, Name: name, Scope: scope}, &left); err != nil {
 		return err
 	}
 	list := func(items []string) string { return display.Line(strings.Join(items, ", ")) }
-	say("Erased %s from the private history of %s. Versions erased: %d.", display.Line(name), left.Folder, left.Versions)
+	what := map[string]string{notes.ProjectScope: "the project's note ", notes.SharedScope: "the shared note "}[left.Scope] + display.Line(name)
+	say("Erased %s from the private history of %s. Versions erased: %d.", what, left.Folder, left.Versions)
 	if len(left.OnDisk) > 0 {
 		say("The note itself is still there. Delete or edit %s by hand; a tool would put its text back into history.", list(left.OnDisk))
 	}

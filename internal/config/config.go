@@ -44,7 +44,7 @@ func Default() *Config {
 		Port:      startingPort(),
 		Approvals: Approvals{Notify: true, OpenConsole: true},
 		Policy:    Policy{Preset: Standard},
-		Memory:    Memory{AutoSync: true},
+		Memory:    Memory{AutoSync: true, Scope: ProjectNotes},
 		Limits: Limits{
 			Wait:        Duration{50 * time.Second},
 			ApprovalTTL: Duration{5 * time.Minute},

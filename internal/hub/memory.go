@@ -34,7 +34,7 @@ func (h *hub) forgetNote(ctx context.Context, caller *catalog.Caller, note socke
 	if _, err := h.owner.Unlock(note.Passphrase); err != nil {
 		return nil, err
 	}
-	forgotten, err := h.memory().Forget(ctx, caller, note.Name)
+	forgotten, err := h.memory().Forget(ctx, caller, note.Name, note.Scope)
 	if err == nil {
 		h.audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "memory forget " + note.Name, By: "owner"})
 	}

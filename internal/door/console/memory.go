@@ -10,11 +10,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
 const maxMatches = 50
@@ -43,10 +43,16 @@ func (c *Console) withBrain(serve func(context.Context, *brain.Brain, request) (
 func (r request) branch() string { return r.URL.Query().Get("branch") }
 
 // reader is the owner as memory's caller. Each branch has one of its own, so that two tabs can show different ones.
-func (r request) reader() *catalog.Caller {
-	reader := caller()
+// The request's scope is "shared" or a project's folder. Without one, it reaches every note.
+func (r request) reader() brain.Caller {
+	reader := brain.Caller{Caller: caller(), Scope: notes.Everything}
 	if r.branch() != "" {
 		reader.Agent += ":" + r.branch()
+	}
+	if scope := r.URL.Query().Get("scope"); scope == notes.SharedScope {
+		reader.Scope.NoProject = true
+	} else if scope != "" {
+		reader.Scope = notes.Scope{Project: scope, NoShared: true, Chosen: true}
 	}
 	return reader
 }
@@ -59,15 +65,16 @@ func (r request) rows() int {
 
 // listBranches gives this machine's branches. The checked-out one starts with "* ".
 func listBranches(ctx context.Context, b *brain.Brain, _ request) (any, error) {
-	branches, err := b.Branches(ctx, caller())
+	branches, err := b.Branches(ctx, brain.Caller{Caller: caller()})
 	return slices.DeleteFunc(branches, func(name string) bool { return strings.HasPrefix(name, "remotes/") }), err
 }
 
 func listNotes(ctx context.Context, b *brain.Brain, r request) (any, error) {
 	var list struct {
 		brain.Overview
-		Matches []brain.Match `json:"matches"`
-		Deleted []string      `json:"deleted"`
+		Matches  []brain.Match `json:"matches"`
+		Deleted  []string      `json:"deleted"`
+		Projects []string      `json:"projects"` // their folders
 	}
 	var err error
 	if list.Overview, err = b.Overview(ctx, r.reader(), r.rows()); err != nil {
@@ -77,6 +84,9 @@ func listNotes(ctx context.Context, b *brain.Brain, r request) (any, error) {
 		if list.Matches, err = b.Search(ctx, r.reader(), display.Shorten(query, 1000), maxMatches); err != nil {
 			return nil, err
 		}
+	}
+	if list.Projects, err = b.Projects(ctx, brain.Caller{Caller: r.reader().Caller, Scope: notes.Everything}); err != nil {
+		return nil, err
 	}
 	list.Deleted, err = b.Deleted(ctx, r.reader())
 	return list, err
@@ -111,7 +121,7 @@ func (c *Console) restoreNote(ctx context.Context, b *brain.Brain, r request) (a
 	}
 	written, err := b.Restore(ctx, r.reader(), brain.Target{Name: form.Name}, form.Revision)
 	if err == nil {
-		what := form.Name + " on " + written.Branch + " to " + cmp.Or(form.Revision, "its last version")
+		what := notes.Name(strings.TrimPrefix(written.File, notes.Prefix)) + " on " + written.Branch + " to " + cmp.Or(form.Revision, "its last version")
 		c.Owner.Audit.WriteLater(audit.Record{Event: audit.Restored, Tool: what, By: "owner"})
 	}
 	return written, err

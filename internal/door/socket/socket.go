@@ -78,6 +78,7 @@ type Session struct {
 type NoteToForget struct {
 	Passphrase string `json:"passphrase"`
 	Name       string `json:"name"`
+	Scope      string `json:"scope,omitzero"`
 }
 
 // A ToolCall is the body for MethodTool.

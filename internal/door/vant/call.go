@@ -130,6 +130,7 @@ func schemas() map[string]schema {
 	for _, tool := range memory.New(memory.Options{}).Listing().Tools {
 		var s schema
 		_ = json.Unmarshal(tool.InputSchema, &s) // it was generated
+		delete(s.Properties, "scope")            // Vant has no scopes, and would ignore the argument.
 		all[tool.Name] = s
 	}
 	return all

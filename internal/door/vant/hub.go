@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
@@ -67,7 +68,7 @@ func answerInHub(ctx context.Context, g *gate.Gate, caller catalog.Caller, call 
 	if call.List {
 		var tools []map[string]any
 		for _, entry := range g.View(&caller).Tools() {
-			tools = append(tools, map[string]any{"name": entry.Public, "description": entry.Description, "inputSchema": entry.InputSchema})
+			tools = append(tools, map[string]any{"name": entry.Public, "description": entry.Description, "inputSchema": withoutScope(entry.InputSchema)})
 		}
 		return rawjson.Marshal(map[string]any{"tools": tools})
 	}
@@ -76,4 +77,13 @@ func answerInHub(ctx context.Context, g *gate.Gate, caller catalog.Caller, call 
 		return nil, err
 	}
 	return result.Object, nil
+}
+
+// withoutScope takes the argument scope out of a tool's schema, because this API has no scopes.
+func withoutScope(schema jsontext.Value) jsontext.Value {
+	properties := gjson.GetBytes(schema, "properties")
+	if !properties.Get("scope").Exists() {
+		return schema
+	}
+	return rawjson.SetMember(schema, "properties", rawjson.DropMembers(jsontext.Value(properties.Raw), func(name string) bool { return name == "scope" }))
 }

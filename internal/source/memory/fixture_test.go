@@ -50,6 +50,19 @@ func (m *machine) restart() {
 	m.source = New(m.options)
 }
 
+// callerOf returns an agent of the owner. One that is named like "a@shop" works in a project, and "token" has a named token.
+func callerOf(agent string) *catalog.Caller {
+	client, project, _ := strings.Cut(agent, "@")
+	caller := &catalog.Caller{Agent: agent, Client: client}
+	if project != "" {
+		caller.Project = &catalog.Project{Name: project}
+	}
+	if agent == "token" {
+		caller.Principal.Name = "bot"
+	}
+	return caller
+}
+
 // try calls a tool as the gate does, and also returns the call's category.
 func (m *machine) try(agent, name string, arguments args) (gjson.Result, catalog.Category, error) {
 	encoded, _ := rawjson.Marshal(arguments)
@@ -57,7 +70,7 @@ func (m *machine) try(agent, name string, arguments args) (gjson.Result, catalog
 		if tool.Name != "vant_"+name {
 			continue
 		}
-		call := &catalog.Call{Caller: &catalog.Caller{Agent: agent, Client: agent}, Arguments: encoded, Category: tool.Category}
+		call := &catalog.Call{Caller: callerOf(agent), Arguments: encoded, Category: tool.Category}
 		if tool.Prepare != nil {
 			if err := tool.Prepare(m.Context(), call); err != nil {
 				return gjson.Result{}, call.Category, err

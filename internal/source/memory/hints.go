@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/suggest"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
 )
@@ -15,6 +14,9 @@ import (
 const (
 	// leftOutKey stands among the notes that were read. No note's name can start with a slash.
 	leftOutKey = "/left_out"
+	// scopesKey says where each of those notes was found, and hiddenPrefix opens the name of a shared one that the project's hides.
+	scopesKey    = "/scopes"
+	hiddenPrefix = "/shared/"
 	// How many missing notes get near names; each is compared with all notes.
 	maxExplained = 5
 
@@ -22,7 +24,7 @@ const (
 )
 
 // leftOut says what a read of the wanted notes, or with nil of the top level, did not give.
-func leftOut(ctx context.Context, b *brain.Brain, caller *catalog.Caller, wanted []string, found map[string]any) (string, error) {
+func leftOut(ctx context.Context, b *brain.Brain, caller brain.Caller, wanted []string, found map[string]any) (string, error) {
 	missing := slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return found[name] != nil })
 	if wanted != nil && len(missing) == 0 {
 		return "", nil
@@ -62,7 +64,7 @@ func notFound(names []string, missing ...string) string {
 }
 
 // ifMissing explains an empty answer about a note, if that is because there is no such note.
-func ifMissing(ctx context.Context, b *brain.Brain, caller *catalog.Caller, name string) (string, error) {
+func ifMissing(ctx context.Context, b *brain.Brain, caller brain.Caller, name string) (string, error) {
 	if exists, err := b.Has(ctx, caller, name); exists || err != nil {
 		return "", err
 	}

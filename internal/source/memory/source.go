@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
@@ -48,6 +49,7 @@ type Settings struct {
 	Path     string // absolute, below ~/ or relative to the home; "brain" if empty
 	Remote   string
 	AutoSync bool
+	Scope    config.MemoryScope
 }
 
 // A Source opens each brain when it is first used.
@@ -89,7 +91,7 @@ func (s *Source) Listing() catalog.Listing {
 		Name: Name, State: catalog.Running, Builtin: true, Tools: s.tools(),
 		SearchHint:      "memory, notes kept across sessions and agents: recall with vant_search(query) or vant_get_memory(files?: string[]); remember with vant_set_memory(file, content, append?: boolean)",
 		HubInstructions: "Memory outlasts this session: check vant_search before a task, and save what you learn with vant_set_memory.",
-		Instructions:    "Notes are shared: read one before you rewrite it, or use append.",
+		Instructions:    "Other agents write notes too: read one before you rewrite it, or use append. In a project a new note is that project's, unless scope is shared.",
 	}
 }
 
@@ -143,19 +145,23 @@ func (s *Source) Left(caller *catalog.Caller) {
 	s.mutex.Unlock()
 	if opened && s.exists(caller) {
 		_ = s.use(context.Background(), caller, func(ctx context.Context, b *brain.Brain) error { // a closing brain commits by itself
-			b.CommitWritesOf(ctx, caller)
+			b.CommitWritesOf(ctx, brain.Caller{Caller: caller})
 			return nil
 		})
 	}
 }
 
 // Forget erases a note from the private history of a caller's brain.
-func (s *Source) Forget(ctx context.Context, caller *catalog.Caller, name string) (forgotten brain.Forgotten, err error) {
+func (s *Source) Forget(ctx context.Context, caller *catalog.Caller, name, scope string) (forgotten brain.Forgotten, err error) {
+	scoped, err := s.scoped(caller, scope)
+	if err != nil {
+		return forgotten, err
+	}
 	if !s.exists(caller) {
 		return forgotten, fmt.Errorf("there is no brain in %s", s.Folder(caller))
 	}
 	err = s.use(ctx, caller, func(ctx context.Context, b *brain.Brain) (err error) {
-		forgotten, err = b.Forget(ctx, name)
+		forgotten, err = b.Forget(ctx, scoped, name)
 		return err
 	})
 	return forgotten, err
@@ -164,19 +170,24 @@ func (s *Source) Forget(ctx context.Context, caller *catalog.Caller, name string
 // Report implements catalog.StatusReporter. It makes no brain where there is none.
 func (s *Source) Report(ctx context.Context, caller *catalog.Caller) any {
 	report := struct {
-		Path string `json:"path"`
+		Path    string `json:"path"`
+		Project string `json:"project,omitzero"` // to which new notes belong
 		brain.Overview
 		Error string `json:"error,omitzero"`
 	}{Path: s.Folder(caller), Overview: brain.Overview{Branch: "main"}}
+	scoped, _ := s.scoped(caller, "") // Only a chosen scope can be refused.
+	if scoped.Scope.Project != "" {
+		report.Project = caller.Project.Name
+	}
 	if !s.exists(caller) {
 		return report
 	}
 	err := s.use(ctx, caller, func(ctx context.Context, b *brain.Brain) (err error) {
-		report.Overview, err = b.Overview(ctx, caller, reportedTitles)
+		report.Overview, err = b.Overview(ctx, scoped, reportedTitles)
 		return err
 	})
 	if err != nil {
-		report.Error = err.Error()
+		report.Error = scoped.Scope.Redact(err.Error())
 	}
 	return report
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
 )
 
@@ -16,13 +17,30 @@ func (s *Source) defineTools() []*catalog.Tool {
 	}
 }
 
-// tool defines a tool that works on its caller's brain.
-func tool[In any](s *Source, name string, category catalog.Category, description string, run func(context.Context, *brain.Brain, *catalog.Call, In) (any, error)) *catalog.Tool {
+// A scopedCall is a call with the notes that its caller can reach.
+type scopedCall struct {
+	Caller   brain.Caller
+	Category catalog.Category
+}
+
+// tool defines a tool that works on its caller's brain. If its arguments have a scope, that narrows what it reaches.
+func tool[In any](s *Source, name string, category catalog.Category, description string, run func(context.Context, *brain.Brain, scopedCall, In) (any, error)) *catalog.Tool {
 	return catalog.NewTool(name, category, description, func(ctx context.Context, call *catalog.Call, in In) (answer any, err error) {
+		var chosen string
+		if arguments, ok := any(in).(interface{ chosenScope() string }); ok {
+			chosen = arguments.chosenScope()
+		}
+		caller, err := s.scoped(call.Caller, chosen)
+		if err != nil {
+			return nil, err
+		}
 		err = s.use(ctx, call.Caller, func(ctx context.Context, b *brain.Brain) (err error) {
-			answer, err = run(ctx, b, call, in)
+			answer, err = run(ctx, b, scopedCall{caller, call.Category}, in)
 			return err
 		})
+		if err != nil && caller.Scope.Redact(err.Error()) != err.Error() && !failure.Is(err, failure.InvalidArguments) {
+			err = failure.New(failure.From(err).Token, "%s", caller.Scope.Redact(err.Error()))
+		}
 		return answer, err
 	})
 }

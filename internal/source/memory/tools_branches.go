@@ -13,7 +13,7 @@ type branchArguments struct {
 
 func (s *Source) listBranchesTool() *catalog.Tool {
 	return tool(s, "vant_list_branches", catalog.Reads, "List the branches of memory. Yours starts with *.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, _ struct{}) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, _ struct{}) (any, error) {
 			branches, err := b.Branches(ctx, call.Caller)
 			return map[string]any{"branches": branches}, err
 		})
@@ -21,7 +21,7 @@ func (s *Source) listBranchesTool() *catalog.Tool {
 
 func (s *Source) createBranchTool() *catalog.Tool {
 	return tool(s, "vant_create_branch", catalog.Memory, "Create a branch of memory from your own; this does not switch to it. To try changes to notes there, call vant_switch_branch.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in branchArguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in branchArguments) (any, error) {
 			branch, current, created, err := b.CreateBranch(ctx, call.Caller, in.Name)
 			answer := map[string]any{"branch": in.Name, "created": created, "current": current}
 			if branch != current {
@@ -33,7 +33,7 @@ func (s *Source) createBranchTool() *catalog.Tool {
 
 func (s *Source) switchBranchTool() *catalog.Tool {
 	t := tool(s, "vant_switch_branch", catalog.Navigation, "Switch to a branch of memory; a new name starts from main. Other agents stay on theirs.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in branchArguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in branchArguments) (any, error) {
 			created, err := b.Switch(ctx, call.Caller, in.Name, call.Category == catalog.Memory)
 			return struct {
 				Branch   string `json:"branch"`
@@ -65,7 +65,7 @@ func (s *Source) mergeTool() *catalog.Tool {
 		KeepBoth bool   `json:"keep_both,omitzero" jsonschema:"where both changed the same lines, keep both between marks instead of refusing"`
 	}
 	return tool(s, "vant_merge", catalog.Memory, "Merge one branch of memory into another. Uncommitted notes on both are committed first.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in arguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in arguments) (any, error) {
 			merged, err := b.Merge(ctx, call.Caller, in.Branch, in.Into, in.KeepBoth)
 			var next string
 			if len(merged.Conflicts) > 0 {

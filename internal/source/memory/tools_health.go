@@ -29,8 +29,8 @@ func (s *Source) healthTool() *catalog.Tool {
 		Detailed bool `json:"detailed,omitzero" jsonschema:"also list the files"`
 	}
 	return tool(s, "vant_health", catalog.Reads, "Check that memory works. model is true when the folder of notes is there.",
-		func(_ context.Context, _ *brain.Brain, call *catalog.Call, in arguments) (any, error) {
-			folder := s.Folder(call.Caller)
+		func(_ context.Context, _ *brain.Brain, call scopedCall, in arguments) (any, error) {
+			folder := s.Folder(call.Caller.Caller)
 			if !in.Detailed {
 				return LayoutOf(folder), nil
 			}

@@ -18,7 +18,7 @@ func (s *Source) commitTool() *catalog.Tool {
 		Branch  string `json:"branch,omitzero" jsonschema:"switch to this branch first"`
 	}
 	return tool(s, "vant_commit", catalog.Memory, "Commit all changed notes on your memory branch.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in arguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in arguments) (any, error) {
 			if len(in.Message) > maxMessageBytes {
 				return nil, failure.New(failure.TooLarge, "the message has %d bytes, and may have %d", len(in.Message), maxMessageBytes)
 			}
@@ -35,9 +35,10 @@ func (s *Source) historyTool() *catalog.Tool {
 	type arguments struct {
 		File  string `json:"file,omitzero" jsonschema:"the note's name; default: all notes"`
 		Limit int    `json:"limit,omitzero" jsonschema:"how many revisions; default 20, at most 1000"`
+		readScope
 	}
 	return tool(s, "vant_history", catalog.Reads, "List the earlier versions of a note in memory, or the latest changes to all notes, committed or not. Newest first.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in arguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in arguments) (any, error) {
 			branch, revisions, err := b.History(ctx, call.Caller, in.File, limitOr(in.Limit, 20, 1000))
 			var next string
 			if err == nil && len(revisions) == 0 && in.File != "" {
@@ -56,9 +57,10 @@ func (s *Source) diffTool() *catalog.Tool {
 		File string `json:"file,omitzero" jsonschema:"the note's name; default: all notes"`
 		From string `json:"from,omitzero" jsonschema:"a revision or branch; default: with file alone its previous version, else your branch's last commit"`
 		To   string `json:"to,omitzero" jsonschema:"a revision or branch; default: your notes as they are now"`
+		readScope
 	}
 	return tool(s, "vant_diff", catalog.Reads, "Compare versions or branches of the notes in memory. By default it shows a file's latest change, or without one all that is uncommitted.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in arguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in arguments) (any, error) {
 			var answer struct {
 				brain.Difference
 				Next string `json:"next,omitzero"`
@@ -81,9 +83,10 @@ func (s *Source) restoreTool() *catalog.Tool {
 		File     string `json:"file" jsonschema:"the note's name"`
 		Revision string `json:"revision,omitzero" jsonschema:"from vant_history or a write's replaced, or a branch; default: the version before this one"`
 		Commit   bool   `json:"commit,omitzero" jsonschema:"also commit this note"`
+		writeScope
 	}
 	return tool(s, "vant_restore", catalog.Memory, "Undo a change to a note in memory, or bring back a deleted one. What this replaces stays in history too.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in arguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in arguments) (any, error) {
 			written, err := b.Restore(ctx, call.Caller, brain.Target{Name: in.File, Commit: in.Commit}, in.Revision)
 			return struct {
 				Done bool `json:"restored"`

@@ -3,6 +3,7 @@ package memory
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
@@ -16,10 +17,11 @@ const maxQueryBytes = 10_000
 func (s *Source) getTool() *catalog.Tool {
 	type arguments struct {
 		Files []string `json:"files,omitzero" jsonschema:"note names, such as identity or projects/garden; default: all notes outside folders"`
+		readScope
 	}
 	return tool(s, "vant_get_memory", catalog.Reads,
 		"Read notes from memory. Answers with each note's content under its name. To find a note or list them all, use vant_search.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in arguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in arguments) (any, error) {
 			found, err := b.Read(ctx, call.Caller, in.Files)
 			answer := make(map[string]any, len(found))
 			for _, note := range found {
@@ -32,8 +34,30 @@ func (s *Source) getTool() *catalog.Tool {
 			if hint != "" {
 				answer[leftOutKey] = hint
 			}
+			if err == nil && call.Caller.Scope.Project != "" {
+				err = addScopes(ctx, b, call.Caller, found, in.Scope == allScopes, answer)
+			}
 			return answer, err
 		})
+}
+
+// addScopes tells a project's agent where each note was found. With all, it adds the shared notes that the project's hide.
+func addScopes(ctx context.Context, b *brain.Brain, caller brain.Caller, found []brain.Note, all bool, answer map[string]any) error {
+	scopes, inProject := map[string]string{}, []string{}
+	for _, note := range found {
+		if scopes[note.Name] = note.Scope; all && note.Scope == notes.ProjectScope && !strings.Contains(note.Name, notes.ProjectsFolder) {
+			inProject = append(inProject, note.Name)
+		}
+	}
+	if len(scopes) > 0 {
+		answer[scopesKey] = scopes
+	}
+	caller.Scope.NoProject = true
+	hidden, err := b.Read(ctx, caller, inProject)
+	for _, note := range hidden {
+		answer[hiddenPrefix+note.Name] = parsed(note)
+	}
+	return err
 }
 
 func (s *Source) setTool() *catalog.Tool {
@@ -43,10 +67,11 @@ func (s *Source) setTool() *catalog.Tool {
 		Append  bool   `json:"append,omitzero" jsonschema:"add to the end of the note, on a new line"`
 		Branch  string `json:"branch,omitzero" jsonschema:"write on this branch instead of your own"`
 		Commit  bool   `json:"commit,omitzero" jsonschema:"also commit this note; a write is saved either way"`
+		writeScope
 	}
 	return tool(s, "vant_set_memory", catalog.Memory,
 		"Remember something: write, save or append to a note in memory. What others changed since you read the note is merged in. The replaced text stays in history.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in arguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in arguments) (any, error) {
 			if in.Content == "" {
 				return nil, failure.New(failure.InvalidArguments, "content too short: min 1").WithNext("To remove a note, call vant_delete_memory.")
 			}
@@ -70,9 +95,10 @@ func (s *Source) deleteTool() *catalog.Tool {
 		File   string `json:"file" jsonschema:"the note's name"`
 		Branch string `json:"branch,omitzero" jsonschema:"delete on this branch instead of your own"`
 		Commit bool   `json:"commit,omitzero" jsonschema:"also commit the deletion"`
+		writeScope
 	}
 	return tool(s, "vant_delete_memory", catalog.Memory, "Forget a note: delete it from memory. It stays in history, and vant_restore brings it back.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in arguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in arguments) (any, error) {
 			written, err := b.Delete(ctx, call.Caller, brain.Target{Name: in.File, Branch: in.Branch, Commit: in.Commit})
 			return struct {
 				Done bool `json:"deleted"`
@@ -85,16 +111,19 @@ func (s *Source) searchTool() *catalog.Tool {
 	type arguments struct {
 		Query string `json:"query,omitzero" jsonschema:"keywords or a question; leave it out to list all notes"`
 		Limit int    `json:"limit,omitzero" jsonschema:"how many notes; default 5, at most 100"`
+		readScope
 	}
 	return tool(s, "vant_search", catalog.Reads, "Recall from memory: search all notes for their best passages, or without a query list all notes by name.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in arguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in arguments) (any, error) {
 			if len(in.Query) > maxQueryBytes {
 				return nil, failure.New(failure.TooLarge, "the query has %d bytes, and may have %d", len(in.Query), maxQueryBytes)
 			}
 			var answer struct {
 				Results []brain.Match `json:"results"`
 				Titles  []string      `json:"titles,omitempty"`
-				Next    string        `json:"next,omitzero"`
+				// InProject names those of the titles that are the project's. The others are shared.
+				InProject []string `json:"inProject,omitempty"`
+				Next      string   `json:"next,omitzero"`
 			}
 			var err error
 			listing := strings.TrimSpace(in.Query) == ""
@@ -113,6 +142,11 @@ func (s *Source) searchTool() *catalog.Tool {
 				answer.Next = fmt.Sprintf("No note has these words. These are %d of %d titles; %s", reportedTitles, count, howToList)
 			default:
 				answer.Next = "No note has these words. Try others, or read notes by title with vant_get_memory."
+			}
+			if own := call.Caller; err == nil && own.Scope.Project != "" && !own.Scope.NoProject {
+				own.Scope.NoShared = true
+				answer.InProject, err = b.Names(ctx, own)
+				answer.InProject = slices.DeleteFunc(answer.InProject, func(name string) bool { _, listed := slices.BinarySearch(answer.Titles, name); return !listed })
 			}
 			return answer, err
 		})

@@ -23,7 +23,7 @@ func (s *Source) syncTool() *catalog.Tool {
 		Direction string `json:"direction,omitzero" enum:"push,pull,both" jsonschema:"default both; a push merges first"`
 	}
 	t := tool(s, "vant_sync", catalog.Memory, "Sync memory with its git remote: fetch, merge and push. Nothing is discarded: clashing lines are both kept, marked.",
-		func(ctx context.Context, b *brain.Brain, call *catalog.Call, in arguments) (any, error) {
+		func(ctx context.Context, b *brain.Brain, call scopedCall, in arguments) (any, error) {
 			push := in.Direction != "pull"
 			synced, err := b.Sync(ctx, call.Caller, push, call.Category == catalog.Writes)
 			note := fmt.Sprintf("Branches pulled: %d. Pushed: %d.", len(synced.Pulled), len(synced.Pushed))
@@ -83,7 +83,7 @@ func (s *Source) lockTool() *catalog.Tool {
 	return t
 }
 
-func lock(ctx context.Context, b *brain.Brain, call *catalog.Call, in lockArguments) (any, error) {
+func lock(ctx context.Context, b *brain.Brain, call scopedCall, in lockArguments) (any, error) {
 	if utf8.RuneCountInString(in.AgentID) > maxAgentIDLength {
 		return nil, failure.New(failure.InvalidArguments, "agentId too long: max %d", maxAgentIDLength)
 	}

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
@@ -22,7 +22,8 @@ const (
 	maxAgentsInMemory = 256
 	agentsAreKeptFor  = 30 * 24 * time.Hour
 
-	// everyNote stands for the notes that did not exist when an agent read them all.
+	// everyNote stands for the notes that did not exist when an agent read all that are outside folders.
+	// For a project, it follows the project's folder.
 	everyNote = "*"
 	// noNote is how an agent's file spells the empty ID.
 	noNote history.ID = "0000000000000000000000000000000000000000"
@@ -51,7 +52,7 @@ func Digest(text string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-func (b *Brain) agent(caller *catalog.Caller) *agent {
+func (b *Brain) agent(caller Caller) *agent {
 	a := b.agents[caller.Agent]
 	if a == nil {
 		if len(b.agents) >= maxAgentsInMemory {
@@ -138,8 +139,9 @@ func (b *Brain) moveAgents(from, to string) (err error) {
 
 // base returns the version of a note that the agent knows, if it ever looked.
 func (a *agent) base(branch, file string) (id history.ID, looked bool) {
-	if id, looked = a.read[readKey{branch, file}]; !looked && !strings.Contains(file, "/") {
-		return "", a.hasRead(branch, everyNote, "")
+	folder, rest := notes.Split(file)
+	if id, looked = a.read[readKey{branch, file}]; !looked && !strings.Contains(rest, "/") {
+		return "", a.hasRead(branch, folder+everyNote, "")
 	}
 	return id, looked
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
 const (
@@ -59,8 +60,8 @@ func (s *anonymousReads) follow(key readKey, base history.ID) {
 	if s == nil {
 		return
 	}
-	if s.versions[key] == nil && !strings.Contains(key.file, "/") {
-		for _, missing := range s.versions[readKey{key.branch, everyNote}] {
+	if folder, rest := notes.Split(key.file); s.versions[key] == nil && !strings.Contains(rest, "/") {
+		for _, missing := range s.versions[readKey{key.branch, folder + everyNote}] {
 			missing.implied = true
 			s.versions[key] = append(s.versions[key], missing)
 		}

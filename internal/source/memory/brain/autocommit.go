@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 )
@@ -31,13 +30,12 @@ func (b *Brain) markUncommitted(key readKey, write agentWrite) {
 	b.uncommitted[key] = write
 }
 
-// markCommitted records that a commit has dealt with some notes of a branch. If only is nil, it dealt with all.
-func (b *Brain) markCommitted(branch string, only []string) {
+// markCommitted records that a commit has dealt with some notes of a branch.
+func (b *Brain) markCommitted(branch string, done selection) {
 	if len(b.uncommitted) == 0 {
 		return
 	}
-	done := setOf(only)
-	maps.DeleteFunc(b.uncommitted, func(key readKey, _ agentWrite) bool { return key.branch == branch && (only == nil || done[key.file]) })
+	maps.DeleteFunc(b.uncommitted, func(key readKey, _ agentWrite) bool { return key.branch == branch && done(key.file) })
 	if len(b.uncommitted) == 0 {
 		b.commitError = ""
 		os.Remove(b.repo.StatePath(uncommittedMarker))
@@ -65,7 +63,7 @@ func (b *Brain) loadUncommittedWrites(ctx context.Context) error {
 }
 
 // CommitWritesOf commits what an agent wrote, because it is leaving.
-func (b *Brain) CommitWritesOf(ctx context.Context, caller *catalog.Caller) {
+func (b *Brain) CommitWritesOf(ctx context.Context, caller Caller) {
 	agent := Digest(caller.Agent)
 	b.commitWrites(ctx, func(write agentWrite) bool { return write.agent == agent })
 }
@@ -99,7 +97,7 @@ func (b *Brain) commitWrites(ctx context.Context, due func(agentWrite) bool) {
 		for branch, files := range byBranch {
 			err := b.commitWritten(ctx, branch, files)
 			if err == nil {
-				b.markCommitted(branch, files)
+				b.markCommitted(branch, only(files...))
 			} else if b.commitError != err.Error() && ctx.Err() == nil {
 				b.commitError = err.Error()
 				b.options.Log.Warn("cannot commit what agents wrote", "error", err)
@@ -125,7 +123,7 @@ func (b *Brain) commitWritten(ctx context.Context, branch string, files []string
 		if len(untouched) == 0 {
 			return nil
 		}
-		_, err := v.commit(untouched, "", "")
+		_, err := v.commit(only(untouched...), "", "")
 		return err
 	})
 }

@@ -21,7 +21,7 @@ func TestOnlyAnIdleAgentsWritesAreCommitted(t *testing.T) {
 	}
 	defer b.Close()
 	for name, agent := range map[string]string{"done": "idle", "early": "busy", "late": "busy"} {
-		if _, err := b.Set(t.Context(), &catalog.Caller{Agent: agent}, Target{Name: name}, "text"); err != nil {
+		if _, err := b.Set(t.Context(), Caller{Caller: &catalog.Caller{Agent: agent}}, Target{Name: name}, "text"); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
@@ -20,7 +19,7 @@ const (
 )
 
 // Branches lists the branches as git does: the caller's starts with "* ", remote ones with "remotes/".
-func (b *Brain) Branches(ctx context.Context, caller *catalog.Caller) (lines []string, err error) {
+func (b *Brain) Branches(ctx context.Context, caller Caller) (lines []string, err error) {
 	b.awaitFreshNotes(ctx)
 	err = b.withAgent(ctx, caller, func(a *agent) error {
 		local, head, err := b.localBranches(ctx)
@@ -122,7 +121,7 @@ func (b *Brain) ensureBranch(ctx context.Context, a *agent, name, from string) (
 	err = b.changeBranch(ctx, from, func(v *view) error {
 		from = v.branch
 		// Only committed notes give a later merge its common base.
-		if _, err := v.commit(nil, a.author, ""); err != nil {
+		if _, err := v.commit(notes.Everything.Reaches, a.author, ""); err != nil {
 			return err
 		}
 		if v.tip == "" {
@@ -142,7 +141,7 @@ func (b *Brain) ensureBranch(ctx context.Context, a *agent, name, from string) (
 }
 
 // CreateBranch makes a branch from the caller's own, unless it exists. The caller stays on current.
-func (b *Brain) CreateBranch(ctx context.Context, caller *catalog.Caller, name string) (branch, current string, created bool, err error) {
+func (b *Brain) CreateBranch(ctx context.Context, caller Caller, name string) (branch, current string, created bool, err error) {
 	err = b.asWriter(ctx, caller, func(a *agent) error {
 		head, err := b.repo.Head(ctx)
 		if err != nil {
@@ -165,7 +164,7 @@ func (b *Brain) HasBranch(ctx context.Context, name string) (exists bool, err er
 }
 
 // Switch moves the caller, and no one else, to a branch. With create, a missing one is made from main.
-func (b *Brain) Switch(ctx context.Context, caller *catalog.Caller, name string, create bool) (created bool, err error) {
+func (b *Brain) Switch(ctx context.Context, caller Caller, name string, create bool) (created bool, err error) {
 	b.awaitFreshNotes(ctx)
 	if create {
 		err = b.asWriter(ctx, caller, func(a *agent) error {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
@@ -24,9 +23,9 @@ type Committed struct {
 	HeldBack []HeldBack `json:"heldBack,omitempty"`
 }
 
-// Commit commits every uncommitted change to the notes of the caller's branch, hand edits
+// Commit commits every uncommitted change to the caller's notes on its branch, hand edits
 // included. With a branch name, the caller switches to that first.
-func (b *Brain) Commit(ctx context.Context, caller *catalog.Caller, branchName, message string) (committed Committed, err error) {
+func (b *Brain) Commit(ctx context.Context, caller Caller, branchName, message string) (committed Committed, err error) {
 	if kind, found := b.options.FindKey(message); found {
 		return committed, failure.New(failure.InvalidArguments, "the message holds %s, and nothing was committed", kind).WithNext("Repeat the call without it.")
 	}
@@ -39,7 +38,8 @@ func (b *Brain) Commit(ctx context.Context, caller *catalog.Caller, branchName, 
 			a.setBranch(branch)
 		}
 		return b.changeBranch(ctx, a.branch, func(v *view) error {
-			committed, err = v.commit(nil, a.author, message)
+			committed, err = v.commit(caller.Scope.Reaches, a.author, message)
+			committed.HeldBack = heldBackIn(caller.Scope, committed.HeldBack)
 			return err
 		})
 	})
@@ -49,7 +49,7 @@ func (b *Brain) Commit(ctx context.Context, caller *catalog.Caller, branchName, 
 // commitEveryBranch commits the working tree and every draft. It goes on after a branch has failed, and then returns the first failure.
 func (b *Brain) commitEveryBranch(ctx context.Context) (held []HeldBack, first error) {
 	commit := func(v *view) error {
-		committed, err := v.commit(nil, "", "")
+		committed, err := v.commit(notes.Everything.Reaches, "", "")
 		held = append(held, committed.HeldBack...)
 		return err
 	}
@@ -75,14 +75,14 @@ func (v *view) indexIsClean() bool {
 // what a person would type. If git declines that, the general way finds out why.
 func (v *view) commitOne(plan edit, author, subject string, plain bool) error {
 	n, path := plan.new, notes.Prefix+plan.new.file
-	c := &commit{view: v, only: []string{n.file}, author: author, message: subject}
+	c := &commit{view: v, covers: only(n.file), author: author, message: subject}
 	if plain && v.repo.CommitFile(v.ctx, path, !plan.old.exists(), c.describe([]gitrepo.Change{{Path: path}})) == nil {
 		c.changed = 1
 		v.tip, v.tipErr = v.repo.Tip(v.ctx, v.branch)
 		c.finish()
 		return nil
 	}
-	committed, err := v.commit(c.only, author, subject)
+	committed, err := v.commit(c.covers, author, subject)
 	if len(committed.HeldBack) > 0 {
 		return fmt.Errorf("%s %s", path, committed.HeldBack[0].Reason)
 	}
@@ -98,9 +98,17 @@ func (v *view) commitOne(plan edit, author, subject string, plain bool) error {
 	return fmt.Errorf("%s is inside another repository", path)
 }
 
-// commit commits the changes to some notes, or to all if only is nil. By default the message names them.
-func (v *view) commit(only []string, author, message string) (Committed, error) {
-	c := &commit{view: v, only: only, author: author, message: message}
+// A selection reports whether it holds a note's file.
+type selection func(file string) bool
+
+func only(files ...string) selection {
+	set := setOf(files)
+	return func(file string) bool { return set[file] }
+}
+
+// commit commits the changes to some notes. By default the message names them.
+func (v *view) commit(covers selection, author, message string) (Committed, error) {
+	c := &commit{view: v, covers: covers, author: author, message: message}
 	run := c.fromDraft
 	if v.checkedOut {
 		run = c.fromDisk
@@ -114,12 +122,12 @@ func (v *view) commit(only []string, author, message string) (Committed, error) 
 // finish records which notes no longer await a commit, and which stay out of it.
 func (c *commit) finish() Committed {
 	slices.SortFunc(c.held, func(a, b HeldBack) int { return strings.Compare(a.File, b.File) })
-	c.holdBack(c.held, c.only)
-	c.markCommitted(c.branch, c.only)
+	c.holdBack(c.held, c.covers)
+	c.markCommitted(c.branch, c.covers)
 	if c.changed > 0 {
 		c.commits++
 	}
-	return Committed{c.branch, short(c.tip), c.changed, c.held[:min(len(c.held), maxListed)]}
+	return Committed{c.branch, short(c.tip), c.changed, c.held}
 }
 
 // describe returns the message of the commit, which names the notes and the agents that wrote them.

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/textmerge"
@@ -17,19 +16,14 @@ import (
 // A Difference is how the notes differ between two versions.
 type Difference struct {
 	Files []string `json:"files"`
-	Diff  string   `json:"diff"` // in the unified format
+	Scope string   `json:"scope,omitzero"` // if all the files are in one
+	Diff  string   `json:"diff"`           // in the unified format
 }
 
 // Diff compares one note, or all if name is empty. By default from is the last commit of the
 // caller's branch, and to is its notes as they are now. A branch as to includes its uncommitted writes.
-func (b *Brain) Diff(ctx context.Context, caller *catalog.Caller, name, from, to string) (difference Difference, err error) {
+func (b *Brain) Diff(ctx context.Context, caller Caller, name, from, to string) (difference Difference, err error) {
 	err = b.asReader(ctx, caller, func(own *view, _ *agent) error {
-		var files []string
-		if name != "" {
-			if files, err = candidates(name); err != nil {
-				return err
-			}
-		}
 		ends := [2]snapshot{{commit: own.tip}, {live: own}}
 		for i, revision := range []string{from, to} {
 			if revision == "" {
@@ -38,9 +32,23 @@ func (b *Brain) Diff(ctx context.Context, caller *catalog.Caller, name, from, to
 			if ends[i], err = own.resolve(revision); err != nil {
 				return err
 			}
-			if r := ends[i].record; r != nil {
+		}
+		var files []string
+		if name != "" {
+			if ends[0].record == nil && ends[1].record == nil {
+				err = own.narrowToHistoryOf(name)
+			}
+			if err == nil {
+				files, err = own.scope.Candidates(name)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		for _, end := range ends {
+			if r := end.record; r != nil {
 				if files != nil && !slices.Contains(files, r.File) {
-					return failure.New(failure.InvalidArguments, "revision %s is a write to %s, and holds no other note", revision, r.File)
+					return failure.New(failure.InvalidArguments, "revision %s is a write to %s, and holds no other note", short(r.Revision), r.File)
 				}
 				files = []string{r.File}
 			}
@@ -82,7 +90,7 @@ func (v *view) differingFiles(from, to snapshot) (files []string, err error) {
 		}
 	}
 	slices.Sort(files)
-	return slices.Compact(files), nil
+	return slices.DeleteFunc(slices.Compact(files), func(file string) bool { return !v.scope.Reaches(file) }), nil
 }
 
 // editedFiles returns the notes that may differ from the last commit.
@@ -100,15 +108,18 @@ func (v *view) editedFiles() (files []string, err error) {
 }
 
 // LatestChange compares a note with the version that Restore would bring back.
-func (b *Brain) LatestChange(ctx context.Context, caller *catalog.Caller, name string) (difference Difference, err error) {
+func (b *Brain) LatestChange(ctx context.Context, caller Caller, name string) (difference Difference, err error) {
 	err = b.asReader(ctx, caller, func(v *view, _ *agent) error {
-		current, err := find(name, v.note)
+		if err := v.narrowToHistoryOf(name); err != nil {
+			return err
+		}
+		current, err := v.find(name, v.note)
 		if err != nil {
 			return err
 		}
 		previous, err := v.previousVersion(name)
 		if previous.id != current.id {
-			difference = Difference{[]string{notes.Name(current.file)}, unifiedNote(previous, current)}
+			difference = Difference{[]string{v.scope.Name(current.file)}, v.scope.Of(current.file), unifiedNote(previous, current)}
 		}
 		return err
 	})
@@ -127,6 +138,7 @@ func unifiedNote(before, after note) string {
 
 func (v *view) unified(from, to snapshot, files []string) (difference Difference, err error) {
 	var text strings.Builder
+	var differing []string
 	for some := range slices.Chunk(files, notesPerBatch) {
 		if err := errors.Join(v.loadCommitted(from.commit, some), v.loadCommitted(to.commit, some)); err != nil {
 			return difference, err
@@ -140,12 +152,11 @@ func (v *view) unified(from, to snapshot, files []string) (difference Difference
 			} else if err != nil {
 				return difference, err
 			}
-			difference.Files = append(difference.Files, notes.Name(file))
+			differing = append(differing, file)
 			if text.WriteString(unifiedNote(before, after)); text.Len() > maxReadBytes {
 				return difference, failure.New(failure.TooLarge, "the difference has over %d bytes", maxReadBytes).WithNext("Name one file.")
 			}
 		}
 	}
-	difference.Diff = text.String()
-	return difference, nil
+	return Difference{v.namesOf(differing), v.scopeOf(differing), text.String()}, nil
 }

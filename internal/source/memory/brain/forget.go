@@ -14,6 +14,7 @@ import (
 // Forgotten says what Forget erased, and where the note still is.
 type Forgotten struct {
 	Versions int      `json:"versions"`
+	Scope    string   `json:"scope,omitzero"`
 	Folder   string   `json:"folder"`
 	OnDisk   []string `json:"onDisk,omitempty"`
 	// Branches have commits with the note at one of Paths. Those of a remote start with "remotes/".
@@ -26,14 +27,18 @@ type Forgotten struct {
 }
 
 // Forget erases every version of a note from the private history, and its uncommitted writes on other branches.
-func (b *Brain) Forget(ctx context.Context, name string) (forgotten Forgotten, err error) {
-	files, err := candidates(name)
-	if err != nil {
-		return forgotten, err
-	}
-	forgotten.Folder = b.options.Folder
-	err = b.mutex.do(ctx, func() error {
+// In a project, the name means the project's note if there ever was one.
+func (b *Brain) Forget(ctx context.Context, caller Caller, name string) (forgotten Forgotten, err error) {
+	var files []string
+	err = b.asReader(ctx, caller, func(v *view, _ *agent) (err error) {
+		if files, err = v.scope.Candidates(name); err != nil {
+			return err
+		}
 		return b.withStore(ctx, func(store *history.Store) error {
+			if files, err = v.projectsIfAny(files); err != nil {
+				return err
+			}
+			forgotten.Folder, forgotten.Scope = b.options.Folder, v.scopeOf(files)
 			drafts, err := b.drafts()
 			for _, d := range drafts {
 				maps.DeleteFunc(d.Notes, func(file string, _ draftedNote) bool { return slices.Contains(files, file) })
@@ -62,6 +67,23 @@ func (b *Brain) Forget(ctx context.Context, name string) (forgotten Forgotten, e
 	return forgotten, nil
 }
 
+// projectsIfAny returns the project's among some files if one of those is on disk or has history on any branch, and else the others.
+func (v *view) projectsIfAny(files []string) ([]string, error) {
+	if len(v.scope.Folders()) == 1 {
+		return files, nil
+	}
+	isProjects := func(file string) bool { return strings.HasPrefix(file, v.scope.Project) }
+	found := !slices.ContainsFunc(files, func(file string) bool { return !isProjects(file) }) ||
+		slices.ContainsFunc(files, func(file string) bool { info, _ := v.notes.Stat(file); return info != nil && isProjects(file) })
+	err := v.readHistory(v.ctx, func(tx *history.Tx) error {
+		for r := range tx.Records() {
+			found = found || isProjects(r.File) && slices.Contains(files, r.File)
+		}
+		return nil
+	})
+	return slices.DeleteFunc(files, func(file string) bool { return isProjects(file) != found }), err
+}
+
 func (b *Brain) findRemains(ctx context.Context, files []string, forgotten *Forgotten) error {
 	for _, path := range pathsOf(files) {
 		if _, err := os.Lstat(b.repo.AbsPath(path)); err == nil {
@@ -77,8 +99,12 @@ func (b *Brain) findRemains(ctx context.Context, files []string, forgotten *Forg
 			if err != nil {
 				return err
 			}
-			forgotten.Branches = sortedAndCapped(append(forgotten.Branches, strings.TrimPrefix(ref, "heads/")))
-			forgotten.Paths = sortedAndCapped(slices.AppendSeq(forgotten.Paths, maps.Keys(commit.Files)))
+			for _, path := range pathsOf(files) {
+				if _, changed := commit.Files[path]; changed {
+					forgotten.Branches = sortedAndCapped(append(forgotten.Branches, strings.TrimPrefix(ref, "heads/")))
+					forgotten.Paths = sortedAndCapped(append(forgotten.Paths, path))
+				}
+			}
 		}
 	}
 	return err

@@ -36,6 +36,6 @@ func (v *view) checkOnBranch() error {
 }
 
 func (v *view) isIgnored(file string) bool {
-	ignored, _ := v.repo.Ignores(v.ctx, notes.Prefix+file)
-	return ignored
+	ignored, _ := v.repo.Ignored(v.ctx, notes.Prefix+file)
+	return ignored[notes.Prefix+file]
 }

@@ -7,9 +7,9 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
@@ -24,6 +24,7 @@ type Revision struct {
 	Message   string    `json:"message"`
 	Committed bool      `json:"committed"`
 	Files     []string  `json:"files"`
+	Scope     string    `json:"scope,omitzero"`   // if all the files are in one
 	Deleted   bool      `json:"deleted,omitzero"` // the one note that changed is gone
 
 	files    []string // all of them, with their extensions
@@ -32,9 +33,12 @@ type Revision struct {
 }
 
 // History returns the latest revisions of a note, or of all notes if name is empty, newest first.
-func (b *Brain) History(ctx context.Context, caller *catalog.Caller, name string, limit int) (branch string, revisions []Revision, err error) {
+func (b *Brain) History(ctx context.Context, caller Caller, name string, limit int) (branch string, revisions []Revision, err error) {
 	err = b.asReader(ctx, caller, func(v *view, _ *agent) error {
 		branch = v.branch
+		if err := v.narrowToHistoryOf(name); err != nil {
+			return err
+		}
 		return v.walkHistory(name, func(revision Revision) bool {
 			if !revision.repeated {
 				revisions = append(revisions, revision)
@@ -46,7 +50,7 @@ func (b *Brain) History(ctx context.Context, caller *catalog.Caller, name string
 }
 
 // Deleted returns the names of the notes that are gone and that Restore brings back, the latest first.
-func (b *Brain) Deleted(ctx context.Context, caller *catalog.Caller) (names []string, err error) {
+func (b *Brain) Deleted(ctx context.Context, caller Caller) (names []string, err error) {
 	err = b.asReader(ctx, caller, func(v *view, _ *agent) error {
 		files, err := v.files()
 		if err != nil {
@@ -59,7 +63,7 @@ func (b *Brain) Deleted(ctx context.Context, caller *catalog.Caller) (names []st
 		return v.walkHistory("", func(revision Revision) bool {
 			for _, file := range revision.files {
 				if name := notes.Name(file); !seen[name] {
-					seen[name], names = true, append(names, name)
+					seen[name], names = true, append(names, v.scope.Name(file))
 				}
 			}
 			return true
@@ -72,7 +76,7 @@ func (b *Brain) Deleted(ctx context.Context, caller *catalog.Caller) (names []st
 func (v *view) walkHistory(name string, visit func(Revision) bool) (err error) {
 	var only []string
 	if name != "" {
-		if only, err = candidates(name); err != nil {
+		if only, err = v.scope.Candidates(name); err != nil {
 			return err
 		}
 	}
@@ -84,7 +88,7 @@ func (v *view) walkHistory(name string, visit func(Revision) bool) (err error) {
 		// visitCommits goes on until it meets a commit that was made before a record.
 		visitCommits := func(before func() bool) bool {
 			for ; err == nil && commit.ID != "" && !before(); commit, err, _ = nextCommit() {
-				if newer = commit; !visit(describeCommit(commit)) {
+				if newer = commit; !visit(v.describeCommit(commit)) {
 					return false
 				}
 			}
@@ -94,13 +98,13 @@ func (v *view) walkHistory(name string, visit func(Revision) bool) (err error) {
 		for r := range tx.Records() {
 			// Writes made during a rebase, or on no branch, must be found once git has replaced the files.
 			ours := r.Branch == v.branch || r.Branch == gitrepo.Detached && v.checkedOut
-			if !ours || only != nil && !slices.Contains(only, r.File) {
+			if !ours || !v.scope.Reaches(r.File) || only != nil && !slices.Contains(only, r.File) {
 				continue
 			}
 			if !visitCommits(func() bool { return order.precedes(commit, r) }) {
 				return err
 			}
-			revision := describeRecord(r)
+			revision := v.describeRecord(r)
 			_, changed := newer.Files[r.File]
 			revision.repeated = r.InGit || r.ToCommit && changed && newer.Parent == r.Base
 			delete(newer.Files, r.File)
@@ -124,12 +128,18 @@ func (v *view) log(only []string) iter.Seq2[gitrepo.Commit, error] {
 			if errors.Is(err, gitrepo.ErrNoGit) { // the private history is listed all the same
 				return
 			}
-			changed := commit.Files
+			changed, quotable := commit.Files, true
 			commit.Files = map[string]bool{}
 			for path, gone := range changed {
-				if file, ok := noteAt(path); ok && (only == nil || slices.Contains(only, file)) {
+				file, isNote := noteAt(path)
+				if v.scope.Hides(file) {
+					quotable = false
+				} else if isNote && v.scope.Reaches(file) && (only == nil || slices.Contains(only, file)) {
 					commit.Files[file] = gone
 				}
+			}
+			if !quotable { // The message may be about another project's notes.
+				commit.Subject, _, _ = strings.Cut(commitMessage("", v.namesOf(slices.Sorted(maps.Keys(commit.Files))), nil), "\n")
 			}
 			if (err != nil || len(commit.Files) > 0) && !yield(commit, err) {
 				return
@@ -156,35 +166,40 @@ func (o commitOrder) precedes(commit gitrepo.Commit, r history.Record) bool {
 	return o.contains[pair] || r.Branch != o.branch
 }
 
-func describeCommit(commit gitrepo.Commit) Revision {
+func (v *view) describeCommit(commit gitrepo.Commit) Revision {
 	files := slices.Sorted(maps.Keys(commit.Files))
 	return Revision{
-		Revision: short(commit.ID), Time: commit.Time.UTC(), Author: commit.Author, Message: commit.Subject, Committed: true,
-		Files: namesOf(files[:min(len(files), maxListed)]), Deleted: len(files) == 1 && commit.Files[files[0]],
+		Revision: short(commit.ID), Time: commit.Time.UTC(), Author: commit.Author, Message: v.scope.Shorten(commit.Subject), Committed: true,
+		Files: v.namesOf(files[:min(len(files), maxListed)]), Scope: v.scopeOf(files), Deleted: len(files) == 1 && commit.Files[files[0]],
 		files: files, snapshot: snapshot{commit: commit.ID},
 	}
 }
 
-func describeRecord(r history.Record) Revision {
+func (v *view) describeRecord(r history.Record) Revision {
 	return Revision{
-		Revision: short(r.Revision), Time: r.Time.UTC().Truncate(time.Second), Author: cmp.Or(r.Author, "vantage-mcp"), Message: r.Subject,
-		Files: []string{notes.Name(r.File)}, Deleted: r.Text == "",
+		Revision: short(r.Revision), Time: r.Time.UTC().Truncate(time.Second), Author: cmp.Or(r.Author, "vantage-mcp"), Message: v.scope.Shorten(r.Subject),
+		Files: []string{v.scope.Name(r.File)}, Scope: v.scope.Of(r.File), Deleted: r.Text == "",
 		files: []string{r.File}, snapshot: snapshot{record: &r},
 	}
 }
 
 // Restore makes a note what it was in a revision, or by default before its last change.
 // What it replaces stays in history.
-func (b *Brain) Restore(ctx context.Context, caller *catalog.Caller, target Target, revision string) (Written, error) {
+func (b *Brain) Restore(ctx context.Context, caller Caller, target Target, revision string) (Written, error) {
 	return b.write(ctx, caller, target, "Restore", func(v *view, a *agent) (edit, error) {
+		var earlier snapshot
 		var wanted note
 		var err error
-		if revision == "" {
+		if revision != "" {
+			earlier, err = v.resolve(revision)
+		}
+		if err == nil && earlier.record == nil { // A record holds one note, and so tells the scope.
+			err = v.narrowToHistoryOf(target.Name)
+		}
+		if err == nil && revision == "" {
 			wanted, err = v.previousVersion(target.Name)
-		} else if earlier, resolveErr := v.resolve(revision); resolveErr != nil {
-			err = resolveErr
-		} else {
-			wanted, err = find(target.Name, func(file string) (note, error) { return v.noteAsOf(earlier, file) })
+		} else if err == nil {
+			wanted, err = v.find(target.Name, func(file string) (note, error) { return v.noteAsOf(earlier, file) })
 		}
 		if err != nil {
 			return edit{}, err
@@ -202,12 +217,12 @@ func (b *Brain) Restore(ctx context.Context, caller *catalog.Caller, target Targ
 }
 
 func (v *view) previousVersion(name string) (previous note, err error) {
-	current, err := find(name, v.note)
+	current, err := v.find(name, v.note)
 	if err != nil {
 		return note{}, err
 	}
 	walkErr := v.walkHistory(name, func(revision Revision) bool {
-		previous, err = find(name, func(file string) (note, error) { return v.noteAsOf(revision.snapshot, file) })
+		previous, err = v.find(name, func(file string) (note, error) { return v.noteAsOf(revision.snapshot, file) })
 		if previous.id == current.id {
 			previous = note{}
 		}

@@ -21,6 +21,7 @@ type HeldBack struct {
 const (
 	gitIgnores = "is ignored by git"
 	gitRefuses = "is refused by git"
+	gitMisses  = "would be ignored or filtered by git as a shared note; add that rule for the project's folder, or commit the note by hand"
 )
 
 func refusedByGit(cause error) string {
@@ -62,13 +63,12 @@ type heldBackList struct {
 	Files   []HeldBack `json:"files"`
 }
 
-// holdBack saves, for the status, which of the notes in only are now held back. If only is nil, it covers the whole branch.
-func (v *view) holdBack(held []HeldBack, only []string) {
+// holdBack saves, for the status, what is now held back of the branch's notes that were looked at.
+func (v *view) holdBack(held []HeldBack, lookedAt selection) {
 	var list heldBackList
 	_ = v.readState(heldBackFile, &list) // a damaged list is replaced
-	looked := setOf(pathsOf(only))
 	files := append(slices.DeleteFunc(slices.Clone(list.Files), func(h HeldBack) bool {
-		return h.Branch == v.branch && (only == nil || looked[h.File])
+		return h.Branch == v.branch && lookedAt(strings.TrimPrefix(h.File, notes.Prefix))
 	}), held...)
 	if slices.Equal(files, list.Files) {
 		return
@@ -79,10 +79,10 @@ func (v *view) holdBack(held []HeldBack, only []string) {
 }
 
 // heldBack returns what stays out of commits, without what has been mended since it was recorded.
-func (b *Brain) heldBack(ctx context.Context) (held []HeldBack, err error) {
+func (b *Brain) heldBack(ctx context.Context, scope notes.Scope) (held []HeldBack, err error) {
 	var list heldBackList
 	_ = b.readState(heldBackFile, &list) // the next commit replaces a damaged list
-	for _, h := range list.Files[:min(len(list.Files), maxListed)] {
+	for _, h := range heldBackIn(scope, list.Files) {
 		v, err := b.loadView(ctx, h.Branch)
 		if err != nil {
 			return nil, err
@@ -91,7 +91,7 @@ func (b *Brain) heldBack(ctx context.Context) (held []HeldBack, err error) {
 		switch _, drafted := v.draft.Notes[file]; {
 		case !v.checkedOut && !drafted:
 			continue
-		case h.Reason == gitIgnores || strings.HasPrefix(h.Reason, gitRefuses):
+		case h.Reason == gitIgnores || h.Reason == gitMisses || strings.HasPrefix(h.Reason, gitRefuses):
 		case v.checkedOut:
 			h.Reason = b.reasonToHoldBack(h.File)
 		default:

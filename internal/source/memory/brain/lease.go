@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
@@ -46,7 +45,7 @@ type storedLease struct {
 	Caller string `json:"caller"` // only a digest, because others could act as an agent whose id they know
 }
 
-func (b *Brain) holds(lease *Lease, caller *catalog.Caller) bool {
+func (b *Brain) holds(lease *Lease, caller Caller) bool {
 	return lease.home == b.options.HomeID && lease.caller == Digest(caller.Agent)
 }
 
@@ -111,7 +110,7 @@ func (l *Lease) refusal() error {
 		WithEvidence(l).WithNext("Try again once vant_lock's status shows it free. Reading still works.")
 }
 
-func (b *Brain) checkLease(caller *catalog.Caller) error {
+func (b *Brain) checkLease(caller Caller) error {
 	lease, _, err := b.lease()
 	if lease != nil && !b.holds(lease, caller) {
 		return lease.refusal()
@@ -120,7 +119,7 @@ func (b *Brain) checkLease(caller *catalog.Caller) error {
 }
 
 // asWriter is like withAgent, for work that the lock keeps out and that a sync should follow.
-func (b *Brain) asWriter(ctx context.Context, caller *catalog.Caller, work func(*agent) error) error {
+func (b *Brain) asWriter(ctx context.Context, caller Caller, work func(*agent) error) error {
 	b.refreshLease(ctx)
 	return b.withAgent(ctx, caller, func(a *agent) error {
 		if err := b.checkLease(caller); err != nil {
@@ -164,7 +163,7 @@ func (b *Brain) refreshLease(ctx context.Context) {
 }
 
 // LockStatus returns the lease in force, if any. If the remote cannot be reached, it is the last one known.
-func (b *Brain) LockStatus(ctx context.Context, caller *catalog.Caller) (lease *Lease, yours bool, err error) {
+func (b *Brain) LockStatus(ctx context.Context, caller Caller) (lease *Lease, yours bool, err error) {
 	b.refreshLease(ctx)
 	err = b.mutex.do(ctx, func() (err error) {
 		lease, _, err = b.lease()
@@ -174,7 +173,7 @@ func (b *Brain) LockStatus(ctx context.Context, caller *catalog.Caller) (lease *
 }
 
 // Acquire takes or renews the lock, unless another caller or another agentID holds it. It returns the lease in force.
-func (b *Brain) Acquire(ctx context.Context, caller *catalog.Caller, agentID string, ttl time.Duration) (lease *Lease, acquired bool, err error) {
+func (b *Brain) Acquire(ctx context.Context, caller Caller, agentID string, ttl time.Duration) (lease *Lease, acquired bool, err error) {
 	machine, _ := os.Hostname()
 	renewal := false
 	lease, acquired, err = b.swapLease(ctx, func(current *Lease) (*Lease, bool) {
@@ -197,7 +196,7 @@ func (b *Brain) Acquire(ctx context.Context, caller *catalog.Caller, agentID str
 
 // Release gives the lock up, if the caller holds it or force is set. An empty agentID matches any.
 // It returns the lease that is still in force.
-func (b *Brain) Release(ctx context.Context, caller *catalog.Caller, agentID string, force bool) (lease *Lease, released bool, err error) {
+func (b *Brain) Release(ctx context.Context, caller Caller, agentID string, force bool) (lease *Lease, released bool, err error) {
 	if _, yours, _ := b.LockStatus(ctx, caller); yours && b.syncer.state().Auto {
 		_, _ = b.sync(ctx, b.ownRemote(), true) // so that the next holder starts from this one's work
 	}

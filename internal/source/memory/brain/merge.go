@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 )
 
@@ -38,8 +37,7 @@ type Outcome struct {
 
 func (o *Outcome) add(other Outcome) {
 	o.Changed += other.Changed
-	o.Replaced = sortedAndCapped(append(o.Replaced, other.Replaced...))
-	o.Conflicts, o.Skipped = sortedAndCapped(append(o.Conflicts, other.Conflicts...)), sortedAndCapped(append(o.Skipped, other.Skipped...))
+	o.Conflicts, o.Skipped, o.Replaced = append(o.Conflicts, other.Conflicts...), append(o.Skipped, other.Skipped...), append(o.Replaced, other.Replaced...)
 }
 
 func sortedAndCapped(paths []string) []string {
@@ -59,7 +57,7 @@ type Merged struct {
 
 // Merge commits what is uncommitted on two branches, and merges one into the other. By default that
 // is the caller's own, or main if the caller is on the branch to merge. A clash is refused, unless keepBoth is set.
-func (b *Brain) Merge(ctx context.Context, caller *catalog.Caller, name, intoName string, keepBoth bool) (merged Merged, err error) {
+func (b *Brain) Merge(ctx context.Context, caller Caller, name, intoName string, keepBoth bool) (merged Merged, err error) {
 	err = b.asWriter(ctx, caller, func(a *agent) error {
 		from, err := b.existingBranch(ctx, name)
 		if err != nil {
@@ -81,20 +79,27 @@ func (b *Brain) Merge(ctx context.Context, caller *catalog.Caller, name, intoNam
 		merged = Merged{Branch: from, Into: into}
 		var theirs string
 		commit := func(v *view) error {
-			committed, err := v.commit(nil, a.author, "")
-			merged.HeldBack = append(merged.HeldBack, committed.HeldBack...)
+			committed, err := v.commit(caller.Scope.Reaches, a.author, "")
+			merged.HeldBack = append(merged.HeldBack, heldBackIn(caller.Scope, committed.HeldBack)...)
 			return err
 		}
-		if err := b.changeBranch(ctx, from, func(v *view) error { err := commit(v); theirs = v.tip; return err }); err != nil {
+		err = b.changeBranch(ctx, from, func(v *view) (err error) {
+			if err = commit(v); err == nil {
+				theirs, err = v.setOthersAside(caller.Scope)
+			}
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		return b.changeBranch(ctx, into, func(v *view) error {
 			if err := commit(v); err != nil {
 				return err
 			}
+			v.scope = caller.Scope
 			m := &merge{view: v, label: from, author: a.author, refuseClashes: !keepBoth}
 			err := m.join(theirs, false)
-			merged.Revision, merged.Outcome = short(v.tip), m.outcome
+			merged.Revision, merged.Outcome = short(v.tip), m.outcome.in(caller.Scope)
 			return err
 		})
 	})
@@ -166,6 +171,10 @@ func (m *merge) commonBase(ours, theirs string) (string, error) {
 }
 
 func (m *merge) checkClashes() error {
+	if slices.ContainsFunc(m.outcome.Conflicts, func(path string) bool { return !m.scope.ReachesPath(path) }) {
+		return failure.New(failure.Conflict, "Conflict: %s and %s changed the same lines in a note of another project, and nothing was merged", m.label, m.branch).
+			WithNext("An agent of that project must merge first, or the owner outside any project. Copy single notes with vant_restore, giving the branch as revision.")
+	}
 	if !m.refuseClashes || len(m.outcome.Conflicts) == 0 {
 		return nil
 	}
@@ -191,6 +200,6 @@ func (m *merge) moveTo(commit string) error {
 		return err
 	}
 	m.tip = commit
-	m.outcome.add(Outcome{Changed: len(changes)})
+	m.outcome.Changed += len(changes)
 	return m.rebaseDraft(m)
 }

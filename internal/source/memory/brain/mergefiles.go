@@ -115,7 +115,7 @@ func (m *merge) mergeFile(path string, base, ours, theirs note) note {
 	}
 	report := func(into, branch string) {
 		if len(m.clashes) < maxClashes {
-			name := notes.Name(strings.TrimPrefix(path, notes.Prefix))
+			name := m.scope.Name(strings.TrimPrefix(path, notes.Prefix))
 			m.clashes = append(m.clashes, conflictingLines{name, display.Shorten(into, maxClashBytes), display.Shorten(branch, maxClashBytes)})
 		}
 	}

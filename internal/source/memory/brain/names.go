@@ -8,27 +8,9 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
-// candidates returns the paths that a name may mean, the preferred one first.
-func candidates(name string) ([]string, error) {
-	name = strings.TrimPrefix(name, notes.Prefix)
-	if err := notes.CheckName(name); err != nil {
-		return nil, err
-	}
-	var files []string
-	for _, name := range notes.Spellings(name) {
-		for _, extension := range notes.Extensions {
-			files = append(files, name+extension)
-		}
-		if notes.IsNote(name) {
-			files = append(files, name)
-		}
-	}
-	return files, nil
-}
-
 // find returns the note that a name means. If there is none, its file is where a new one would go.
-func find(name string, at func(file string) (note, error)) (note, error) {
-	files, err := candidates(name)
+func (v *view) find(name string, at func(file string) (note, error)) (note, error) {
+	files, err := v.scope.Candidates(name)
 	if err != nil {
 		return note{}, err
 	}
@@ -58,9 +40,9 @@ func pathsOf(files []string) (paths []string) {
 	return paths
 }
 
-func namesOf(files []string) (names []string) {
+func (v *view) namesOf(files []string) (names []string) {
 	for _, file := range files {
-		names = append(names, notes.Name(file))
+		names = append(names, v.scope.Name(file))
 	}
 	return names
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
@@ -16,11 +15,11 @@ import (
 const maxReadBytes = 256 << 20
 
 // A Note is what a read returns for a name.
-type Note struct{ Name, Extension, Text string }
+type Note struct{ Name, Extension, Text, Scope string }
 
 // Read returns the named notes that exist, or all notes outside folders if names is nil. The caller's
 // later writes to them are merged with what others write meanwhile.
-func (b *Brain) Read(ctx context.Context, caller *catalog.Caller, names []string) (found []Note, err error) {
+func (b *Brain) Read(ctx context.Context, caller Caller, names []string) (found []Note, err error) {
 	err = b.asReader(ctx, caller, func(v *view, a *agent) error {
 		all := names == nil
 		if all {
@@ -36,7 +35,7 @@ func (b *Brain) Read(ctx context.Context, caller *catalog.Caller, names []string
 				continue
 			}
 			done[name] = true
-			n, err := find(name, v.note)
+			n, err := v.find(name, v.note)
 			if all && isNoteError(err) {
 				continue // one odd file must not hide the rest
 			}
@@ -46,8 +45,8 @@ func (b *Brain) Read(ctx context.Context, caller *catalog.Caller, names []string
 			if total += len(n.content); total > maxReadBytes {
 				return failure.New(failure.TooLarge, "these notes hold over %d bytes", maxReadBytes).WithNext("Name fewer files, or use vant_search.")
 			}
-			if seen = append(seen, n); n.exists() {
-				found = append(found, Note{name, path.Ext(n.file), n.text()})
+			if seen = append(append(seen, n), v.seenMissing(name, n)...); n.exists() {
+				found = append(found, Note{name, path.Ext(n.file), n.text(), v.scope.Of(n.file)})
 			}
 		}
 		if all {
@@ -59,11 +58,31 @@ func (b *Brain) Read(ctx context.Context, caller *catalog.Caller, names []string
 	return found, err
 }
 
+// seenMissing returns the note that a read of a name has found missing in the other scope, if it had to look there.
+// If another agent makes that note, the name may come to mean it, and a write must then be merged with it.
+func (v *view) seenMissing(name string, found note) []note {
+	folder, _ := notes.Split(found.file)
+	other := *v
+	switch {
+	case len(v.scope.Folders()) == 1 || folder != "" && found.exists():
+		return nil
+	case folder == "":
+		other.scope.NoShared = true
+	default:
+		other.scope.NoProject = true
+	}
+	missing, err := other.find(name, func(string) (note, error) { return note{}, nil })
+	if err != nil {
+		return nil
+	}
+	return []note{missing}
+}
+
 // Names returns the names of all notes of the caller's branch, sorted.
-func (b *Brain) Names(ctx context.Context, caller *catalog.Caller) (names []string, err error) {
+func (b *Brain) Names(ctx context.Context, caller Caller) (names []string, err error) {
 	err = b.asReader(ctx, caller, func(v *view, _ *agent) error {
 		files, err := v.files()
-		names = namesOf(files)
+		names = v.namesOf(files)
 		return err
 	})
 	slices.Sort(names)
@@ -71,9 +90,9 @@ func (b *Brain) Names(ctx context.Context, caller *catalog.Caller) (names []stri
 }
 
 // Has reports whether a name means a note. Unlike Read, it does not count as having read it.
-func (b *Brain) Has(ctx context.Context, caller *catalog.Caller, name string) (exists bool, err error) {
+func (b *Brain) Has(ctx context.Context, caller Caller, name string) (exists bool, err error) {
 	err = b.asReader(ctx, caller, func(v *view, _ *agent) error {
-		n, err := find(name, v.note)
+		n, err := v.find(name, v.note)
 		exists = n.exists()
 		return err
 	})
@@ -89,9 +108,9 @@ func isNoteError(err error) bool {
 func (v *view) topLevelNames() ([]string, error) {
 	files, err := v.files()
 	names := []string{}
-	for _, file := range files {
-		if !strings.Contains(file, "/") {
-			names = append(names, notes.Name(file))
+	for _, name := range v.namesOf(files) {
+		if !strings.Contains(name, "/") {
+			names = append(names, name)
 		}
 	}
 	return names, err
@@ -103,13 +122,17 @@ func (v *view) markTopLevelRead(a *agent, present []note) {
 	for _, n := range present {
 		files[n.file] = true
 	}
-	for key := range a.read {
-		if key.branch == v.branch && !files[key.file] && !strings.Contains(key.file, "/") {
-			a.setRead(v.branch, key.file, "")
+	for _, folder := range v.scope.Folders() {
+		for key := range a.read {
+			// A shared note that a project's note hides was not looked at.
+			in, rest := notes.Split(key.file)
+			if key.branch == v.branch && in == folder && !strings.Contains(rest, "/") && !files[key.file] && !files[v.scope.Project+rest] {
+				a.setRead(v.branch, key.file, "")
+			}
 		}
+		a.setRead(v.branch, folder+everyNote, "")
+		a.anonymous.add(readKey{v.branch, folder + everyNote}, "")
 	}
-	a.setRead(v.branch, everyNote, "")
-	a.anonymous.add(readKey{v.branch, everyNote}, "")
 }
 
 // markRead makes notes the base of the agent's next writes. A later merge needs their text, so
@@ -137,25 +160,33 @@ type Overview struct {
 	Branch string `json:"branch"`
 	Notes  int    `json:"notes"`
 	// Titles names the notes, or in a large brain those written last.
-	Titles []string  `json:"titles"`
-	Sync   SyncState `json:"sync"`
-	Lock   *Lease    `json:"lock,omitzero"`
+	Titles []string `json:"titles"`
+	// InProject names those of the titles that are the project's. The others are shared.
+	InProject []string  `json:"inProject,omitempty"`
+	Sync      SyncState `json:"sync"`
+	Lock      *Lease    `json:"lock,omitzero"`
 	// HeldBack lists the notes that stay out of commits, and CommitError says why commits wait.
 	HeldBack    []HeldBack `json:"heldBack,omitempty"`
 	CommitError string     `json:"commitError,omitzero"`
 }
 
 // Overview describes the brain with at most limit titles.
-func (b *Brain) Overview(ctx context.Context, caller *catalog.Caller, limit int) (overview Overview, err error) {
+func (b *Brain) Overview(ctx context.Context, caller Caller, limit int) (overview Overview, err error) {
 	err = b.asReader(ctx, caller, func(v *view, _ *agent) error {
 		files, err := v.files()
 		if err != nil {
 			return err
 		}
-		overview = Overview{Branch: v.branch, Notes: len(files), Sync: b.syncer.state(), CommitError: b.commitError}
+		overview = Overview{Branch: v.branch, Notes: len(files), Sync: b.syncer.state(), CommitError: v.scope.Redact(b.commitError)}
+		sync := &overview.Sync
+		sync.Error, sync.Conflicts, sync.Skipped = v.scope.Redact(sync.Error), pathsIn(v.scope, sync.Conflicts), pathsIn(v.scope, sync.Skipped)
 		slices.SortStableFunc(files, func(first, second string) int { return cmp.Compare(b.notes.Modified(second), b.notes.Modified(first)) })
-		overview.Titles = namesOf(files[:min(len(files), limit)])
-		if overview.HeldBack, err = b.heldBack(ctx); err != nil {
+		files = files[:min(len(files), limit)]
+		overview.Titles = v.namesOf(files)
+		if v.scope.Project != "" {
+			overview.InProject = v.namesOf(slices.DeleteFunc(files, func(file string) bool { return !strings.HasPrefix(file, v.scope.Project) }))
+		}
+		if overview.HeldBack, err = b.heldBack(ctx, v.scope); err != nil {
 			return err
 		}
 		overview.Lock, _, err = b.lease()

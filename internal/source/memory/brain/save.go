@@ -11,7 +11,7 @@ import (
 // applyEdit does a planned write. The old text is in history before the new takes its place.
 func (v *view) applyEdit(a *agent, plan edit, verb string, commit bool) (written Written, err error) {
 	file, subject := plan.new.file, verb+" "+notes.Name(plan.new.file)
-	written = Written{File: notes.Prefix + file, Branch: v.branch, Merged: plan.merged}
+	written = Written{File: notes.Prefix + file, Scope: v.scope.Of(file), Branch: v.branch, Merged: plan.merged}
 	if len(plan.new.content) > notes.MaxBytes {
 		return written, notes.TooLarge(file, len(plan.new.content))
 	}
@@ -44,6 +44,10 @@ func (v *view) applyEdit(a *agent, plan edit, verb string, commit bool) (written
 	secret, plainCommit := v.secretReason(plan.new), false
 	err = inParallel(save, func() error {
 		plainCommit = commit && v.checkedOut && secret == "" && v.indexIsClean()
+		if plainCommit && !plan.old.exists() {
+			missed, err := v.missedByRules(v.ctx, []string{notes.Prefix + file})
+			plainCommit = err == nil && len(missed) == 0
+		}
 		return nil
 	})
 	if err != nil {
@@ -54,11 +58,11 @@ func (v *view) applyEdit(a *agent, plan edit, verb string, commit bool) (written
 	// The note is written, so from here on nothing makes the call fail.
 	if secret != "" {
 		written.HeldBack = fmt.Sprintf("The note %s, so it stays on this machine and out of commits. Write it without that to share it.", secret)
-		v.holdBack([]HeldBack{{written.File, v.branch, secret}}, []string{file})
+		v.holdBack([]HeldBack{{written.File, v.branch, secret}}, only(file))
 	}
 	if commit {
 		if err := v.commitOne(plan, a.author, subject, plainCommit); err != nil {
-			written.CommitError = err.Error()
+			written.CommitError = v.scope.Redact(err.Error())
 		} else {
 			written.Committed, written.Revision = true, short(v.tip)
 		}

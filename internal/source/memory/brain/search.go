@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/passages"
@@ -33,11 +32,12 @@ const spareVersions = 1000
 // A Match is the best passage of a note.
 type Match struct {
 	File    string `json:"file"`
+	Scope   string `json:"scope,omitzero"`
 	Snippet string `json:"snippet"`
 }
 
 // Search returns the notes of the caller's branch that best match a query.
-func (b *Brain) Search(ctx context.Context, caller *catalog.Caller, query string, limit int) (matches []Match, err error) {
+func (b *Brain) Search(ctx context.Context, caller Caller, query string, limit int) (matches []Match, err error) {
 	err = b.asReader(ctx, caller, func(v *view, _ *agent) error {
 		if err := b.indexFiles(ctx); err != nil {
 			return err
@@ -49,12 +49,15 @@ func (b *Brain) Search(ctx context.Context, caller *catalog.Caller, query string
 			}
 		}
 		keep := func(n *passages.Note) bool {
+			if !v.scope.Reaches(n.File) {
+				return false
+			}
 			if own, differs := differing[n.File]; differs {
 				return own == n
 			}
 			return b.searchIndex.onDisk[n.File] == n
 		}
-		if len(differing)+len(b.searchIndex.otherVersions) == 0 {
+		if v.scope.AllProjects && len(differing)+len(b.searchIndex.otherVersions) == 0 {
 			keep = nil
 		}
 		for _, hit := range b.searchIndex.index.Search(query, limit, keep) {
@@ -63,7 +66,7 @@ func (b *Brain) Search(ctx context.Context, caller *catalog.Caller, query string
 				return err
 			}
 			if n.exists() {
-				matches = append(matches, Match{v.nameOf(hit.File), hit.In(n.text())})
+				matches = append(matches, Match{v.nameOf(hit.File), v.scope.Of(hit.File), hit.In(n.text())})
 			}
 		}
 		return nil
@@ -74,11 +77,17 @@ func (b *Brain) Search(ctx context.Context, caller *catalog.Caller, query string
 // nameOf returns the name that reads a note: with its extension only if another note hides it.
 func (v *view) nameOf(file string) string {
 	if !strings.HasSuffix(file, ".md") {
-		if first, _ := find(notes.Name(file), v.note); first.file != file {
-			return file
+		if first, _ := v.find(notes.Name(file), v.note); first.file != file {
+			return strings.TrimPrefix(file, v.scope.Project)
 		}
 	}
-	return notes.Name(file)
+	return v.scope.Name(file)
+}
+
+// add indexes a note. The folder of its project is left out of the words that find it.
+func (f *searchIndex) add(n note) *passages.Note {
+	_, rest := notes.Split(n.file)
+	return f.index.Add(n.file, notes.Name(rest), n.text())
 }
 
 func (b *Brain) indexFiles(ctx context.Context) error {
@@ -96,7 +105,7 @@ func (b *Brain) indexFiles(ctx context.Context) error {
 		delete(f.onDisk, file)
 		delete(f.ids, file)
 		if n.exists() {
-			f.onDisk[file], f.ids[file] = f.index.Add(file, notes.Name(file), n.text()), n.id
+			f.onDisk[file], f.ids[file] = f.add(n), n.id
 		}
 		delete(b.notes.Changed, file)
 	}
@@ -134,7 +143,8 @@ func (v *view) indexDifferences() (map[string]*passages.Note, error) {
 			if err != nil && !isNoteError(err) {
 				return nil, err
 			}
-			differing[file] = f.index.Add(file, notes.Name(file), n.text())
+			n.file = file
+			differing[file] = f.add(n)
 			f.otherVersions[version{file, entries[file].ID}] = differing[file]
 		}
 	}

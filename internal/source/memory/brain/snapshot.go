@@ -61,7 +61,7 @@ func (v *view) resolveDigits(digits string) (s snapshot, err error) {
 	var records []history.Record
 	err = v.readHistory(v.ctx, func(tx *history.Tx) error {
 		for r := range tx.Records() {
-			if strings.HasPrefix(r.Revision, digits) {
+			if strings.HasPrefix(r.Revision, digits) && v.scope.Reaches(r.File) {
 				records = append(records, r)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
@@ -12,7 +13,7 @@ import (
 // A commit holds the state of one commit while it is being made.
 type commit struct {
 	*view
-	only            []string
+	covers          selection
 	author, message string
 
 	changed int
@@ -59,9 +60,8 @@ func (c *commit) fromDisk() error {
 func (c *commit) editsToCommit() (map[string]bool, error) {
 	paths, statusErr := c.repo.Status(c.ctx, notes.Prefix)
 	unwritten, err := c.unwritten()
-	wanted := setOf(pathsOf(c.only))
 	maps.DeleteFunc(paths, func(path string, _ bool) bool {
-		if c.only != nil && !wanted[path] || unwritten[path] {
+		if !c.covers(strings.TrimPrefix(path, notes.Prefix)) || unwritten[path] {
 			return true
 		}
 		reason := c.reasonToHoldBack(path)
@@ -71,9 +71,26 @@ func (c *commit) editsToCommit() (map[string]bool, error) {
 		_, isNote := noteAt(path)
 		return reason != "" || !isNote
 	})
-	return paths, cmp.Or(statusErr, err)
+	if err := cmp.Or(statusErr, err); err != nil {
+		return nil, err
+	}
+	missed, err := c.newAndMissedByRules(slices.Collect(maps.Keys(paths)))
+	for path := range missed {
+		c.hold(path, gitMisses)
+		delete(paths, path)
+	}
+	return paths, err
 }
 
+// newAndMissedByRules is missedByRules without the notes that have been committed before.
+func (c *commit) newAndMissedByRules(paths []string) (map[string]bool, error) {
+	missed, err := c.missedByRules(c.ctx, paths)
+	if err != nil || len(missed) == 0 {
+		return nil, err
+	}
+	committed, err := c.listing(c.tip)
+	return setOf(slices.DeleteFunc(missed, func(path string) bool { return committed[strings.TrimPrefix(path, notes.Prefix)].IsFile() })), err
+}
 
 // fromDraft commits under the ignore rules and filters of the working tree. What is held back stays in the draft.
 func (c *commit) fromDraft() error {
@@ -81,14 +98,19 @@ func (c *commit) fromDraft() error {
 	if err != nil {
 		return err
 	}
+	files := slices.DeleteFunc(slices.Sorted(maps.Keys(c.draft.Notes)), func(file string) bool { return !c.covers(file) })
+	missed, err := c.newAndMissedByRules(pathsOf(files))
+	if err != nil {
+		return err
+	}
 	var changes []gitrepo.Change
-	for _, file := range slices.Sorted(maps.Keys(c.draft.Notes)) {
-		if c.only != nil && !slices.Contains(c.only, file) {
-			continue
-		}
+	for _, file := range files {
 		change := gitrepo.Change{Path: notes.Prefix + file, Old: entries[file]}
 		n, err := c.note(file)
 		reason := c.secretReason(n)
+		if missed[change.Path] {
+			reason = gitMisses
+		}
 		if err == nil && reason == "" && n.exists() {
 			change.New.Mode = cmp.Or(change.Old.Mode, gitrepo.FileMode)
 			change.New.ID, reason, err = c.addBlob(change, n.content)
@@ -117,7 +139,7 @@ func (c *commit) fromDraft() error {
 func (c *commit) addBlob(change gitrepo.Change, content []byte) (id, reason string, err error) {
 	refused, err := gitrepo.RefusedItems([]string{change.Path}, func([]string) (err error) {
 		if change.Old.ID == "" {
-			if ignored, err := c.repo.Ignores(c.ctx, change.Path); err != nil || ignored {
+			if ignored, err := c.repo.Ignored(c.ctx, change.Path); err != nil || ignored[change.Path] {
 				reason = gitIgnores
 				return err
 			}

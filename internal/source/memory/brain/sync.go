@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
@@ -50,7 +49,7 @@ func (b *Brain) Origin(ctx context.Context) (string, error) {
 
 // Sync fetches and merges. With push it also commits what is uncommitted, and then pushes;
 // to origin, only if that was allowed.
-func (b *Brain) Sync(ctx context.Context, caller *catalog.Caller, push, originAllowed bool) (Synced, error) {
+func (b *Brain) Sync(ctx context.Context, caller Caller, push, originAllowed bool) (Synced, error) {
 	to := b.ownRemote()
 	if to.address == "" {
 		origin, err := b.Origin(ctx)
@@ -69,7 +68,9 @@ func (b *Brain) Sync(ctx context.Context, caller *catalog.Caller, push, originAl
 			return Synced{}, err
 		}
 	}
-	return b.sync(ctx, to, push)
+	synced, err := b.sync(ctx, to, push)
+	synced.Outcome, synced.HeldBack = synced.in(caller.Scope), heldBackIn(caller.Scope, synced.HeldBack)
+	return synced, err
 }
 
 func (b *Brain) sync(ctx context.Context, with remote, push bool) (synced Synced, err error) {

@@ -90,7 +90,7 @@ func (v *view) preload(names []string) {
 	}
 	var files []string
 	for _, name := range names {
-		meant, _ := candidates(name) // the read itself refuses a bad name
+		meant, _ := v.scope.Candidates(name) // the read itself refuses a bad name
 		files = append(files, meant...)
 	}
 	_ = v.loadCommitted(v.tip, files) // a note that needs git meets the same failure

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
@@ -25,6 +24,7 @@ type view struct {
 	tip        string // the last commit
 	tipErr     error  // why git cannot name the tip, which does not stop work on the files
 	draft      draft
+	scope      notes.Scope // the notes that names and lists cover
 }
 
 // A note is the content of a path. One that does not exist has the zero ID.
@@ -43,7 +43,7 @@ func newNote(file string, content []byte) note {
 }
 
 // withAgent runs work with the caller's state while it holds the mutex, and saves that state afterwards.
-func (b *Brain) withAgent(ctx context.Context, caller *catalog.Caller, work func(*agent) error) error {
+func (b *Brain) withAgent(ctx context.Context, caller Caller, work func(*agent) error) error {
 	return b.mutex.do(ctx, func() error {
 		a := b.agent(caller)
 		defer func() {
@@ -65,13 +65,14 @@ func (b *Brain) withAgent(ctx context.Context, caller *catalog.Caller, work func
 }
 
 // asReader is like withAgent, for work that looks at the caller's branch.
-func (b *Brain) asReader(ctx context.Context, caller *catalog.Caller, work func(*view, *agent) error) error {
+func (b *Brain) asReader(ctx context.Context, caller Caller, work func(*view, *agent) error) error {
 	b.awaitFreshNotes(ctx)
 	return b.withAgent(ctx, caller, func(a *agent) error {
 		v, err := b.viewForReading(ctx, a.branch)
 		if err != nil {
 			return err
 		}
+		v.scope = caller.Scope
 		return work(v, a)
 	})
 }
@@ -83,7 +84,7 @@ func (b *Brain) loadView(ctx context.Context, branch string) (*view, error) {
 		return nil, err
 	}
 	branch = cmp.Or(branch, head)
-	v := &view{Brain: b, ctx: ctx, branch: branch, checkedOut: branch == head}
+	v := &view{Brain: b, ctx: ctx, branch: branch, checkedOut: branch == head, scope: notes.Everything}
 	// A commit moves the branch before it drops the draft, so this order never misses both.
 	if err := b.readState(draftFile(branch), &v.draft); err != nil {
 		return nil, err
@@ -148,21 +149,17 @@ func (v *view) note(file string) (note, error) {
 	return n, err
 }
 
-// files returns the paths of all notes, sorted.
-func (v *view) files() ([]string, error) {
+// files returns the paths of all notes in the scope, sorted.
+func (v *view) files() (files []string, err error) {
 	if v.checkedOut {
 		v.notes.Refresh(true)
-		return v.notes.Sorted(), nil
+		files = v.notes.Sorted()
+	} else {
+		var entries map[string]gitrepo.Entry
+		entries, err = v.entries()
+		files = slices.DeleteFunc(slices.Sorted(maps.Keys(entries)), func(file string) bool { return !entries[file].IsFile() || !notes.IsNote(file) })
 	}
-	entries, err := v.entries()
-	var files []string
-	for file, entry := range entries {
-		if entry.IsFile() && notes.IsNote(file) {
-			files = append(files, file)
-		}
-	}
-	slices.Sort(files)
-	return files, err
+	return slices.DeleteFunc(files, func(file string) bool { return !v.scope.Reaches(file) }), err
 }
 
 // entries returns what a branch that is not checked out holds in the folder of notes.

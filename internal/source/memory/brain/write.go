@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"path"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
@@ -24,6 +24,7 @@ type Target struct {
 // Written says what a write did.
 type Written struct {
 	File        string `json:"file"`
+	Scope       string `json:"scope,omitzero"`
 	Branch      string `json:"branch"`
 	Revision    string `json:"revision,omitzero"` // holds the note as it is now
 	Replaced    string `json:"replaced,omitzero"` // holds the note as it was
@@ -56,14 +57,14 @@ type writeConflict struct {
 func (c *writeConflict) Error() string { return c.current.file + " changed" }
 
 // Set replaces a note. If the note changed since the caller read it, the two are merged.
-func (b *Brain) Set(ctx context.Context, caller *catalog.Caller, target Target, content string) (Written, error) {
+func (b *Brain) Set(ctx context.Context, caller Caller, target Target, content string) (Written, error) {
 	return b.write(ctx, caller, target, "Update", func(v *view, a *agent) (edit, error) {
-		old, err := v.findPlace(target.Name)
+		old, err := v.findPlace(a, target.Name)
 		if err != nil {
 			return edit{}, err
 		}
 		// As in Vant, a bare name means a Markdown note, which then hides one of another kind.
-		if name := strings.TrimPrefix(target.Name, notes.Prefix); notes.Fold(old.file) != notes.Fold(name) && path.Ext(old.file) != ".md" {
+		if name := strings.TrimPrefix(target.Name, notes.Prefix); !strings.HasSuffix("/"+notes.Fold(old.file), "/"+notes.Fold(name)) && path.Ext(old.file) != ".md" {
 			if _, looked := a.base(v.branch, old.file); looked {
 				return v.replaceHidden(a, old, content)
 			}
@@ -74,8 +75,14 @@ func (b *Brain) Set(ctx context.Context, caller *catalog.Caller, target Target, 
 }
 
 // findPlace is find for a write. A new note goes into the folder that exists, however its accents are encoded.
-func (v *view) findPlace(name string) (note, error) {
-	n, err := find(name, v.note)
+func (v *view) findPlace(a *agent, name string) (note, error) {
+	// If the agent has read a project's note that was deleted since, its write must not replace a shared one.
+	if files, _ := v.scope.Candidates(name); len(v.scope.Folders()) > 1 && slices.ContainsFunc(files, func(file string) bool {
+		return strings.HasPrefix(file, v.scope.Project) && a.read[readKey{v.branch, file}] != ""
+	}) {
+		v.scope.NoShared = true
+	}
+	n, err := v.find(name, v.note)
 	if spellings := notes.Spellings(n.file); err == nil && !n.exists() && len(spellings) > 1 {
 		for _, file := range spellings {
 			if v.checkPlace(note{file: file}) == nil {
@@ -136,9 +143,9 @@ func (v *view) mergeFrom(baseID history.ID, current, sent note) (edit, error) {
 }
 
 // Append adds text to a note, starting on a new line.
-func (b *Brain) Append(ctx context.Context, caller *catalog.Caller, target Target, content string) (Written, error) {
+func (b *Brain) Append(ctx context.Context, caller Caller, target Target, content string) (Written, error) {
 	return b.write(ctx, caller, target, "Update", func(v *view, a *agent) (edit, error) {
-		old, err := v.findPlace(target.Name)
+		old, err := v.findPlace(a, target.Name)
 		if err != nil {
 			return edit{}, err
 		}
@@ -163,9 +170,9 @@ func appended(n note, content string) note {
 }
 
 // Delete removes a note, unless it changed since the caller read it.
-func (b *Brain) Delete(ctx context.Context, caller *catalog.Caller, target Target) (Written, error) {
+func (b *Brain) Delete(ctx context.Context, caller Caller, target Target) (Written, error) {
 	return b.write(ctx, caller, target, "Delete", func(v *view, a *agent) (edit, error) {
-		old, err := find(target.Name, v.note)
+		old, err := v.findPlace(a, target.Name)
 		if err != nil {
 			return edit{}, err
 		}
@@ -176,8 +183,8 @@ func (b *Brain) Delete(ctx context.Context, caller *catalog.Caller, target Targe
 	})
 }
 
-func (b *Brain) write(ctx context.Context, caller *catalog.Caller, target Target, verb string, plan func(*view, *agent) (edit, error)) (written Written, err error) {
-	if _, err := candidates(target.Name); err != nil {
+func (b *Brain) write(ctx context.Context, caller Caller, target Target, verb string, plan func(*view, *agent) (edit, error)) (written Written, err error) {
+	if _, err := caller.Scope.Candidates(target.Name); err != nil {
 		return Written{}, err
 	}
 	err = b.asWriter(ctx, caller, func(a *agent) (err error) {
@@ -189,6 +196,7 @@ func (b *Brain) write(ctx context.Context, caller *catalog.Caller, target Target
 		}
 		var planned edit
 		err = b.changeBranch(ctx, branch, func(v *view) (err error) {
+			v.scope = caller.Scope
 			if err = b.checkLease(caller); err == nil {
 				planned, err = plan(v, a)
 			}
@@ -214,8 +222,11 @@ func (b *Brain) write(ctx context.Context, caller *catalog.Caller, target Target
 // refusal returns the error for the agent. It holds the note's current text, so that counts as read.
 func (c *writeConflict) refusal(a *agent) error {
 	c.view.markRead(a, c.current)
-	name := notes.Name(c.current.file)
+	name := c.view.scope.Name(c.current.file)
 	evidence := map[string]any{"file": name, "branch": c.view.branch, "current": c.current.text()}
+	if scope := c.view.scope.Of(c.current.file); scope != "" {
+		evidence["scope"] = scope
+	}
 	if c.uncertain {
 		return failure.New(failure.Conflict, "Conflict: this would undo a recent change to %s that you may not have seen, and nothing was written", name).
 			WithEvidence(evidence).WithNext("Make your change again on the text in evidence.current, or repeat the call if it is what you mean. A client that sends its own X-Agent-Id has its writes merged instead.")

@@ -37,7 +37,7 @@ var droppedVariables = []string{
 	"DISPLAY", "WAYLAND_DISPLAY", "GPG_TTY",
 }
 
-// An Environment gives git variables, as NAME=value, on top of those of this process.
+// An Environment gives git variables, as NAME=value, on top of those of this process. Either function may be nil.
 type Environment struct {
 	Always func() []string
 	// Online is asked only for commands that may use the network, because it may have to try a proxy.
@@ -60,7 +60,7 @@ func (r *Repo) Git(ctx context.Context, arguments ...string) (string, error) {
 
 // run repeats a command for as long as a person's git may hold a lock that it needs.
 func (r *Repo) run(ctx context.Context, c command) (output string, err error) {
-	if c.online {
+	if c.online && r.extra.Online != nil {
 		if c.variables, err = r.extra.Online(); err != nil {
 			return "", err
 		}
@@ -103,8 +103,11 @@ func (r *Repo) environment() []string {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(droppedVariables, name)
 	})
+	if r.extra.Always != nil {
+		inherited = append(inherited, r.extra.Always()...)
+	}
 	// Of two values the later counts. Git uses EMAIL only if the person has set no address.
-	return slices.Concat([]string{"EMAIL=" + programEmail}, inherited, r.extra.Always(), []string{
+	return slices.Concat([]string{"EMAIL=" + programEmail}, inherited, []string{
 		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never",
 		"GIT_OPTIONAL_LOCKS=0", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(r.folder), "LC_ALL=C",
 	})

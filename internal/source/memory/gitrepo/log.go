@@ -16,24 +16,24 @@ type Commit struct {
 	Time    time.Time
 	Author  string // the agent that its message names, or else the person
 	Subject string
-	// Files has the paths that differ from every parent, and for each whether it is gone.
+	// Files has all paths that differ from every parent, and for each whether it is gone.
 	Files map[string]bool
 }
 
-// Log yields the commits that changed some paths, newest first.
+// Log yields the commits that changed some paths, newest first. It may yield others too.
 func (r *Repo) Log(ctx context.Context, tip string, paths []string) iter.Seq2[Commit, error] {
 	const format = "--format=%x01%H%x00%P%x00%ct%x00%an%x00%(trailers:key=" + AgentTrailer + ",valueonly)%x00%B"
 	return func(yield func(Commit, error) bool) {
 		// Most callers want only the first few, so each run of git reads more than the last.
 		for skip, count := 0, 32; tip != ""; skip, count = skip+count, 8*count {
 			output, err := r.Git(ctx, append([]string{
-				"--literal-pathspecs", "-c", "log.follow=false", "log", "-z", format, "--no-show-signature", "--encoding=UTF-8", "--full-history", "--root", "-c",
+				"--literal-pathspecs", "-c", "log.follow=false", "log", "-z", format, "--no-show-signature", "--encoding=UTF-8", "--full-history", "--full-diff", "--root", "-c",
 				"--name-status", "--no-renames", "--skip=" + strconv.Itoa(skip), "--max-count=" + strconv.Itoa(count), tip, "--",
 			}, paths...)...)
 			commits := parseLog(output)
 			last := len(commits) < count
 			if errors.Is(err, ErrNoGit) {
-				commits, err = withoutGit(r, func(o Objects) ([]Commit, error) { return o.log(tip, paths) })
+				commits, err = withoutGit(r, func(o Objects) ([]Commit, error) { return o.log(tip) })
 			}
 			if err != nil {
 				yield(Commit{}, err)

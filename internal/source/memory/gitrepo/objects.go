@@ -129,8 +129,8 @@ func (o Objects) contents(changes []Change) (contents map[string][]byte, err err
 	return contents, nil
 }
 
-// log is Repo.Log along first parents only.
-func (o Objects) log(tip string, paths []string) (log []Commit, err error) {
+// log lists every commit along the first parents, whatever it changed.
+func (o Objects) log(tip string) (log []Commit, err error) {
 	commits, err := o.FirstParents(plumbing.NewHash(tip))
 	for _, commit := range commits {
 		changes, err := o.Changes(commit)
@@ -140,13 +140,9 @@ func (o Objects) log(tip string, paths []string) (log []Commit, err error) {
 		entry := Commit{ID: commit.Hash.String(), Time: commit.Committer.When, Author: commit.Author.Name, Files: map[string]bool{}}
 		entry.Subject, _, _ = strings.Cut(commit.Message, "\n")
 		for _, change := range changes {
-			if slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(change.Path, path) }) {
-				entry.Files[change.Path] = change.New.ID == ""
-			}
+			entry.Files[change.Path] = change.New.ID == ""
 		}
-		if len(entry.Files) > 0 {
-			log = append(log, entry)
-		}
+		log = append(log, entry)
 	}
 	return log, err
 }

@@ -59,10 +59,36 @@ func (r *Repo) HiddenFromStatus(ctx context.Context) (paths []string, err error)
 	return paths, err
 }
 
-// Ignores reports whether git's ignore rules name a path.
-func (r *Repo) Ignores(ctx context.Context, path string) (bool, error) {
-	named, err := r.query(ctx, "check-ignore", "--no-index", "--", path)
-	return len(named) > 0, err
+// Ignored returns the set of those paths that git's ignore rules name. A path that git cannot judge,
+// such as one behind a link, counts as ignored.
+func (r *Repo) Ignored(ctx context.Context, paths ...string) (map[string]bool, error) {
+	ignored := map[string]bool{}
+	refused, err := RefusedItems(paths, func(paths []string) error {
+		output, err := r.run(ctx, command{arguments: []string{"check-ignore", "--no-index", "-z", "--stdin"}, input: joinFields(paths)})
+		for _, path := range fields(output) {
+			ignored[path] = true
+		}
+		if exitedWithOne(err) {
+			return nil
+		}
+		return err
+	})
+	for path := range refused {
+		ignored[path] = true
+	}
+	return ignored, err
+}
+
+// Filters returns the name of the filter that git's attributes give each of some paths, if they give it one.
+func (r *Repo) Filters(ctx context.Context, paths []string) (map[string]string, error) {
+	output, err := r.run(ctx, command{arguments: []string{"check-attr", "-z", "--stdin", "filter"}, input: joinFields(paths)})
+	filters := map[string]string{}
+	for rest := strings.Split(output, "\x00"); len(rest) >= 3; rest = rest[3:] {
+		if rest[2] != "unspecified" && rest[2] != "unset" {
+			filters[rest[0]] = rest[2]
+		}
+	}
+	return filters, err
 }
 
 // Stage makes the index hold files as they are on disk, after git's filters.

@@ -11,12 +11,19 @@ export const icon = "M5 19.5v-14A2.5 2.5 0 017.5 3H19v15H7a2 2 0 00-2 1.5A1.5 1.
 
 const pageSize = 100;
 
+// A project's notes are in a folder that is named after it, with escapes as in a URL.
+const projectPath = /^vantage-projects\/([^/]+)\//;
+const projectOf = (path) => path.match(projectPath) && new URLSearchParams("name=" + path.match(projectPath)[1]).get("name");
+const nameAndProject = (file) => [file.replace(projectPath, ""), projectOf(file) && [" ", el("span.badge.memory", projectOf(file))]];
+
 export function show() {
   const summary = el("span");
   const picker = el("span");
+  const scopePicker = el("span");
   const list = el(".panel.notes");
   const reader = el(".reader");
   let branch = ""; // the checked-out one
+  let scope = ""; // all notes; else "shared" or a project's folder
   let chosen = "";
   let limit = pageSize;
   let versions = pageSize;
@@ -28,7 +35,7 @@ export function show() {
   };
   const noteRow = ({ file, snippet, deleted }) =>
     el("button.row", { "aria-pressed": file === chosen, "data-key": "note " + file, onclick: () => open(file) },
-      file ? el("span.name", file) : "Latest changes", snippet && el("span.muted", snippet), deleted && el("span.muted", "Deleted"));
+      file ? el("span.name", nameAndProject(file)) : "Latest changes", snippet && el("span.muted", snippet), deleted && el("span.muted", "Deleted"));
 
   const loadBranches = async (signal) => {
     const branches = (await get("note/branches", {}, signal)) ?? [];
@@ -41,10 +48,22 @@ export function show() {
     refill(picker, branches.length > 1 && el("select", { "aria-label": "Branch", onchange: switchTo }, branches.map((name) =>
       name.startsWith("* ") ? el("option", { value: "", selected: !branch }, name.slice(2), " (checked out)") : el("option", { value: name, selected: name === branch }, name))));
   };
+  const showScopes = (folders) => {
+    if (projectOf(scope) && !folders.includes(scope)) folders = [...folders, scope]; // its last note was deleted
+    if (!isNew("scopes", folders)) return;
+    const switchTo = (event) => {
+      scope = event.target.value;
+      open("");
+    };
+    const choices = [["", "All notes"], ["shared", "Shared notes"], ...folders.map((folder) => [folder, "Project " + projectOf(folder)])];
+    refill(scopePicker, (folders.length > 0 || scope !== "") && el("select", { "aria-label": "Scope", onchange: switchTo },
+      choices.map(([value, label]) => el("option", { value, selected: value === scope }, label))));
+  };
   const loadList = async (signal) => {
-    const [asked, on] = [query.value.trim(), branch];
-    const notes = await get("notes", { branch, query: asked, limit }, signal);
-    if (asked !== query.value.trim() || on !== branch || !isNew("list", [notes, chosen, asked, limit])) return;
+    const [asked, on, within] = [query.value.trim(), branch, scope];
+    const notes = await get("notes", { branch, scope, query: asked, limit }, signal);
+    if (asked !== query.value.trim() || on !== branch || within !== scope || !isNew("list", [notes, chosen, asked, limit])) return;
+    showScopes(notes?.projects ?? []);
     fill(summary, notes ? describe(notes) : "Agents have not remembered anything yet.");
     const deleted = (notes?.deleted ?? []).filter((file) => file.toLowerCase().includes(asked.toLowerCase()));
     const present = (asked ? notes?.matches : [""].concat(notes?.titles ?? []).map((file) => ({ file }))) ?? [];
@@ -53,12 +72,12 @@ export function show() {
       (deleted.length > limit || (!asked && notes?.notes > limit)) && el(".row", button("Show more", () => load((limit *= 2)))));
   };
   const loadNote = async (signal) => {
-    const place = { branch, name: chosen };
+    const place = { branch, scope, name: chosen };
     const wanted = versions;
     // The one revision more tells whether there are earlier ones, and is what the last that is shown is compared with.
     const note = (await get("note", { ...place, limit: wanted + 1 }, signal)) ?? { revisions: [] };
     const hidden = !chosen && query.value.trim() !== ""; // the latest changes would pass for the results of the search
-    if (place.name !== chosen || place.branch !== branch || !isNew("note", [place, note, wanted, hidden])) return;
+    if (place.name !== chosen || place.branch !== branch || place.scope !== scope || !isNew("note", [place, note, wanted, hidden])) return;
     refill(reader, !hidden && [showNote(place, note, wanted, load),
       note.revisions.length > wanted && el("div", button("Show earlier versions", () => load((versions *= 2))))]);
   };
@@ -69,14 +88,16 @@ export function show() {
   const load = latest(loadAll);
   const query = searchBox("Search notes", load);
   poll(loadAll, 3000);
-  return [heading(title, summary), el(".filters", query, picker), el(".shelves", list, reader)];
+  return [heading(title, summary), el(".filters", query, scopePicker, picker), el(".shelves", list, reader)];
 }
 
-const describe = ({ notes, branch, sync, lock }) => [
+const describe = ({ notes, branch, sync, lock, heldBack, commitError }) => [
   `${count(notes, "note")} on ${branch}`,
   sync.remote && [" · shared through ", sync.remote, sync.last && [", last at ", moment(sync.last)], sync.unpushed && ", with changes to send"],
   lock && ` · locked by ${lock.agentId}`,
   sync.error && el("span.problem", " · ", sync.error),
+  commitError && el("span.problem", " · commits wait: ", commitError),
+  heldBack && el("span.problem", " · kept out of commits: ", heldBack.map(({ file, reason }) => `${file} ${reason}`).join("; ")),
   sync.conflicts && el("span.problem", " · both sides kept in ", sync.conflicts.join(", ")),
 ];
 
@@ -93,7 +114,7 @@ function showNote(place, { text, revisions }, wanted, reload) {
     ? el(".panel", row("This note has been deleted.", "Its earlier versions are kept.", button("Restore this note", () => restore(place, "", reload), "primary")))
     : code(text);
   return [
-    name && [el("h2.name", name), content, el("h2", "History")],
+    name && [el("h2.name", nameAndProject(name)), content, el("h2", "History")],
     el(".panel", revisions.length ? revisions.slice(0, wanted).map(revisionRow) : empty("No changes yet.")),
   ];
 }
@@ -107,8 +128,8 @@ async function showRevision(place, { revision, deleted }, earlier, reload) {
   ];
 }
 
-async function restore({ branch, name }, revision, reload) {
-  await post("note/restore?" + new URLSearchParams({ branch }), { name, revision });
+async function restore({ branch, scope, name }, revision, reload) {
+  await post("note/restore?" + new URLSearchParams({ branch, scope }), { name, revision });
   toast("Restored. What it replaced stays in history.");
   reload();
 }
