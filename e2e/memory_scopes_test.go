@@ -46,7 +46,7 @@ func TestAProjectsNotesStayItsOwnOnEveryMachine(t *testing.T) {
 	named := b.agentIn(filepath.Join(b.User, "blog"), "--brain", t.TempDir())
 	wantEqual(t, "with --brain", named.Must("vant_set_memory", `{"file":"n","content":"x"}`).Get("file").Str, notesFolder+"n.md")
 	wantEqual(t, "by the Vant API", b.Vant().Must("vant_set_memory", `{"file":"m","content":"x","scope":"project"}`).Get("file").Str, notesFolder+"m.md")
-	b.Configure("[memory]\nscope = \"shared\"\n")
+	b.Configure("[memory]\nscope = \"shared\"\nauto_sync = false\nremote = %q\n", remote)
 	wantEqual(t, "with scopes off", blog.Must("vant_set_memory", `{"file":"o","content":"x"}`).Get("file").Str, notesFolder+"o.md")
 }
 

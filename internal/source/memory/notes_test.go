@@ -36,8 +36,8 @@ func TestCostsNothingUntilUsed(t *testing.T) {
 }
 
 func TestTextIsStoredByteForByte(t *testing.T) {
-	t.Setenv("PATH", "") // notes and their history work without git
 	m := newMachine(t, Settings{})
+	t.Setenv("PATH", "") // notes and their history work without git
 	text := "\uFEFF# 題\r\n$(rm -rf ~); `x` | <script>\x00\n\n  no final break"
 	m.equal(m.commit("a", "a b/é", text).Get("[file,written,committed,branch]").Raw, `["models/public/a b/é.md",true,"main"]`)
 	m.equal(m.get("b", "a b/é"), text)

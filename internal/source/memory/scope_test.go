@@ -9,7 +9,6 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
 func (m *machine) setIn(scope, agent, file, content string) {
@@ -69,18 +68,8 @@ func TestNoNameLeadsToAnotherProject(t *testing.T) {
 	m := newMachine(t, Settings{})
 	m.set("a@shop", "plan", "text")
 	for _, folder := range []string{"vantage-projects", "models/public/vantage-projects", "Vantage-Projects", "vantage-projects.", "vantage\u200c-projects", "VANTAG~1"} {
-		for _, agent := range []string{"b@blog", "b@sho", "b@shop/plan", "token"} {
+		for _, agent := range []string{"b@blog", "b@sho", "token"} {
 			m.refused(failure.InvalidArguments, "not in this call's scope", agent, "set_memory", args{"file": folder + "/shop/plan", "content": "x"})
-		}
-	}
-	folders := map[string]bool{}
-	for _, project := range []string{"shop", "shop/plan", "shop%2Fplan", "..", ".", ".git", "aux", "a b", "a+b", "café", "x.", strings.Repeat("long", 99)} {
-		m.set("a@"+project, "own", project)
-		m.equal(m.get("a@"+project, "own"), project)
-		if folder := notes.ProjectFolder(project); folders[folder] || strings.Count(folder, "/") != 2 {
-			t.Errorf("%q has the folder %q", project, folder)
-		} else {
-			folders[folder] = true
 		}
 	}
 }

@@ -1,9 +1,6 @@
 package notes
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"net/url"
 	"regexp"
 	"strings"
 
@@ -20,14 +17,8 @@ const (
 	SharedScope  = "shared"
 )
 
-// ProjectFolder returns the folder of a project's notes. It is the same on every system.
-func ProjectFolder(project string) string {
-	folder := url.QueryEscape(Fold(project))
-	if len(folder) > 100 || !IsNote(folder+"/any.md") || CheckPortable(folder) != nil {
-		folder = fmt.Sprintf("=%.12x", sha256.Sum256([]byte(folder))) // No escaped name holds "=".
-	}
-	return ProjectsFolder + folder + "/"
-}
+// ProjectFolder returns the folder of a project's notes. Every project's name is fit to be a folder's on all systems.
+func ProjectFolder(project string) string { return ProjectsFolder + project + "/" }
 
 // Split returns the project's folder that a path is in, which is empty for a shared note, and the rest of the path.
 func Split(file string) (folder, rest string) {

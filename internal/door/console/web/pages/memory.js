@@ -11,9 +11,9 @@ export const icon = "M5 19.5v-14A2.5 2.5 0 017.5 3H19v15H7a2 2 0 00-2 1.5A1.5 1.
 
 const pageSize = 100;
 
-// A project's notes are in a folder that is named after it, with escapes as in a URL.
+// A project's notes are in a folder that is named after it.
 const projectPath = /^vantage-projects\/([^/]+)\//;
-const projectOf = (path) => path.match(projectPath) && new URLSearchParams("name=" + path.match(projectPath)[1]).get("name");
+const projectOf = (path) => path.match(projectPath)?.[1];
 const nameAndProject = (file) => [file.replace(projectPath, ""), projectOf(file) && [" ", el("span.badge.memory", projectOf(file))]];
 
 export function show() {
