@@ -26,6 +26,7 @@ var sections = []section{
 	{"http", httpDoor},
 	{"console", console},
 	{"protocol", protocol},
+	{"sandbox", sandboxedStart},
 	{"scene", scene},
 	{"code", codeMode},
 	{"memory", brains},

@@ -38,6 +38,8 @@ type Listing struct {
 	Repairs []string
 	// Command is the command line or the address behind the source, without secrets. LogFile has what it printed.
 	Command, LogFile string
+	// Sandbox says what the source's process may use, if it is confined.
+	Sandbox string
 	// Tools is the same slice for as long as the tools do not change.
 	Tools []*Tool
 	// Instructions is the source's own advice. It goes with an agent's first search hits in the source.

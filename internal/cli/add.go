@@ -40,6 +40,7 @@ secret store, not into the file, unless it is plainly not private.
 Each agent gets its own process or session of a server. Use --shared for a server that keeps its
 state in one file or profile, which two processes must not open.`,
 		Example: `  vantage-mcp add files -- npx -y @modelcontextprotocol/server-filesystem /data
+  vantage-mcp add manuals --sandbox -- npx -y @modelcontextprotocol/server-filesystem /usr/share/doc
   vantage-mcp add tracker --env API_TOKEN -- tracker-mcp
   vantage-mcp add remote --url https://example.com/mcp --header 'Authorization: Bearer ${secret:remote}'
   vantage-mcp add gitea --openapi https://git.example.com/swagger.v1.json --bearer '${secret:gitea}'`,
@@ -49,7 +50,7 @@ state in one file or profile, which two processes must not open.`,
 	variables := command.Flags().StringArrayP("env", "e", nil, "give the command a variable: `NAME=VALUE`, or NAME for its value here")
 	headers := command.Flags().StringArrayP("header", "H", nil, "send a header to the URL: `'NAME: VALUE'`")
 	shared := command.Flags().Bool("shared", false, "let all agents share one process or session of the server")
-	api := newAPIFlags(command)
+	api, confinement := newAPIFlags(command), newSandboxFlags(command)
 	command.RunE = func(command *cobra.Command, words []string) error {
 		name, program := words[0], words[1:]
 		if err := catalog.CheckSourceName(name); err != nil {
@@ -76,6 +77,9 @@ state in one file or profile, which two processes must not open.`,
 			err = added.fromCommand(program, *variables)
 		default:
 			err = fmt.Errorf("give either a command, with any --env, or --url or --openapi, with any --header:\n%s", command.Example)
+		}
+		if err == nil {
+			err = confinement.addTo(&added, program)
 		}
 		if err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/sandbox"
 )
 
 // agentID is the one agent that every command is, so a later command can collect what an earlier one started.
@@ -39,9 +40,13 @@ type mode struct {
 
 // Main runs the program and returns its exit status.
 func Main(arguments []string) int {
-	if len(arguments) == 2 && arguments[0] == worker.Argument {
-		worker.Serve(arguments[1])
+	if len(arguments) == 3 && arguments[0] == worker.Argument {
+		worker.Serve(arguments[1], arguments[2])
 		return 0
+	}
+	if len(arguments) > 0 && arguments[0] == sandbox.Argument {
+		note("the sandbox cannot start its program: %v", sandbox.Exec(arguments[1:]))
+		return 1
 	}
 	cobra.MousetrapHelpText = "" // its check lists every process, on each start
 	root := newRoot()

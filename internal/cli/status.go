@@ -42,7 +42,7 @@ func showStatus(status tools.Status) error {
 	rows := [][]string{{"SOURCE", "STATE", "TOOLS", ""}}
 	for _, source := range status.Sources {
 		rows = append(rows, []string{source.Name, string(source.State), strconv.Itoa(source.Tools), source.Error})
-		for _, detail := range [][2]string{{"command: ", source.Command}, {"log: ", source.Log}, {"next: ", source.Next}} {
+		for _, detail := range [][2]string{{"sandbox: ", source.Sandbox}, {"command: ", source.Command}, {"log: ", source.Log}, {"next: ", source.Next}} {
 			if detail[1] != "" {
 				rows = append(rows, []string{"", "", "", detail[0] + detail[1]})
 			}

@@ -17,6 +17,7 @@ type Server struct {
 	Cwd      string            `toml:"cwd"`
 	URL      string            `toml:"url"`
 	Headers  map[string]string `toml:"headers"`
+	Sandbox  *Sandbox          `toml:"sandbox"`
 	OAuth    OAuth             `toml:"oauth"`
 	Network  network.Settings  `toml:"network"`
 
@@ -64,6 +65,9 @@ func (s Server) check() (key []string, err error) {
 	}
 	if key, err := s.OAuth.check(); err != nil {
 		return key, err
+	}
+	if err := s.checkSandbox(); err != nil {
+		return []string{"sandbox"}, err
 	}
 	access, err := s.checkAccess()
 	return []string{access}, err

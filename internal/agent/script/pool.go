@@ -137,7 +137,7 @@ func (p *Pool) acquire(ctx context.Context) (*process, error) {
 		if p.closed {
 			return nil, failure.New(failure.SourceUnavailable, "the hub is stopping")
 		}
-		if p.current, err = startProcess(p.cache); err != nil {
+		if p.current, err = startProcess(p.cache, p.spool.Path()); err != nil {
 			return nil, failure.New(failure.SourceUnavailable, "the script worker could not be started: %v", err).
 				WithNext("The owner can restart the hub with `vantage-mcp stop`.")
 		}

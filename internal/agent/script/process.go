@@ -29,7 +29,7 @@ type process struct {
 	scripts    map[uint32]*script
 }
 
-func startProcess(cache string) (*process, error) {
+func startProcess(cache, results string) (*process, error) {
 	binary, err := os.Executable()
 	if runtime.GOOS == "linux" {
 		binary, err = "/proc/self/exe", nil // still this release, after an upgrade has replaced the file
@@ -40,7 +40,7 @@ func startProcess(cache string) (*process, error) {
 	if cache, err = filepath.Abs(cache); err != nil {
 		return nil, err
 	}
-	command := exec.Command(binary, worker.Argument, cache)
+	command := exec.Command(binary, worker.Argument, cache, results)
 	command.Args[0] = os.Args[0]
 	command.Env = []string{}
 	if zone, ok := os.LookupEnv("TZ"); ok {

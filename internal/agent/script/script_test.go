@@ -28,8 +28,8 @@ var shared struct {
 }
 
 func TestMain(m *testing.M) {
-	if len(os.Args) == 3 && os.Args[1] == worker.Argument {
-		worker.Serve(os.Args[2])
+	if len(os.Args) == 4 && os.Args[1] == worker.Argument {
+		worker.Serve(os.Args[2], os.Args[3])
 		return
 	}
 	shared.spoolPath, _ = os.MkdirTemp("", "spool")

@@ -40,6 +40,7 @@ type SourceStatus struct {
 	Error    string        `json:"error,omitzero"`
 	Warnings []string      `json:"warnings,omitzero"`
 	Repairs  []string      `json:"repairs,omitzero"`
+	Sandbox  string        `json:"sandbox,omitzero"`
 	// These tell the owner how to mend a source that has failed.
 	Next    string `json:"next,omitzero"`
 	Command string `json:"command,omitzero"`
@@ -74,7 +75,7 @@ func (s *Service) status(ctx context.Context, call *catalog.Call, _ struct{}) (a
 	for _, src := range view.Sources() {
 		listing, visible := src.ListingFor(call.Caller), view.Filter(src.Entries)
 		source := SourceStatus{Name: listing.Name, State: listing.State, Tools: len(visible), Error: cmp.Or(listing.Problem, s.Gate.Paused(src, call.Caller))}
-		source.Repairs = listing.Repairs
+		source.Repairs, source.Sandbox = listing.Repairs, listing.Sandbox
 		if listing.State == catalog.Failed || listing.State == catalog.NeedsLogin {
 			if source.Next = listing.Next; principal.IsOwner() {
 				source.Command, source.Log = listing.Command, listing.LogFile

@@ -35,6 +35,7 @@ type sourceView struct {
 	Error    string   `json:"error"`
 	Next     string   `json:"next"`
 	Command  string   `json:"command"`
+	Sandbox  string   `json:"sandbox"`
 	LogFile  string   `json:"log_file"`
 	Warnings []string `json:"warnings"`
 }
@@ -43,7 +44,7 @@ func (c *Console) viewSource(src *catalog.SourceTools, settings *config.Config) 
 	listing, changes, redact := src.Listing(), c.Owner.Definitions.Changes(src), c.Owner.Secrets.Redact
 	source := sourceView{
 		Name: listing.Name, State: listing.State, Builtin: listing.Builtin, Tools: len(src.Entries), Changed: len(changes), Digest: owner.Digest(changes),
-		Error: redact(listing.Problem), Next: redact(listing.Next), Command: redact(listing.Command),
+		Error: redact(listing.Problem), Next: redact(listing.Next), Command: redact(listing.Command), Sandbox: listing.Sandbox,
 	}
 	if _, err := os.Stat(listing.LogFile); err == nil { // a command that was not found has written none
 		source.LogFile = listing.LogFile

@@ -68,7 +68,7 @@ func (inst *instance) command() (*exec.Cmd, error) {
 	for _, name := range slices.Sorted(maps.Keys(environment)) {
 		command.Env = append(command.Env, name+"="+environment[name])
 	}
-	return command, nil
+	return inst.confine(command)
 }
 
 func workingFolder(settings config.Server) string {

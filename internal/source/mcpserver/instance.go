@@ -100,6 +100,7 @@ func newInstance(parent context.Context, name string, settings config.Server, op
 		ReachesFiles:   true, // one behind a URL may run on this machine too
 		Folders:        foldersOf(settings, options.Home),
 	}
+	inst.baseListing.Sandbox = settings.Sandbox.String()
 	inst.learnSecrets()
 	inst.baseListing.Command = inst.Secrets.Redact(commandLine(settings))
 	if settings.URL == "" {
@@ -125,6 +126,9 @@ func identity(settings config.Server, store *secrets.Store) string {
 	// Stored grants hold this digest, so it stays as it is for a table that names none of these keys.
 	if settings.Scope == config.PerConnection || len(settings.ClientEnv) > 0 || settings.Roots {
 		text = fmt.Appendf(text, " %q %t", settings.ClientEnv, settings.Roots)
+	}
+	if settings.Sandbox != nil {
+		text = fmt.Appendf(text, " %q", settings.Sandbox)
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(text))
 }

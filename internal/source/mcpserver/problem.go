@@ -41,6 +41,8 @@ func (inst *instance) describe(err error) problem {
 		p.next = sharing
 	case webclient.Advice(err) != "":
 		p.next = webclient.Advice(err)
+	case inst.settings.Sandbox != nil && !errors.Is(err, errTooSlow):
+		p.next = sandboxAdvice(err, inst.settings.Sandbox, table)
 	case errors.Is(err, errTooSlow):
 		p.next = "Check that it is an MCP server and waits for no input. If it is only slow, raise start_timeout under " + table + "."
 	case unreachable:

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -50,6 +51,7 @@ func toolCache(dir home.Dir, name string) source.Cache[toolList] {
 func Forget(dir home.Dir, name string) {
 	toolCache(dir, name).Forget()
 	otherListsCache(dir, name).Forget()
+	os.RemoveAll(cachesOf(dir, name))
 }
 
 func (inst *instance) loadCache() (fresh bool) {

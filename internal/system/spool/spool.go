@@ -75,6 +75,9 @@ func Open(path string) (*Dir, error) {
 	return d, nil
 }
 
+// Path is the folder that holds the files.
+func (d *Dir) Path() string { return d.path }
+
 // SetLimits changes the cap and the lifetime.
 func (d *Dir) SetLimits(capBytes int64, lifetime time.Duration) {
 	d.mu.Lock()

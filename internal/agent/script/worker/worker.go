@@ -4,6 +4,8 @@ package worker
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"math"
 	"os"
 	"runtime/debug"
@@ -15,9 +17,10 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/sandbox"
 )
 
-// Argument, followed by the cache folder, makes the binary a worker.
+// Argument, followed by the cache folder and the folder of large results, makes the binary a worker.
 const Argument = "--script-worker"
 
 type worker struct {
@@ -38,7 +41,8 @@ type script struct {
 }
 
 // Serve runs the scripts that arrive on stdin. When it returns, the process should exit.
-func Serve(cache string) {
+func Serve(cache, results string) {
+	confine(cache, results)
 	w := &worker{
 		out: protocol.NewWriter(os.Stdout), budget: newBudget(), loaded: make(chan struct{}), scripts: map[uint32]*script{},
 	}
@@ -49,6 +53,15 @@ func Serve(cache string) {
 		time.AfterFunc(time.Second, debug.FreeOSMemory)
 	}()
 	_ = protocol.Receive(os.Stdin, math.MaxUint32, w.handle)
+}
+
+// confine is a second wall behind WebAssembly's. Scripts need no such wall to be safe, so they also run where the system has none.
+func confine(cache, results string) {
+	timeZones := []string{"/etc/localtime", "/usr/share/zoneinfo", "/usr/share/lib/zoneinfo", "/etc/zoneinfo"}
+	err := sandbox.Restrict(sandbox.Policy{Read: append(timeZones, results), Write: []string{cache}})
+	if err != nil && !errors.Is(err, sandbox.ErrUnavailable) {
+		fmt.Fprintln(os.Stderr, "the worker is not confined:", err)
+	}
 }
 
 func (w *worker) handle(frame protocol.Frame) error {

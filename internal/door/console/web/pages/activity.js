@@ -17,7 +17,7 @@ const maxRows = 5000;
 
 export function show() {
   const [range, plots] = showPlots();
-  return [heading(title, null, range), showRunning(), plots, showLog()];
+  return [heading(title, null, range), plots, showRunning(), showLog()];
 }
 
 function showLog() {

@@ -19,7 +19,8 @@ export const show = () => [
 ];
 
 const showSource = (source) => [
-  row([el("span.dot." + source.state), el("span.name", source.name), source.builtin && el("span.badge", "Built in")], null,
+  row([el("span.dot." + source.state), el("span.name", source.name), source.builtin && el("span.badge", "Built in")],
+    source.sandbox && `In a sandbox: ${source.sandbox}`,
     ["failed", "needs_login"].includes(source.state) && button("Try again", () => retry(source.name)),
     el("span.muted", states[source.state]),
     el("a.tally", { href: "#tools?" + new URLSearchParams({ source: source.name }), "data-key": "tools" },
