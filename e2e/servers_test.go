@@ -244,3 +244,12 @@ func TestAServerThatHangsIsReplaced(t *testing.T) {
 	testkit.Await(t, "the stuck process to end", func() bool { return !testkit.Alive(stuck) })
 	testkit.Await(t, "another to answer", func() bool { return c.Call("app__echo", `{"text":"x"}`).Text() == "x" })
 }
+
+func TestValidationCanBeTurnedOffForAServer(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProduct(t)
+	p.Configure("%s%svalidate = false\n", p.Fake("strict").Table, p.Fake("lax").Table)
+	c := p.Connect()
+	c.Fails("invalid_arguments", "strict__echo", `{"text":"x","note":7}`)
+	c.Must("lax__echo", `{"text":"x","note":7}`)
+}

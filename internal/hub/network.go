@@ -14,8 +14,10 @@ func (h *hub) learnNetwork() {
 			learn = h.network.Learn
 		}
 		h.socket.Handlers[method] = func(r *socket.Request) {
-			if err := learn(r.Caller.Environment); err != nil {
-				slog.Warn("cannot remember a client's network variables", "error", err)
+			if r.Caller.Principal.IsOwner() {
+				if err := learn(r.Caller.Environment); err != nil {
+					slog.Warn("cannot remember a client's network variables", "error", err)
+				}
 			}
 			handle(r)
 		}

@@ -27,6 +27,9 @@ func (s *session) failUnmatched(refusal *jsonrpc.Error) bool {
 			candidates = append(candidates, id)
 		}
 	}
+	if len(candidates) == 0 {
+		return false
+	}
 	time.AfterFunc(unmatchedGrace, s.guard(func() {
 		candidates = slices.DeleteFunc(candidates, func(id int64) bool { return s.pendingByID(id) == nil })
 		var cause error = refusal
@@ -40,5 +43,5 @@ func (s *session) failUnmatched(refusal *jsonrpc.Error) bool {
 			}
 		}
 	}))
-	return len(candidates) > 0
+	return true
 }
