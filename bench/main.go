@@ -28,6 +28,7 @@ var sections = []section{
 	{"protocol", protocol},
 	{"sandbox", sandboxedStart},
 	{"scene", scene},
+	{"render", renders},
 	{"code", codeMode},
 	{"memory", brains},
 	{"recall", recall},

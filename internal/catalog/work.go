@@ -29,6 +29,17 @@ type Work struct {
 	Cancel func() error
 }
 
+// SharesWorkWith reports whether two callers have the same principal and project, to which work belongs that outlives its agent.
+func (c *Caller) SharesWorkWith(other *Caller) bool {
+	if c.Principal.Name != other.Principal.Name {
+		return false
+	}
+	if c.Project == nil || other.Project == nil {
+		return c.Project == other.Project
+	}
+	return c.Project.ID == other.Project.ID
+}
+
 // Cancellation returns the cause with which a context ends when someone cancels its work on purpose.
 // By completes the sentence "the call was cancelled ...".
 func Cancellation(by string) error {

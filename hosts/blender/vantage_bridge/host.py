@@ -9,11 +9,12 @@ from typing import Any
 
 import bpy
 
-from . import discovery, files, reference, snapshot
+from . import discovery, files, reference, viewport
 from .artist import Artist
 from .changes import Changes
 from .checkpoints import Checkpoints
 from .context import Handlers, in_window, push_nothing
+from .copies import Copies
 from .core.errors import Failure
 from .core.job import Job
 from .core.server import Method, Server
@@ -79,7 +80,8 @@ class Host:
             "checkpoint": self.checkpoints.handle,
             "open_scene": lambda job: files.open_scene(job, self.changes),
             "save_scene_as": lambda job: files.save_scene_as(job, self.changes),
-            "snapshot": lambda job: snapshot.take(job, self.changes),
+            "snapshot": viewport.snapshot,
+            "copy_scene": Copies(self.handlers, self.changes, self.checkpoints).copy_scene,
             "scene_inventory": discovery.inventory,
             "object_probe": discovery.probe,
             "reference": reference.read,

@@ -9,7 +9,22 @@ from typing import Any
 import bpy
 import gpu
 
+from .copies import find_camera
+from .core.errors import Failure
 from .core.frames import Picture
+from .core.job import Job
+
+DEFAULT_SIZE = 512
+
+
+def snapshot(job: Job) -> dict[str, Any]:
+    """Only the viewport is drawn here. For every other snapshot, the hub renders a copy of the scene."""
+    view = find_view()
+    if view is None or job.params.get("mode") != "viewport":
+        raise Failure("unknown_tool", "this host draws only an open 3D view", "Update vantage-mcp, and restart it.")
+    camera = find_camera(job.params["camera"]) if job.params.get("camera") else None
+    answer = draw_view(*view, camera, job.params.get("size", DEFAULT_SIZE))
+    return {"mode": "viewport", **answer, "differs": [f"this is the 3D view, with {view[0].shading.type} shading"]}
 
 
 def find_view() -> tuple[Any, Any] | None:

@@ -49,6 +49,9 @@ func (s *Store) Present(agent string, result *catalog.Result, err error) jsontex
 	default:
 		presented, err = s.presentWire(agent, result)
 	}
+	if err == nil {
+		presented, err = s.fitPictures(presented)
+	}
 	if !utf8.Valid(presented) { // a strict client would drop the whole line
 		presented = bytes.ToValidUTF8(presented, []byte("\uFFFD"))
 	}

@@ -89,6 +89,8 @@ func (c *Console) routes() http.Handler {
 		"GET /api/tools":          c.searchTools,
 		"GET /api/tool":           c.showTool,
 		"GET /api/hosts":          c.showHosts,
+		"GET /api/renders":        c.showRenders,
+		"GET /api/frame":          c.showFrame,
 		"GET /api/picture":        c.showPicture,
 		"POST /api/picture":       c.takePicture,
 		"GET /api/activity":       c.showActivity,

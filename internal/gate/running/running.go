@@ -36,14 +36,7 @@ type Item struct {
 
 // BelongsTo reports whether an agent may see and cancel the work.
 func (i Item) BelongsTo(caller *catalog.Caller) bool {
-	return i.Caller.Agent == caller.Agent || i.Outlives && i.Caller.Principal.Name == caller.Principal.Name && sharesProject(&i.Caller, caller)
-}
-
-func sharesProject(a, b *catalog.Caller) bool {
-	if a.Project == nil || b.Project == nil {
-		return a.Project == b.Project
-	}
-	return a.Project.ID == b.Project.ID
+	return i.Caller.Agent == caller.Agent || i.Outlives && i.Caller.SharesWorkWith(caller)
 }
 
 // A Registry is safe for concurrent use.

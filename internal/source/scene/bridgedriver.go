@@ -10,6 +10,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/render"
 )
 
 // longWork is how long loading, saving or rendering may keep a host from answering pings.
@@ -17,14 +18,19 @@ const longWork = 2 * time.Minute
 
 // bridgeDriver drives hosts that speak the bridge protocol.
 type bridgeDriver struct {
-	options  Options
-	hosts    *hosts
-	starting chan struct{} // is a lock, held during a vantage_start, whose wait can be cancelled
+	options Options
+	hosts   *hosts
+	jobs    *render.Jobs
+
+	starting       semaphore // held during a vantage_start
+	startingRender semaphore // held while a vantage_render finds or starts its job
+	snapshots      semaphore // one place for each Blender that takes a snapshot
 }
 
-func newBridgeDriver(options Options, counter *hostCounter) *bridgeDriver {
+func newBridgeDriver(options Options, counter *hostCounter, jobs *render.Jobs) *bridgeDriver {
 	return &bridgeDriver{
-		options: options, starting: make(chan struct{}, 1),
+		options: options, jobs: jobs,
+		starting: make(semaphore, 1), startingRender: make(semaphore, 1), snapshots: make(semaphore, maxSnapshots),
 		hosts: &hosts{
 			folder: options.Home.Path("hosts"), timeouts: options.Timeouts, counter: counter,
 			attached: map[string]*bridge.Host{}, bindings: map[string]binding{},
@@ -50,7 +56,7 @@ func (d *bridgeDriver) call(ctx context.Context, call *catalog.Call, pid int, re
 	}
 	if request.Store = d.options.Spool.Create; call.Caller.Script != nil {
 		request.Store = d.options.Spool.CreateScratch
-	} else if d.options.ResultBytes != nil {
+	} else if d.options.ResultBytes != nil && request.Inline == 0 {
 		request.Inline = d.options.ResultBytes()
 	}
 	result, err := host.Call(ctx, request)

@@ -12,6 +12,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/picture"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/chaos"
 )
@@ -189,13 +190,14 @@ func (d *chaosDriver) open(ctx context.Context, _ *catalog.Call, in chaosOpenArg
 }
 
 func (d *chaosDriver) snapshot(ctx context.Context, _ *catalog.Call, in chaosSnapshotArguments) (any, error) {
-	picture, size, err := d.client.Picture(ctx, cmp.Or(in.Samples, 16), cmp.Or(in.Size, 1024))
+	shown, err := d.client.Picture(ctx, cmp.Or(in.Samples, 16))
 	if d.noteReachable(err) != nil {
 		return nil, err
 	}
-	result, err := catalog.Answer(map[string]int{"width": size.X, "height": size.Y})
-	if err == nil {
-		result.Images = []catalog.Image{{MIMEType: "image/png", Data: picture}}
+	shown = picture.Shrink(shown, cmp.Or(in.Size, 1024))
+	result, err := catalog.Answer(map[string]int{"width": shown.Bounds().Dx(), "height": shown.Bounds().Dy()})
+	if err != nil {
+		return nil, err
 	}
-	return result, err
+	return result, attachPicture(result, shown)
 }

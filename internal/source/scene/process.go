@@ -2,7 +2,6 @@ package scene
 
 import (
 	"context"
-	"io"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/child"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
@@ -97,19 +97,8 @@ func (p *process) await(ctx context.Context, link bridge.Link, holds func() bool
 			failed.Message += ": " + p.exit.Error()
 		}
 	}
-	return failed.WithEvidence(map[string]any{"link": link, "log": p.log, "output": p.lastOutput()}).
+	return failed.WithEvidence(map[string]any{"link": link, "log": p.log, "output": home.Tail(p.log, logTail)}).
 		WithNext("See its output. If it could not open a window, pass headless=true.")
-}
-
-func (p *process) lastOutput() string {
-	log, err := os.Open(p.log)
-	if err != nil {
-		return ""
-	}
-	defer log.Close()
-	_, _ = log.Seek(-logTail, io.SeekEnd) // fails harmlessly on a shorter file
-	tail, _ := io.ReadAll(io.LimitReader(log, logTail))
-	return strings.TrimSpace(string(tail))
 }
 
 // poll reports whether the condition came true before the context ended.

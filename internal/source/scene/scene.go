@@ -14,6 +14,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/bridge"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/render"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
@@ -48,6 +49,7 @@ type driver interface {
 type Source struct {
 	driver  driver
 	counter *hostCounter
+	jobs    *render.Jobs
 	listing func() catalog.Listing
 }
 
@@ -70,11 +72,11 @@ func (c *hostCounter) add(count *atomic.Int64) {
 // New returns the source. It touches neither the disk nor a host.
 func New(options Options) *Source {
 	options.Settings.Host = cmp.Or(options.Settings.Host, config.Blender)
-	s := &Source{counter: &hostCounter{changed: options.Changed}}
+	s := &Source{counter: &hostCounter{changed: options.Changed}, jobs: &render.Jobs{Folder: options.Home.Path("renders")}}
 	if options.Settings.Host == config.Chaos {
 		s.driver = newChaosDriver(options, s.counter)
 	} else {
-		s.driver = newBridgeDriver(options, s.counter)
+		s.driver = newBridgeDriver(options, s.counter, s.jobs)
 	}
 	s.listing = sync.OnceValue(func() catalog.Listing {
 		listing := catalog.Listing{Name: Name, Builtin: true, ReachesFiles: true, Identity: fmt.Sprint(options.Settings)}

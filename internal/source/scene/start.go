@@ -45,12 +45,11 @@ func (d *bridgeDriver) start(ctx context.Context, call *catalog.Call, in startAr
 		return nil, err
 	}
 	// Starts run one at a time, so that two agents that both find no host end up sharing one.
-	select {
-	case d.starting <- struct{}{}:
-		defer func() { <-d.starting }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	unlock, err := d.starting.lock(ctx)
+	if err != nil {
+		return nil, err
 	}
+	defer unlock()
 
 	if !in.New {
 		if state, err := d.reuse(ctx, call.Caller.Agent, in); state != nil || err != nil {

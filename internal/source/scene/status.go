@@ -144,14 +144,15 @@ func millisecondsSince(began time.Time) float64 {
 
 // A report is the scene's part of vantage_status.
 type report struct {
-	Ready bool        `json:"ready"`
-	Hosts []hostState `json:"hosts"`
-	Next  string      `json:"next,omitzero"`
+	Ready   bool          `json:"ready"`
+	Hosts   []hostState   `json:"hosts"`
+	Renders []RenderState `json:"renders,omitzero"`
+	Next    string        `json:"next,omitzero"`
 }
 
 func (d *bridgeDriver) report(ctx context.Context, caller *catalog.Caller) any {
 	open, _ := d.hosts.open(ctx)
-	answer := report{Hosts: checkHosts(ctx, open), Next: "Call vantage_start."}
+	answer := report{Hosts: checkHosts(ctx, open), Renders: d.openRenders(caller), Next: "Call vantage_start."}
 	yours := d.hosts.current(caller.Agent).host
 	if len(open) > 0 && (yours == nil || yours.IsClosed()) {
 		if yours, _ = choose(open, yours, 0); yours == nil {

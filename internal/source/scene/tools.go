@@ -35,7 +35,7 @@ func (d *bridgeDriver) describe(listing *catalog.Listing) {
 		d.pingTool(), d.startTool(), d.openSceneTool(), d.saveSceneAsTool(),
 		d.sceneInventoryTool(), d.objectProbeTool(),
 		d.openScriptTool(), d.evalTool(), d.evalJSONTool(),
-		d.snapshotTool(),
+		d.snapshotTool(), d.renderTool(),
 		d.undoTool(), d.checkpointTool(), d.referenceTool(), d.quitTool(),
 	}
 }

@@ -3,6 +3,7 @@
 import { ask, get, post } from "../api.js";
 import { code } from "../code.js";
 import { count, el, fill, moment } from "../dom.js";
+import { renders } from "../renders.js";
 import { attempt, button, empty, heading, live, poll, refill, row, section, toast, visit, watch } from "../widgets.js";
 
 export const id = "sources";
@@ -58,7 +59,7 @@ function scene() {
     image.src = URL.createObjectURL(picture);
     fill(figure, image, el("figcaption.muted", "Taken ", moment(taken)));
   }));
-  return el(".panel", hosts(), figure);
+  return el(".panel", hosts(), renders(), figure);
 }
 
 /** Lists the 3D applications that are open, each with a button that takes its picture. */

@@ -1,0 +1,97 @@
+"""Opens a copy of a scene so that it renders as the original would."""
+
+from __future__ import annotations
+
+import array
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from .job import Failure
+
+# The collections of bpy.data whose items can name files.
+WITH_PATHS = ("images", "volumes", "cache_files", "movieclips", "fonts", "sounds")
+
+
+def open_copy(copy: dict[str, Any]) -> Any:
+    """Opens a copy that the add-on's copies.py has described, and returns its scene."""
+    path, original = Path(copy["path"]), Path(copy["original"])
+    # Blender looks for simulations that were baked to disk beside the file, under the file's name.
+    if copy["original"] and (baked := original.with_name(f"blendcache_{original.stem}")).is_dir():
+        shutil.copytree(baked, path.with_name(f"blendcache_{path.stem}"), dirs_exist_ok=True)
+    bpy.ops.wm.open_mainfile(filepath=str(path), use_scripts=copy["run_scripts"])
+    if copy.get("checkpoint") and copy["original"]:
+        resolve_paths(original.parent)
+    for painted in copy.get("painted", ()):
+        restore_pixels(painted)
+    scene = bpy.context.scene
+    if (engine := copy.get("engine", scene.render.engine)) != scene.render.engine:
+        message = f"a second Blender does not have the scene's engine, {engine}"
+        raise Failure(message, "The artist can save the preferences with that add-on enabled.")
+    return scene
+
+
+def resolve_paths(folder: Path) -> None:
+    """A checkpoint's relative paths still start at the folder of the original."""
+
+    def resolve(owner: Any) -> bool:
+        relative = [name for name in path_properties(owner) if getattr(owner, name).startswith("//")]
+        for name in relative:
+            setattr(owner, name, os.path.normpath(bpy.path.abspath(getattr(owner, name), start=str(folder))))
+        return bool(relative)
+
+    for owner in owners_of_paths():
+        resolve(owner)
+    for name in [library.name for library in bpy.data.libraries if library.parent is None]:
+        library = bpy.data.libraries[name]
+        if resolve(library) and os.path.exists(library.filepath):
+            library.reload()
+
+
+def path_properties(owner: Any) -> list[str]:
+    members = (each for each in owner.bl_rna.properties if each.type == "STRING" and not each.is_readonly)
+    return [each.identifier for each in members if each.subtype in {"FILE_PATH", "DIR_PATH"}]
+
+
+def owners_of_paths() -> Iterator[Any]:
+    """Yields the file's own data. The paths in linked data start at its library."""
+    for name in WITH_PATHS:
+        yield from (block for block in getattr(bpy.data, name) if not block.library)
+    for item in bpy.data.objects:
+        for modifier in () if item.library else item.modifiers:
+            yield modifier
+            yield from getattr(modifier, "bakes", ())
+            if domain := getattr(modifier, "domain_settings", None):
+                yield domain
+    for light in bpy.data.lights:
+        if light.node_tree and not light.library:
+            yield from light.node_tree.nodes  # An IES profile is a file.
+
+
+def restore_pixels(painted: dict[str, Any]) -> None:
+    image = bpy.data.images[painted["name"]]
+    if list(image.size) != painted["size"]:
+        image.scale(*painted["size"])
+    image.pixels.foreach_set(array.array("f", Path(painted["path"]).read_bytes()))
+    image.pack()  # Cycles would otherwise read the image's file.
+
+
+def missing_code(copy: dict[str, Any]) -> list[str]:
+    """Says which Python that can affect a picture runs in the artist's Blender, but not in this one."""
+    notes = []
+    if bpy.app.autoexec_fail:
+        notes.append("the file's scripts and Python drivers did not run")
+    handlers = [
+        name
+        for event, names in copy.get("handlers", {}).items()
+        for name in names
+        if name not in [getattr(each, "__name__", "") for each in getattr(bpy.app.handlers, event)]
+    ]
+    functions = [name for name in copy.get("driver_names", ()) if name not in bpy.app.driver_namespace]
+    if missing := handlers + functions:
+        notes.append(f"handlers or driver functions that only the open Blender has did not run: {', '.join(missing)}")
+    return notes
