@@ -42,7 +42,7 @@ func TestARenderOutlivesItsAgentAndTheHub(t *testing.T) {
 	// Resumed, it is a call again, and cancelling that stops it too.
 	id = second.Fails("still_running", "vantage_render", map[string]string{"path": folder}).Get("id").Str
 	second.Must("cancel_call", map[string]string{"id": id})
-	wantText(t, second.Fails("cancelled", "read_result", map[string]string{"id": id}).Text(), "2 of 3 pictures are finished")
+	wantText(t, second.Fails("cancelled", "read_result", map[string]string{"id": id}).Raw, "2 of 3 pictures are finished")
 	awaitRunning(p, 0)
 	files, _ := os.ReadDir(folder)
 	wantEqual(t, "files", len(files), 2)
