@@ -50,6 +50,7 @@ state in one file or profile, which two processes must not open.`,
 	variables := command.Flags().StringArrayP("env", "e", nil, "give the command a variable: `NAME=VALUE`, or NAME for its value here")
 	headers := command.Flags().StringArrayP("header", "H", nil, "send a header to the URL: `'NAME: VALUE'`")
 	shared := command.Flags().Bool("shared", false, "let all agents share one process or session of the server")
+	toProject := projectFlag(command, "add it to this project's "+config.ProjectFileName+", for every teammate, instead")
 	api, confinement := newAPIFlags(command), newSandboxFlags(command)
 	command.RunE = func(command *cobra.Command, words []string) error {
 		name, program := words[0], words[1:]
@@ -64,6 +65,11 @@ state in one file or profile, which two processes must not open.`,
 		added := newSource{name: name, table: "servers", secrets: &secrets.Concealer{Source: name, InUse: func(secret string) bool {
 			return strings.Contains(mentions, "${secret:"+secret+"}")
 		}}}
+		if *toProject {
+			if err := a.forProject(command.Context(), &added); err != nil {
+				return err
+			}
+		}
 		switch {
 		case api.given() && *shared:
 			err = errors.New("--shared is for servers; an OpenAPI app has no process or session to share")
@@ -87,6 +93,9 @@ state in one file or profile, which two processes must not open.`,
 		if *shared {
 			added.settings = append(added.settings, setting{"scope", config.Shared})
 		}
+		if *toProject {
+			return a.addToProject(command.Context(), added)
+		}
 		return a.add(command.Context(), added)
 	}
 	return command
@@ -98,6 +107,7 @@ type newSource struct {
 	table    string // servers or apis
 	settings []setting
 	secrets  *secrets.Concealer
+	project  *catalog.Project // nil unless it goes in a project's file
 }
 
 func (s *newSource) fromURL(address string, lines []string) error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
@@ -61,7 +62,8 @@ func (a *app) markSeen(ctx context.Context, shown []owner.SourceChanges) error {
 		if err := a.hub().Ask(ctx, socket.MethodSeen, owner.Acceptance{Passphrase: passphrase, Source: changed.Source, Digest: changed.Digest}, nil); err != nil {
 			return err
 		}
-		say("Marked the changes of %s as seen.", changed.Source)
+		name, _ := catalog.SourceName(changed.Source)
+		say("Marked the changes of %s as seen.", name)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
@@ -36,10 +37,11 @@ renews them. If the browser is on another machine, paste here the address at whi
 	noBrowser := command.Flags().Bool("no-browser", false, "only print the address to open")
 	forget := command.Flags().Bool("forget", false, "delete the stored login instead")
 	command.RunE = func(command *cobra.Command, names []string) error {
-		settings, err := config.Load(a.home)
+		settings, project, err := a.settingsHere(command.Context(), names[0])
 		if err != nil {
 			return err
 		}
+		a.sourceProject = project
 		table := settings.TableOf(names[0])
 		if table == nil {
 			return fmt.Errorf("%s has no server or API named %s; `vantage-mcp add %[2]s --url URL` adds one", config.FileName, names[0])
@@ -53,7 +55,7 @@ renews them. If the browser is on another machine, paste here the address at whi
 }
 
 func (a *app) account(name string) oauth.Account {
-	return oauth.Account{Home: a.home, Secrets: secrets.New(a.home), Name: name}
+	return oauth.Account{Home: a.home, Secrets: secrets.New(a.home), Name: name, Project: a.sourceProject}
 }
 
 // loginTarget returns who logs in, and to what.
@@ -97,7 +99,7 @@ func (a *app) login(ctx context.Context, name string, settings *config.Config, w
 		return fmt.Errorf("cannot log in to %s: %s", name, login.Secrets.Redact(err.Error()))
 	}
 	say("The login is stored in %s.", a.placeOfSecret(login.InKeychain()))
-	mcpserver.Forget(a.home, name) // another account may have other tools
+	mcpserver.Forget(a.home, catalog.SourceKey(name, a.sourceProject)) // another account may have other tools
 	var tools int
 	if err := a.hub().Ask(ctx, socket.MethodReady, name, &tools); err != nil {
 		return fmt.Errorf("the login is stored, but %w", err)
@@ -113,7 +115,7 @@ func (a *app) forgetLogin(ctx context.Context, name string) error {
 		say("%s has no login.", name)
 		return nil
 	}
-	mcpserver.Forget(a.home, name)
+	mcpserver.Forget(a.home, catalog.SourceKey(name, a.sourceProject))
 	say("Forgot the login of %s.", name)
 	_, err := a.askIfRunning(ctx, socket.MethodSync, nil, nil)
 	return err

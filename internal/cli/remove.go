@@ -16,16 +16,20 @@ import (
 )
 
 func (a *app) removeCommand() *cobra.Command {
-	return &cobra.Command{
+	var fromProject *bool
+	command := &cobra.Command{
 		Use:     "remove NAME",
 		Short:   "Remove a source and its login; its secrets stay",
-		Example: "  vantage-mcp remove files",
+		Example: "  vantage-mcp remove files\n  vantage-mcp remove --project db",
 		Args:    takes(1, 1),
 		RunE: func(command *cobra.Command, names []string) error {
+			if *fromProject {
+				return a.removeFromProject(command.Context(), names[0])
+			}
 			var table []string
 			err := config.Edit(a.home, func(current *config.Config, draft *config.Draft) error {
 				if table = current.TableOf(names[0]); table == nil {
-					return fmt.Errorf("%s has no source named %s; `vantage-mcp status` lists them", config.FileName, names[0])
+					return fmt.Errorf("%s has no source named %s; `vantage-mcp status` lists them, and --project removes a project's own", config.FileName, names[0])
 				}
 				draft.Remove(table)
 				return nil
@@ -48,4 +52,6 @@ func (a *app) removeCommand() *cobra.Command {
 			return errors.Join(err, loginErr)
 		},
 	}
+	fromProject = projectFlag(command, "remove it from this project's "+config.ProjectFileName+" instead")
+	return command
 }

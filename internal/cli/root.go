@@ -27,6 +27,8 @@ var errReported = errors.New("reported")
 // An app is what every command works with.
 type app struct {
 	home home.Dir
+	// sourceProject is set if the source that the command names is a project's own.
+	sourceProject *catalog.Project
 	// Flags that shape the caller.
 	only  []string
 	brain string
@@ -99,7 +101,7 @@ func newRoot() *cobra.Command {
 	)
 	addGroup(root, "Decide, as the owner:",
 		a.consoleCommand(), a.passphraseCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.revokeCommand(),
-		a.explainCommand(), a.changesCommand(), a.logCommand(),
+		a.trustCommand(), a.explainCommand(), a.changesCommand(), a.logCommand(),
 	)
 	addGroup(root, "Run the hub:",
 		a.runningCommand(), a.cancelCommand(), a.hubCommand(), a.stopCommand(),

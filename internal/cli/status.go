@@ -32,6 +32,7 @@ func showStatus(status tools.Status) error {
 	if status.Console != "" {
 		say("Console at %s, MCP at %[1]s/mcp", status.Console)
 	}
+	showProject(status.Project)
 	if status.ConfigError != "" {
 		say("The last good settings are in use: %s", status.ConfigError)
 	}

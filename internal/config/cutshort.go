@@ -20,7 +20,7 @@ func looksCutShort(earlier, text []byte, settings *Config) string {
 		return "is missing or has no settings"
 	}
 	before := Default()
-	before.decode(earlier) //nolint:errcheck // it was valid; what a later release refuses of it counts as a restriction
+	decode(before, earlier) //nolint:errcheck // it was valid; what a later release refuses of it counts as a restriction
 	for _, statement := range lost {
 		if !statement.IsTable && before.restricts(statement.Path, settings) {
 			return fmt.Sprintf("has lost %s at its end, as a save that was cut short would", tomledit.Dotted(statement.Path))

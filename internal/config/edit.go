@@ -16,6 +16,8 @@ import (
 type Draft struct {
 	text []byte
 	err  error
+	// isProjects is set for a project's file, whose Settings are its Tables.
+	isProjects bool
 }
 
 // NewDraft returns the settings in the config file, and a draft of it. Only Edit saves a draft.
@@ -71,8 +73,13 @@ func (d *Draft) Settings() (*Config, error) {
 	if d.err != nil {
 		return nil, d.err
 	}
+	if d.isProjects {
+		file := new(ProjectFile)
+		_, err := decode(file, d.text)
+		return file.Tables(), err
+	}
 	settings := Default()
-	_, err := settings.decode(d.text)
+	_, err := decode(settings, d.text)
 	return settings, err
 }
 
@@ -82,7 +89,7 @@ func (d *Draft) Text() []byte { return d.text }
 // Prefer takes another text in place of the draft's own, if both have the same settings.
 func (d *Draft) Prefer(text []byte) {
 	own, ownErr := d.Settings()
-	if other, err := (&Draft{text: text}).Settings(); err == nil && ownErr == nil && reflect.DeepEqual(own, other) {
+	if other, err := (&Draft{text: text, isProjects: d.isProjects}).Settings(); err == nil && ownErr == nil && reflect.DeepEqual(own, other) {
 		d.text = text
 	}
 }

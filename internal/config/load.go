@@ -55,14 +55,19 @@ func loadText(dir home.Dir) (text []byte, settings *Config, err error) {
 // Parse checks the text of the home's config file. An error names the file, the line and the cause.
 func Parse(dir home.Dir, text []byte) (*Config, error) {
 	config := Default()
-	line, err := config.decode(text)
+	line, err := decode(config, text)
 	if err != nil {
 		return nil, fmt.Errorf("%s, line %d: %w", dir.Path(FileName), line, err)
 	}
 	return config, nil
 }
 
-func (c *Config) decode(text []byte) (line int, err error) {
+// A document is a Config or a ProjectFile. Its check returns the path of the key at fault.
+type document interface {
+	check() (path []string, err error)
+}
+
+func decode(c document, text []byte) (line int, err error) {
 	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(c)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ = unknown.Errors[0].Position()
@@ -71,7 +76,7 @@ func (c *Config) decode(text []byte) (line int, err error) {
 	if invalid, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ = invalid.Position()
 	} else if err != nil {
-		line = lineOfRefusedValue(text, err)
+		line = lineOfRefusedValue(reflect.TypeOf(c).Elem(), text, err)
 	}
 	if err != nil {
 		return line, explainDecodeError(err)
@@ -118,11 +123,11 @@ func explainDecodeError(err error) error {
 }
 
 // lineOfRefusedValue finds the shortest start of the text with that error, as the decoder gives no line for one of UnmarshalText.
-func lineOfRefusedValue(text []byte, refusal error) int {
+func lineOfRefusedValue(documentType reflect.Type, text []byte, refusal error) int {
 	lines := bytes.SplitAfter(text, []byte("\n"))
 	statements, _ := tomledit.Statements(text)
 	at := sort.Search(len(statements)-1, func(i int) bool {
-		err := toml.Unmarshal(bytes.Join(lines[:statements[i+1].Line-1], nil), Default())
+		err := toml.Unmarshal(bytes.Join(lines[:statements[i+1].Line-1], nil), reflect.New(documentType).Interface())
 		return err != nil && err.Error() == refusal.Error()
 	})
 	if len(statements) == 0 {

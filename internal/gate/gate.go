@@ -17,6 +17,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/config/project"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
@@ -31,6 +32,8 @@ const byPolicy = "policy"
 type Gate struct {
 	Approvals *approval.Queue
 	Running   *running.Registry
+	// Projects knows what the owner has trusted in each project. It may be nil.
+	Projects *project.Registry
 
 	catalog  *catalog.Catalog
 	settings func() *config.Config
@@ -38,7 +41,7 @@ type Gate struct {
 	home     *homeGuard
 
 	mu       sync.Mutex
-	limiters map[string]*limiter // by the name of a source
+	limiters map[string]*limiter // by the name of a source and, for a project's, its worktree
 }
 
 // New returns the gate in front of a catalog. Settings returns the same pointer until they change.
@@ -87,6 +90,7 @@ func (g *Gate) handle(ctx context.Context, request Request, find func() (View, *
 	if request.ID == "" {
 		request.ID = catalog.NewID()
 	}
+	request.Caller = g.withCurrentName(request.Caller)
 	record := audit.ForCall(request.ID, request.Caller)
 	ctx, listed := g.Running.Begin(ctx, catalog.Work{ID: request.ID, Tool: request.Name, Caller: *request.Caller})
 	defer listed.End()

@@ -42,11 +42,14 @@ type breaker struct {
 func (g *Gate) limiter(src *catalog.SourceTools) *limiter {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	name := src.Info.Name
-	if known := g.limiters[name]; known == nil || known.source != src.Source {
-		g.limiters[name] = &limiter{name: name, source: src.Source, running: map[string]int{}, breakers: map[string]*breaker{}}
+	key := src.Info.Name
+	if src.Project != nil {
+		key += " in " + src.Project.Root
 	}
-	return g.limiters[name]
+	if known := g.limiters[key]; known == nil || known.source != src.Source {
+		g.limiters[key] = &limiter{name: src.Info.Name, source: src.Source, running: map[string]int{}, breakers: map[string]*breaker{}}
+	}
+	return g.limiters[key]
 }
 
 func (l *limiter) breakerOf(caller *catalog.Caller) *breaker {

@@ -41,7 +41,19 @@ type decisionTables struct {
 
 // AccessOf returns what the caller may do, by its role and its project. It is the same pointer until that changes.
 func (g *Gate) AccessOf(caller *catalog.Caller) *config.Access {
+	if trust := g.Projects.TrustOf(caller.Project); trust != nil && caller.Principal.IsOwner() {
+		return trust.File.AccessOver(g.settings())
+	}
 	return g.settings().AccessOf(caller.Principal.Role)
+}
+
+// withCurrentName returns the caller, or a copy of it if the owner has given its project another name since it connected.
+func (g *Gate) withCurrentName(caller *catalog.Caller) *catalog.Caller {
+	if current := g.Projects.Renamed(caller.Project); current != caller.Project {
+		caller = new(*caller)
+		caller.Project = current
+	}
+	return caller
 }
 
 // View returns the caller's view as of now.

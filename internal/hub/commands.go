@@ -20,12 +20,15 @@ func (h *hub) commandHandlers() map[socket.Method]socket.Handler {
 		socket.MethodTool:      socket.Handle(h.callTool),
 		socket.MethodExplain:   socket.Handle(h.explain),
 		socket.MethodReady:     socket.Handle(h.checkReady),
+		socket.MethodReview:    socket.Handle(h.reviewProject),
+		socket.MethodTrust:     socket.Handle(h.decideTrust),
+		socket.MethodTrusted:   socket.Handle(h.trustedFile),
 		socket.MethodForget:    socket.Handle(h.forgetNote),
 		socket.MethodApprovals: withoutBody(func() (any, error) { return h.owner.Waiting(), nil }),
 		socket.MethodDecide:    withBody(func(decision owner.Decision) (any, error) { return h.owner.Decide(decision) }),
 		socket.MethodRevoke:    withBody(func(revocation owner.Revocation) (any, error) { return nil, h.owner.Revoke(revocation) }),
-		socket.MethodChanges: withBody(func(names []string) (any, error) {
-			return h.owner.Definitions.AllChanges(names), h.checkSourceNames(names)
+		socket.MethodChanges: socket.Handle(func(_ context.Context, caller *catalog.Caller, names []string) (any, error) {
+			return h.owner.Definitions.AllChanges(caller.Project, names), h.checkSourceNames(caller, names)
 		}),
 		socket.MethodSeen:        withBody(func(acceptance owner.Acceptance) (any, error) { return nil, h.owner.AcceptChanges(acceptance) }),
 		socket.MethodRecord:      withBody(func(change audit.Record) (any, error) { return nil, h.audit.WriteCommand(change) }),
@@ -53,7 +56,7 @@ func withoutBody(answer func() (any, error)) socket.Handler {
 }
 
 func (h *hub) callTool(ctx context.Context, caller *catalog.Caller, call socket.ToolCall) (any, error) {
-	if err := h.checkSourceNames(caller.Only); err != nil {
+	if err := h.checkSourceNames(caller, caller.Only); err != nil {
 		return nil, err
 	}
 	h.memory().Connected(caller)
@@ -78,10 +81,10 @@ func (h *hub) revokeToken(request owner.TokenRequest) (any, error) {
 
 // checkReady returns the number of a source's tools once it has shown that it answers.
 func (h *hub) checkReady(ctx context.Context, caller *catalog.Caller, name string) (any, error) {
-	if err := h.checkSourceNames([]string{name}); err != nil {
+	if err := h.checkSourceNames(caller, []string{name}); err != nil {
 		return nil, err
 	}
-	src := h.catalog.Snapshot().Source(name)
+	src := h.catalog.SnapshotIn(caller.Project).Source(name)
 	if src == nil {
 		return nil, catalog.ErrStale
 	}
@@ -89,8 +92,8 @@ func (h *hub) checkReady(ctx context.Context, caller *catalog.Caller, name strin
 	return len(src.ListingFor(caller).Tools), err
 }
 
-func (h *hub) checkSourceNames(names []string) error {
-	snapshot := h.catalog.Snapshot()
+func (h *hub) checkSourceNames(caller *catalog.Caller, names []string) error {
+	snapshot := h.catalog.SnapshotIn(caller.Project)
 	for _, name := range names {
 		if snapshot.Source(name) == nil {
 			known := []string{}

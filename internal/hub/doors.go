@@ -24,7 +24,7 @@ func (h *hub) wireDoors() {
 		Life: h.life, Lifetime: h.lifetime, Replaceable: h.Auto, Handlers: h.commandHandlers(),
 		Before: func(r *socket.Request) {
 			h.reload() //nolint:errcheck // so that a command sees an edit made just before it; status shows a problem
-			r.Caller.Project = h.projects.Find(r.Caller.Folder)
+			h.enterProject(r)
 		},
 	}
 	h.socket.Handlers[socket.MethodMCP] = func(r *socket.Request) {
@@ -78,7 +78,7 @@ func (h *hub) accept(listener net.Listener) {
 
 // admit checks the flags --only and --require of a stdio client.
 func (h *hub) admit(caller *catalog.Caller, wanted socket.Session) error {
-	if err := h.checkSourceNames(caller.Only); err != nil {
+	if err := h.checkSourceNames(caller, caller.Only); err != nil {
 		return fmt.Errorf("--only: %w", err)
 	}
 	for _, name := range wanted.Require {

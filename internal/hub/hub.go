@@ -164,7 +164,7 @@ func (h *hub) startLog() io.Closer {
 func (h *hub) wire() error {
 	h.audit = audit.Open(h.Home, h.secrets.Redact)
 	h.usage = usage.Open(h.Home)
-	h.projects = project.Open(h.Home)
+	h.projects, h.reloader.worktrees = project.Open(h.Home), map[catalog.Worktree]*worktree{}
 	dir, err := spool.Open(h.Home.Path("results"))
 	if err != nil {
 		return err
@@ -173,15 +173,17 @@ func (h *hub) wire() error {
 	if h.gate, err = gate.New(h.Home, &h.catalog, h.settings.Load, h.audit); err != nil {
 		return err
 	}
+	h.gate.Projects = h.projects
 	h.owner = &owner.Service{
 		Passphrase: &owner.Passphrase{Home: h.Home}, Approvals: h.gate.Approvals, Tokens: owner.LoadTokens(h.Home, h.gate.Approvals.DropPrincipal),
+		Projects:    &owner.Projects{Registry: h.projects, Settings: h.settings.Load, Apply: h.applyTrust},
 		Definitions: &owner.Definitions{Home: h.Home, Catalog: &h.catalog}, Secrets: h.secrets, Audit: h.audit, Reload: h.reload,
 	}
 	scripts := script.NewPool(script.CacheFolder(h.Home), dir)
 	context.AfterFunc(h.life, scripts.Close)
 	h.tools = tools.New(tools.Options{
 		Gate: h.gate, Catalog: &h.catalog, Store: h.store, Scripts: scripts, Settings: h.settings.Load, Problem: h.configProblem,
-		Console: func() string { return h.http.URL() }, Usage: h.usage,
+		Console: func() string { return h.http.URL() }, Usage: h.usage, Project: h.projectStatus,
 		Calls: &results.Calls{Life: h.life, Dir: dir, Hold: h.lifetime.Hold},
 	})
 	h.catalog.Observe(h.owner.Definitions.Record)
@@ -211,6 +213,7 @@ func (h *hub) runChores(ctx context.Context) {
 		}
 		h.reload() //nolint:errcheck // logged, and shown in status
 		h.store.Dir.Expire()
+		h.closeLeftWorktrees()
 		h.owner.Tokens.Expire()
 		heap.tick()
 		if h.Auto {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
@@ -26,6 +27,7 @@ type reloader struct {
 	// unfinished is set while the file may be part of a save. That can end without a change to its content.
 	unfinished bool
 	sources    map[string]*configured
+	worktrees  map[catalog.Worktree]*worktree
 }
 
 // files are compared by content, which unlike a watch follows links and works on every file system.

@@ -30,21 +30,26 @@ func (h *hub) specs(settings *config.Config) (specs []spec) {
 		return scene.New(scene.Options{Home: h.Home, Spool: h.store.Dir, ResultBytes: h.store.Limit, Settings: settings.Scene, Changed: h.catalog.Changed})
 	}})
 	specs = append(specs, h.memorySpec(settings.Memory, settings.Network))
+	return append(specs, h.outsideSpecs(settings, settings, nil)...)
+}
+
+// outsideSpecs lists the servers and APIs of tables, which are the owner's settings or, in a worktree, a project's file.
+func (h *hub) outsideSpecs(settings, tables *config.Config, worktree *config.Worktree) (specs []spec) {
 	shared := source.Options{
 		Life: h.life, Home: h.Home, Secrets: h.secrets, Spool: h.store.Dir, ResultBytes: h.store.Limit, Catalog: &h.catalog,
-		Network: h.network.With(settings.Network), Work: &h.work,
+		Network: h.network.With(settings.Network), Work: &h.work, Worktree: worktree,
 	}
 	inputs := func(name string, table any) any {
-		login := oauth.Account{Home: h.Home, Secrets: h.secrets, Name: name}.Revision()
+		login := oauth.Account{Home: h.Home, Secrets: h.secrets, Name: name, Project: shared.Project()}.Revision()
 		return map[string]any{"table": table, "login": login, "network": settings.Network}
 	}
 	servers := mcpserver.Options{Options: shared, Starting: h.starting}
-	for _, name := range slices.Sorted(maps.Keys(settings.Servers)) {
-		server := settings.Servers[name]
-		specs = append(specs, spec{name, inputs(name, server), func() catalog.Source { return mcpserver.New(name, server, servers) }})
+	for _, name := range slices.Sorted(maps.Keys(tables.Servers)) {
+		server := tables.Servers[name]
+		specs = append(specs, spec{name, inputs(name, server.In(worktree)), func() catalog.Source { return mcpserver.New(name, server, servers) }})
 	}
-	for _, name := range slices.Sorted(maps.Keys(settings.APIs)) {
-		api := settings.APIs[name]
+	for _, name := range slices.Sorted(maps.Keys(tables.APIs)) {
+		api := tables.APIs[name]
 		specs = append(specs, spec{name, inputs(name, api), func() catalog.Source { return openapi.New(name, api, shared) }})
 	}
 	return specs
@@ -56,11 +61,19 @@ type configured struct {
 	madeFrom string
 }
 
-// applySources leaves alone each source whose settings are as before. The caller holds the reloader's lock.
+// applySources brings the owner's sources and those of projects up to date. The caller holds the reloader's lock.
 func (h *hub) applySources(settings *config.Config) {
-	previous, next := h.reloader.sources, map[string]*configured{}
+	h.reloader.sources = h.replaceSources(h.reloader.sources, h.specs(settings), h.catalog.SetSources)
+	for _, w := range h.reloader.worktrees {
+		h.applyWorktree(w)
+	}
+}
+
+// replaceSources publishes the sources that the specs call for, and leaves alone each whose settings are as before.
+func (h *hub) replaceSources(previous map[string]*configured, specs []spec, publish func([]catalog.Source)) map[string]*configured {
+	next := map[string]*configured{}
 	var sources []catalog.Source
-	for _, wanted := range h.specs(settings) {
+	for _, wanted := range specs {
 		table, _ := toml.Marshal(wanted.settings)
 		madeFrom := string(table) + h.secrets.Revisions(string(table))
 		source := previous[wanted.name]
@@ -75,15 +88,19 @@ func (h *hub) applySources(settings *config.Config) {
 		}
 		next[wanted.name], sources = source, append(sources, source.Source)
 	}
-	h.reloader.sources = next
-	h.catalog.SetSources(sources)
+	publish(sources)
 	h.closeAll(previous)
+	return next
 }
 
 func (h *hub) closeSources() {
 	h.reloader.mu.Lock()
 	defer h.reloader.mu.Unlock()
 	h.closeAll(h.reloader.sources)
+	for _, w := range h.reloader.worktrees {
+		h.closeAll(w.sources)
+	}
+	clear(h.reloader.worktrees)
 }
 
 func (h *hub) closeAll(sources map[string]*configured) {

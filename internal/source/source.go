@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
@@ -27,4 +28,25 @@ type Options struct {
 	// Spool takes the parts of a result that are longer than ResultBytes.
 	Spool       *spool.Dir
 	ResultBytes func() int
+	// Worktree is nil unless the source is a project's.
+	Worktree *config.Worktree
+}
+
+// Project returns the project whose source this is, or nil.
+func (o *Options) Project() *catalog.Project {
+	if o.Worktree == nil {
+		return nil
+	}
+	return o.Worktree.Project
+}
+
+// Key returns the name under which the files of the source with that name are kept.
+func (o *Options) Key(name string) string { return catalog.SourceKey(name, o.Project()) }
+
+// SettingsFile names the file that holds the source's table, for advice to the owner.
+func (o *Options) SettingsFile() string {
+	if o.Worktree == nil {
+		return config.FileName
+	}
+	return config.ProjectFileName
 }

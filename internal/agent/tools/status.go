@@ -9,6 +9,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/config/project"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 )
@@ -17,12 +18,13 @@ const maxWarnings = 5
 
 // Status is the answer of vantage_status.
 type Status struct {
-	Version string         `json:"version"`
-	Preset  config.Preset  `json:"preset"`
-	Console string         `json:"console,omitzero"`
-	Tools   int            `json:"tools"`
-	Sources []SourceStatus `json:"sources"`
-	Pending []PendingCall  `json:"pending"`
+	Version string          `json:"version"`
+	Preset  config.Preset   `json:"preset"`
+	Console string          `json:"console,omitzero"`
+	Project *project.Status `json:"project,omitzero"`
+	Tools   int             `json:"tools"`
+	Sources []SourceStatus  `json:"sources"`
+	Pending []PendingCall   `json:"pending"`
 	// Principal and Role are set for a named token.
 	Principal string `json:"principal,omitzero"`
 	Role      string `json:"role,omitzero"`
@@ -37,6 +39,7 @@ type SourceStatus struct {
 	Name     string        `json:"name"`
 	State    catalog.State `json:"state"`
 	Tools    int           `json:"tools"`
+	Project  bool          `json:"project,omitzero"` // it is the project's own
 	Error    string        `json:"error,omitzero"`
 	Warnings []string      `json:"warnings,omitzero"`
 	Repairs  []string      `json:"repairs,omitzero"`
@@ -72,10 +75,13 @@ func (s *Service) status(ctx context.Context, call *catalog.Call, _ struct{}) (a
 	if principal.IsOwner() {
 		status.ConfigError = s.Problem()
 	}
+	if s.Project != nil {
+		status.Project = s.Project(call.Caller)
+	}
 	for _, src := range view.Sources() {
 		listing, visible := src.ListingFor(call.Caller), view.Filter(src.Entries)
 		source := SourceStatus{Name: listing.Name, State: listing.State, Tools: len(visible), Error: cmp.Or(listing.Problem, s.Gate.Paused(src, call.Caller))}
-		source.Repairs, source.Sandbox = listing.Repairs, listing.Sandbox
+		source.Repairs, source.Sandbox, source.Project = listing.Repairs, listing.Sandbox, src.Project != nil
 		if listing.State == catalog.Failed || listing.State == catalog.NeedsLogin {
 			if source.Next = listing.Next; principal.IsOwner() {
 				source.Command, source.Log = listing.Command, listing.LogFile

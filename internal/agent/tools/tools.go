@@ -21,6 +21,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/usage"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/config/project"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
@@ -30,6 +31,9 @@ import (
 
 // Options is what a Service needs.
 type Options struct {
+	// Project, if set, says how the caller's project stands.
+	Project func(*catalog.Caller) *project.Status
+
 	Gate     *gate.Gate
 	Catalog  *catalog.Catalog
 	Store    *results.Store

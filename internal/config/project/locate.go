@@ -16,9 +16,6 @@ import (
 	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
 )
 
-// FileName is the name of a project's own settings, at its top.
-const FileName = ".vantage-mcp.toml"
-
 const maxFile = 256 << 10
 
 // A Place is a project as it is found on disk.
@@ -36,7 +33,7 @@ func Locate(folder string) (place Place, found bool) {
 		if repository, ok := repositoryAt(candidate); ok {
 			return repository, true
 		}
-		if _, err := os.Lstat(filepath.Join(candidate, FileName)); err == nil && !found {
+		if _, err := os.Lstat(Path(candidate)); err == nil && !found {
 			place, found = Place{Root: candidate, Folder: candidate}, true
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
@@ -26,9 +27,16 @@ type Registry struct {
 	home home.Dir
 	// damage is why the file could not be read. Such a file is never written over.
 	damage error
+	// current has each project's standing by its ID, for calls to read without a lock.
+	current sync.Map
 
 	mu      sync.Mutex
 	records []*record
+}
+
+type standing struct {
+	name  string
+	trust *Trust
 }
 
 type registryState struct {
@@ -41,10 +49,30 @@ type record struct {
 	ID string `json:"id"`
 	// Folder is empty once another repository has taken the project's place.
 	Folder string `json:"folder"`
-	Name   string `json:"name"`
+	// Name is the project's own, which holds while nothing is trusted.
+	Name string `json:"name"`
+	// CloneOf is the name of an earlier project with the same remote, which the owner may give this one too.
+	CloneOf string `json:"clone_of,omitzero"`
 	// Remote and Made are as last seen. They tell a repository that has moved or been replaced.
 	Remote string `json:"remote,omitzero"`
 	Made   int64  `json:"made,omitzero"`
+
+	Trust *Trust `json:"trust,omitzero"`
+	// TrustedNames stay taken after their trust has ended, since their notes do.
+	TrustedNames []string `json:"trusted_names,omitzero"`
+
+	otherRoots []string
+}
+
+func (known *record) name() string {
+	if known.Trust != nil {
+		return known.Trust.Name
+	}
+	return known.Name
+}
+
+func (known *record) hasHad(name string) bool {
+	return known.Name == name || slices.Contains(known.TrustedNames, name)
 }
 
 // Open reads the home's projects.
@@ -55,13 +83,38 @@ func Open(dir home.Dir) *Registry {
 		slog.Warn("the projects are not known", "error", err)
 		return &Registry{home: dir, damage: err}
 	}
-	unusable := func(known *record) bool { return known == nil || CheckName(known.Name) != nil }
-	return &Registry{home: dir, records: slices.DeleteFunc(state.Projects, unusable)}
+	r := &Registry{home: dir, records: slices.DeleteFunc(state.Projects, func(known *record) bool {
+		return known == nil || !config.IsProjectName(known.Name) || !config.IsProjectName(known.name())
+	})}
+	for _, known := range r.records {
+		if trust := known.Trust; trust != nil {
+			if trust.File, err = config.ParseProjectFile(Path(known.Folder), []byte(trust.Text)); err != nil {
+				// The file may have held the project to less than the owner's policy allows.
+				slog.Warn("a project has no sources until its file is trusted again", "error", err)
+				trust.File = &config.ProjectFile{Sources: []string{}}
+			}
+		}
+		r.publish(known)
+	}
+	return r
+}
+
+func (r *Registry) publish(known *record) {
+	r.current.Store(known.ID, standing{known.name(), known.Trust})
 }
 
 // Find returns the project of a caller that works in a folder, or nil.
 func (r *Registry) Find(folder string) *catalog.Project {
 	place, found := Locate(folder)
+	if place.gitDir == "" {
+		// Neither deleting a trusted file nor putting another below it takes a folder out of its project.
+		for _, around := range foldersAround(folder) {
+			if r.isTrustedFolder(around) {
+				place, found = Place{Root: around, Folder: around}, true
+				break
+			}
+		}
+	}
 	if !found {
 		return nil
 	}
@@ -75,8 +128,13 @@ func (r *Registry) Find(folder string) *catalog.Project {
 	}
 	isNew := known == nil
 	if isNew {
-		known = &record{ID: r.unusedID(place.Folder), Folder: place.Folder, Name: r.firstName(seen, place.folderName())}
+		known = &record{ID: r.unusedID(place.Folder), Folder: place.Folder}
+		known.Name, known.CloneOf = r.firstName(seen, place.folderName())
 		r.records = append(r.records, known)
+		r.publish(known)
+	}
+	if place.Root != place.Folder && !slices.Contains(known.otherRoots, place.Root) {
+		known.otherRoots = append(known.otherRoots, place.Root)
 	}
 	if isNew || known.Remote != seen.Remote || known.Made != seen.Made {
 		known.Remote, known.Made = seen.Remote, seen.Made
@@ -84,7 +142,19 @@ func (r *Registry) Find(folder string) *catalog.Project {
 			slog.Warn("a project's name is not remembered", "project", known.Name, "error", err)
 		}
 	}
-	return &catalog.Project{ID: known.ID, Root: place.Root, Name: known.Name}
+	return &catalog.Project{ID: known.ID, Root: place.Root, Name: known.name()}
+}
+
+// isTrustedFolder reports whether a folder is a trusted project that was never a repository.
+func (r *Registry) isTrustedFolder(folder string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	known := r.recordAt(folder)
+	return known != nil && known.Trust != nil && known.Made == 0 && known.Remote == ""
+}
+
+func (r *Registry) withID(id string) *record {
+	return r.first(func(known *record) bool { return known.ID == id })
 }
 
 func (r *Registry) recordAt(folder string) *record {
@@ -103,7 +173,7 @@ func (r *Registry) first(matches func(*record) bool) *record {
 
 func (r *Registry) unusedID(folder string) string {
 	id := folder
-	for n := 2; r.first(func(known *record) bool { return known.ID == id }) != nil; n++ {
+	for n := 2; r.withID(id) != nil; n++ {
 		id = fmt.Sprintf("%s (%d)", folder, n)
 	}
 	return id
@@ -111,23 +181,28 @@ func (r *Registry) unusedID(folder string) string {
 
 // firstName names a project that is seen for the first time. It gets another project's name, and with it the notes,
 // only if it is that project in a new place.
-func (r *Registry) firstName(seen record, folderName string) string {
+func (r *Registry) firstName(seen record, folderName string) (name, cloneOf string) {
 	for _, known := range r.records {
-		isSame := known.Remote == seen.Remote && (seen.Remote != "" || seen.Made != 0 && known.Made == seen.Made)
-		if isSame && r.first(func(other *record) bool { return other.Name == known.Name && other.exists() }) == nil {
-			return known.Name
+		if known.Remote != seen.Remote || seen.Remote == "" && (seen.Made == 0 || known.Made != seen.Made) {
+			continue
+		}
+		if r.first(func(other *record) bool { return other.hasHad(known.Name) && exists(other.Folder) }) == nil {
+			return known.Name, ""
+		}
+		if seen.Remote != "" {
+			cloneOf = cmp.Or(cloneOf, known.name())
 		}
 	}
-	name := cmp.Or(seen.Remote, folderName)
-	if r.first(func(known *record) bool { return known.Name == name }) != nil {
+	name = cmp.Or(seen.Remote, folderName)
+	if r.first(func(known *record) bool { return known.hasHad(name) }) != nil {
 		// A count could be that of another project on another of the owner's machines.
-		name = safeName(strings.ReplaceAll(name, "+", "-")) + "+" + strings.ToLower(rand.Text()[:6])
+		name = config.SafeNamePart(name[strings.LastIndex(name, "+")+1:]) + "+" + strings.ToLower(rand.Text()[:6])
 	}
-	return name
+	return name, cloneOf
 }
 
-func (known *record) exists() bool {
-	_, err := os.Stat(known.Folder)
+func exists(path string) bool {
+	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
 }
 

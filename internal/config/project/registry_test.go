@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
@@ -76,15 +77,15 @@ const shopRemote, shopName = "https://example.com/acme/shop.git", "example.com+a
 func TestWhichFoldersAreProjects(t *testing.T) {
 	m := newMachine(t)
 	m.git(m.user, "init", "-q")
-	m.write(FileName, "")
+	m.write(config.ProjectFileName, "")
 	for _, folder := range []string{"", "relative", m.user, m.write("downloads/a.txt", ""), filepath.Dir(m.user)} {
 		if found := m.Find(folder); found != nil {
 			t.Errorf("%q is in %+v", folder, found)
 		}
 	}
 	shop := m.repository("shop", "")
-	m.wantName(m.write("shop/web/"+FileName, `name = "other"`), "shop")
-	m.write("Plain Folder/"+FileName, `name = "other"`)
+	m.wantName(m.write("shop/web/"+config.ProjectFileName, `name = "other"`), "shop")
+	m.write("Plain Folder/"+config.ProjectFileName, `name = "other"`)
 	m.wantName(m.write("Plain Folder/deep/a.txt", ""), "plain-folder")
 
 	m.git(shop, "worktree", "add", "-q", m.path("fix"))
@@ -112,7 +113,7 @@ func TestNoProjectPassesForAnother(t *testing.T) {
 		folders = append(folders, linked)
 	}
 	for _, folder := range folders {
-		if found := m.Find(folder); found.ID != folder || found.Name == shop.Name || found.Name == plain.Name || CheckName(found.Name) != nil {
+		if found := m.Find(folder); found.ID != folder || found.Name == shop.Name || found.Name == plain.Name || !config.IsProjectName(found.Name) {
 			t.Errorf("%s is %+v", folder, found)
 		}
 	}
@@ -166,8 +167,8 @@ func FuzzNames(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, name := range []string{safeName(text), nameFromRemote(text)} {
-			if CheckName(name) != nil || !filepath.IsLocal(name) || strings.ContainsAny(name, `/\:*?"<>| `) || name[0] == '.' || strings.HasSuffix(name, ".") {
+		for _, name := range []string{config.SafeNamePart(text), nameFromRemote(text)} {
+			if !config.IsProjectName(name) || !filepath.IsLocal(name) || strings.ContainsAny(name, `/\:*?"<>| `) || name[0] == '.' || strings.HasSuffix(name, ".") {
 				t.Errorf("%q gives %q", text, name)
 			}
 		}

@@ -33,6 +33,9 @@ const (
 	MethodExplain     Method = "explain"   // CallToExplain, for its Explanation
 	MethodChanges     Method = "changes"   // the names of sources, or none for all; for a list of owner.SourceChanges
 	MethodSeen        Method = "seen"      // owner.Acceptance
+	MethodReview      Method = "review"    // for the owner.Review of the caller's project
+	MethodTrust       Method = "trust"     // owner.TrustDecision, for the project.Status
+	MethodTrusted     Method = "trusted"   // for a TrustedFile
 	MethodForget      Method = "forget"    // NoteToForget, for brain.Forgotten
 	MethodReady       Method = "prove"     // the name of a source, for its number of tools once it is ready
 	MethodSync        Method = "sync"      // returns once the config is reloaded and the audit log flushed
@@ -79,6 +82,12 @@ type NoteToForget struct {
 	Passphrase string `json:"passphrase"`
 	Name       string `json:"name"`
 	Scope      string `json:"scope,omitzero"`
+}
+
+// A TrustedFile is the reply to MethodTrusted: the caller's project, if it has one, and the version of its file that is in force.
+type TrustedFile struct {
+	Project *catalog.Project `json:"project,omitzero"`
+	Text    string           `json:"text,omitzero"`
 }
 
 // A ToolCall is the body for MethodTool.

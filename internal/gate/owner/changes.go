@@ -68,8 +68,8 @@ func (d *Definitions) Changes(src *catalog.SourceTools) []Change {
 }
 
 func (d *Definitions) changesOf(src *catalog.SourceTools) (changes []Change) {
-	snapshot := d.Catalog.Snapshot()
-	for _, change := range d.changes[src.Info.Name] {
+	snapshot := d.Catalog.SnapshotIn(src.Project)
+	for _, change := range d.changes[src.Key()] {
 		if entry := snapshot.Named(change.Tool); entry != nil {
 			if change.Tool = entry.Public; entry.CategoryIsOwners {
 				change.Held = ""
@@ -84,16 +84,17 @@ func (d *Definitions) changesOf(src *catalog.SourceTools) (changes []Change) {
 
 // SourceChanges is the changes of one source, with their digest.
 type SourceChanges struct {
-	Source  string   `json:"source"`
+	Source  string   `json:"source"` // its key
 	Digest  string   `json:"digest"`
 	Changes []Change `json:"changes"`
 }
 
-// AllChanges lists the sources that have changes, among those named if any are. Seeing them takes no passphrase.
-func (d *Definitions) AllChanges(names []string) (all []SourceChanges) {
-	for _, src := range d.Catalog.Snapshot().Sources {
+// AllChanges lists the sources that have changes, among those that exist in a project or in none, and
+// among those named if any are. Seeing them takes no passphrase.
+func (d *Definitions) AllChanges(in *catalog.Project, names []string) (all []SourceChanges) {
+	for _, src := range d.Catalog.SnapshotIn(in).Sources {
 		if changes := d.Changes(src); len(changes) > 0 && (len(names) == 0 || slices.Contains(names, src.Info.Name)) {
-			all = append(all, SourceChanges{src.Info.Name, Digest(changes), changes})
+			all = append(all, SourceChanges{src.Key(), Digest(changes), changes})
 		}
 	}
 	return all
@@ -119,7 +120,7 @@ func (s *Service) AcceptChanges(acceptance Acceptance) error {
 // Each tool then has only the category that its source gives it now. It renews no grant.
 func (a *Authenticated) AcceptChanges(source, digest string) error {
 	d := a.service.Definitions
-	src := d.Catalog.Snapshot().Source(source)
+	_, src := d.Catalog.SnapshotWith(source)
 	if src == nil {
 		return fmt.Errorf("there is no source named %q", source)
 	}
@@ -130,7 +131,7 @@ func (a *Authenticated) AcceptChanges(source, digest string) error {
 		return nil
 	}
 	if Digest(changes) != digest {
-		return fmt.Errorf("the tools of %s have changed again since they were shown; look at them once more", source)
+		return fmt.Errorf("the tools of %s have changed again since they were shown; look at them once more", src.Info.Name)
 	}
 	file, _ := d.load(source)
 	for _, change := range changes {

@@ -20,7 +20,7 @@ type Definitions struct {
 	Catalog *catalog.Catalog
 
 	mu sync.Mutex
-	// Both are by source. The definitions of unchanged tools stay on disk, unless they could not be saved.
+	// Both are by the key of a source. The definitions of unchanged tools stay on disk, unless they could not be saved.
 	changes map[string][]Change
 	unsaved map[string]*definitionsFile
 }
@@ -111,8 +111,9 @@ func (f *definitionsFile) record(tool *catalog.Tool, cached bool) (changed bool)
 // apply lists the changes in a file for the owner, and gives its past categories to the catalog.
 func (d *Definitions) apply(source string, file *definitionsFile) {
 	var changes []Change
+	sourceName, _ := catalog.SourceName(source)
 	for _, name := range slices.Sorted(maps.Keys(file.Unseen)) {
-		change := Change{Tool: source + catalog.Separator + name, Before: file.Seen[name], Now: file.Unseen[name], name: name}
+		change := Change{Tool: sourceName + catalog.Separator + name, Before: file.Seen[name], Now: file.Unseen[name], name: name}
 		if past := file.Categories[name]; len(past) > 1 && catalog.Strictest(past...) != catalog.CategoryInDefinition(name, change.Now) {
 			change.Held = catalog.Strictest(past...)
 		}

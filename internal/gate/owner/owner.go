@@ -18,6 +18,7 @@ type Service struct {
 	Passphrase  *Passphrase
 	Approvals   *approval.Queue
 	Definitions *Definitions
+	Projects    *Projects
 	Tokens      *Tokens
 	Secrets     *secrets.Store
 	Audit       *audit.Log

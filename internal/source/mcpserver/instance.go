@@ -84,25 +84,25 @@ func New(name string, settings config.Server, options Options) catalog.Source {
 
 // newInstance returns an instance that is closed when the parent context ends. It starts nothing.
 func newInstance(parent context.Context, name string, settings config.Server, options Options) *instance {
-	inst := &instance{Options: options, name: name, settings: settings, subscriptions: map[string][]*subscription{}, writeLock: make(chan struct{}, 1)}
+	inst := &instance{Options: options, name: name, settings: settings.In(options.Worktree), subscriptions: map[string][]*subscription{}, writeLock: make(chan struct{}, 1)}
 	inst.callPause = source.Backoff{First: 125 * time.Millisecond, Longest: 30 * time.Second}
 	inst.retryPause = source.Backoff{First: 500 * time.Millisecond, Longest: 5 * time.Minute}
 	inst.open, inst.close = context.WithCancel(parent)
-	inst.logFile = &lumberjack.Logger{Filename: options.Home.Path("logs", "servers", name+".log"), MaxSize: 1, MaxBackups: 1}
+	inst.logFile = &lumberjack.Logger{Filename: options.Home.Path("logs", "servers", options.Key(name)+".log"), MaxSize: 1, MaxBackups: 1}
 	inst.network = options.Network.With(settings.Network)
 	inst.tokens = oauth.NewTokenSource(oauth.Client{Account: inst.account(), Settings: settings.OAuth, Network: inst.network}, options.Work)
 	inst.baseListing = catalog.Listing{
 		Name:           name,
 		Unprefixed:     settings.Prefix != nil && !*settings.Prefix,
-		Identity:       identity(settings, options.Secrets),
+		Identity:       identity(settings, options.Secrets), // as written, so that all worktrees of a project share grants
 		ConsentFlag:    settings.ConsentFlag,
 		SkipValidation: settings.Validate != nil && !*settings.Validate,
 		ReachesFiles:   true, // one behind a URL may run on this machine too
-		Folders:        foldersOf(settings, options.Home),
+		Folders:        foldersOf(inst.settings, options.Home),
 	}
 	inst.baseListing.Sandbox = settings.Sandbox.String()
 	inst.learnSecrets()
-	inst.baseListing.Command = inst.Secrets.Redact(commandLine(settings))
+	inst.baseListing.Command = inst.Secrets.Redact(commandLine(inst.settings))
 	if settings.URL == "" {
 		inst.baseListing.LogFile = inst.logFile.Filename
 	}

@@ -46,7 +46,7 @@ func (t *httpTransport) loginProblem(ctx context.Context, response *http.Respons
 }
 
 func (inst *instance) account() oauth.Account {
-	return oauth.Account{Home: inst.Home, Secrets: inst.Secrets, Name: inst.name}
+	return oauth.Account{Home: inst.Home, Secrets: inst.Secrets, Name: inst.name, Project: inst.Project()}
 }
 
 // checkLogin lets status tell of a login that has ended before any call meets it.

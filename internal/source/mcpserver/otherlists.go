@@ -116,7 +116,7 @@ func (inst *instance) fetchOtherLists(live *session) {
 	inst.mu.Unlock()
 	inst.Catalog.Changed()
 	if inst.client == nil { // a client's own instance may list things that are private to that client
-		otherListsCache(inst.Home, inst.name).Store(inst.baseListing.Identity, cachedLists{next})
+		otherListsCache(inst.Home, inst.Key(inst.name)).Store(inst.baseListing.Identity, cachedLists{next})
 	}
 }
 

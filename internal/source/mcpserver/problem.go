@@ -32,7 +32,7 @@ type problem struct {
 
 func (inst *instance) describe(err error) problem {
 	p := problem{cause: display.Shorten(inst.Secrets.Redact(err.Error()), 2000), needsLogin: errors.Is(err, oauth.ErrLoginNeeded)}
-	table := fmt.Sprintf("[servers.%s] in config.toml", inst.name)
+	table := fmt.Sprintf("[servers.%s] in %s", inst.name, inst.SettingsFile())
 	_, unreachable := errors.AsType[*net.OpError](err)
 	switch sharing := inst.sharingAdvice(p.cause); {
 	case p.needsLogin:
@@ -96,7 +96,7 @@ func (inst *instance) sharingAdvice(complaint string) string {
 	}
 	return fmt.Sprintf("Each agent has its own process of %s, and another one seems to hold the same file, port or profile. "+
 		"To let all agents use one process, and so see each other's state, add the server with `vantage-mcp add --shared`, "+
-		`or set scope = "shared" under [servers.%[1]s] in config.toml. Or give each process its own, if the server has an option for that.`, inst.name)
+		`or set scope = "shared" under [servers.%[1]s] in %[2]s. Or give each process its own, if the server has an option for that.`, inst.name, inst.SettingsFile())
 }
 
 // adviseSharing adds sharingAdvice to a tool's own error.

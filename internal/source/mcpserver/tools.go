@@ -55,12 +55,12 @@ func Forget(dir home.Dir, name string) {
 }
 
 func (inst *instance) loadCache() (fresh bool) {
-	list, found := toolCache(inst.Home, inst.name).Load(inst.baseListing.Identity)
+	list, found := toolCache(inst.Home, inst.Key(inst.name)).Load(inst.baseListing.Identity)
 	if !found {
 		return false
 	}
 	inst.publish(list, true)
-	stored, _ := otherListsCache(inst.Home, inst.name).Load(inst.baseListing.Identity)
+	stored, _ := otherListsCache(inst.Home, inst.Key(inst.name)).Load(inst.baseListing.Identity)
 	inst.otherLists = stored.PromptsAndResources
 	return len(list.Tools) > 0 && time.Since(list.Listed).Abs() < cacheAge
 }
@@ -76,7 +76,7 @@ func (inst *instance) refreshTools(ctx context.Context, live *session) error {
 	inst.redactList(&list)
 	inst.publish(list, false)
 	if inst.client == nil { // a client's own instance may list tools that are private to that client
-		toolCache(inst.Home, inst.name).Store(inst.baseListing.Identity, list)
+		toolCache(inst.Home, inst.Key(inst.name)).Store(inst.baseListing.Identity, list)
 	}
 	return nil
 }
@@ -112,7 +112,7 @@ func (inst *instance) publish(list toolList, cached bool) {
 	if at := slices.IndexFunc(known, func(set *toolSet) bool { return slices.Equal(set.tools, next.tools) }); at >= 0 {
 		next.tools = known[at].tools
 	}
-	inst.Catalog.ReportTools(catalog.ToolList{Source: inst.name, Identity: inst.baseListing.Identity, Tools: next.tools, Cached: cached})
+	inst.Catalog.ReportTools(catalog.ToolList{Source: inst.Key(inst.name), Identity: inst.baseListing.Identity, Tools: next.tools, Cached: cached})
 	inst.Catalog.Publish(func() {
 		inst.mu.Lock()
 		defer inst.mu.Unlock()

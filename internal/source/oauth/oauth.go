@@ -21,6 +21,7 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/oauth2"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
@@ -107,10 +108,14 @@ type Account struct {
 	Home    home.Dir
 	Secrets *secrets.Store
 	Name    string // of the source
+	// Project is nil unless the server is a project's own.
+	Project *catalog.Project
 }
 
+func (a Account) key() string { return strings.ToLower(catalog.SourceKey(a.Name, a.Project)) }
+
 // secretName has a space, so no ${secret:NAME} can hand the login to another server.
-func (a Account) secretName() string { return "login " + strings.ToLower(a.Name) }
+func (a Account) secretName() string { return "login " + a.key() }
 
 // Revision is empty without a login. It changes with each new one, but not when tokens are renewed.
 func (a Account) Revision() string { return a.Secrets.Revision(a.secretName()) }
@@ -131,7 +136,7 @@ func (a Account) locked(ctx context.Context, do func() error) error {
 	if err := os.MkdirAll(a.Home.Path("logins"), 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(a.Home.Path("logins", strings.ToLower(a.Name)+".lock"))
+	lock := flock.New(a.Home.Path("logins", a.key()+".lock"))
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return err
 	}

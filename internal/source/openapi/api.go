@@ -126,11 +126,11 @@ func (a *API) Listing() catalog.Listing {
 	switch {
 	case a.callProblem.text != "":
 		listing.State, listing.Next = catalog.Failed, cmp.Or(a.callProblem.advice,
-			fmt.Sprintf("See that the app is running, and that [apis.%s] in %s has its address. The next call tries it again.", a.name, config.FileName))
+			fmt.Sprintf("See that the app is running, and that [apis.%s] in %s has its address. The next call tries it again.", a.name, a.SettingsFile()))
 	case a.loginProblem.text != "":
 		listing.State, listing.Next = catalog.NeedsLogin, fmt.Sprintf("Run `vantage-mcp login %s`.", a.name)
 	case a.loadProblem.text != "":
-		listing.Next = cmp.Or(a.loadProblem.advice, fmt.Sprintf("Mend what that names, or [apis.%s] in %s. The description is read again by itself.", a.name, config.FileName))
+		listing.Next = cmp.Or(a.loadProblem.advice, fmt.Sprintf("Mend what that names, or [apis.%s] in %s. The description is read again by itself.", a.name, a.SettingsFile()))
 		if a.toolSet == nil {
 			listing.State = catalog.Failed
 		}
@@ -236,7 +236,7 @@ func (a *API) publish(description *spec.Description, configured *access) error {
 	if len(next.tools) == 0 {
 		return errors.New("none of its operations is usable; " + next.leftOut)
 	}
-	a.Catalog.ReportTools(catalog.ToolList{Source: a.name, Identity: next.identity, Tools: next.tools})
+	a.Catalog.ReportTools(catalog.ToolList{Source: a.Key(a.name), Identity: next.identity, Tools: next.tools})
 	a.Catalog.Publish(func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()

@@ -166,9 +166,9 @@ func (r *reply) asFailure() error {
 	case status < http.StatusBadRequest:
 		problem.Next = "It redirects to evidence.headers.location. A redirect to another host or method is not followed, so that the credentials stay with the app."
 	case status == http.StatusUnauthorized:
-		problem.Next = "The app did not accept the credentials. Tell the user to check those of [apis." + r.name + "] in config.toml."
+		problem.Next = "The app did not accept the credentials. Tell the user to check those of [apis." + r.name + "] in " + r.SettingsFile() + "."
 		if r.toolSet.offersLogin && !r.toolSet.hasCredentials() {
-			problem.Next = "The app needs a login. Tell the user to set the oauth keys of [apis." + r.name + "] in config.toml, and to run `vantage-mcp login " + r.name + "`."
+			problem.Next = "The app needs a login. Tell the user to set the oauth keys of [apis." + r.name + "] in " + r.SettingsFile() + ", and to run `vantage-mcp login " + r.name + "`."
 		}
 	case asksToWait && slices.Contains([]int{http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusForbidden}, status):
 		problem.Token = failure.Busy

@@ -136,7 +136,7 @@ func (l *loader) cacheKey() string {
 }
 
 func (l *loader) loadCache() {
-	file, found := cacheOf(l.Home, l.name).Load(l.cacheKey())
+	file, found := cacheOf(l.Home, l.Key(l.name)).Load(l.cacheKey())
 	if !found {
 		return
 	}
@@ -174,6 +174,6 @@ func (l *loader) convert(ctx context.Context, input spec.Input, read revision) e
 	if err := l.publish(&file.Description, l.access); err != nil {
 		return err
 	}
-	cacheOf(l.Home, l.name).Store(l.cacheKey(), file)
+	cacheOf(l.Home, l.Key(l.name)).Store(l.cacheKey(), file)
 	return nil
 }

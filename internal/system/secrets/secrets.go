@@ -258,11 +258,19 @@ func (s *Store) CredentialsIn(text string) (values []string) {
 	return values
 }
 
+// NamesIn lists the secrets that a text refers to.
+func NamesIn(text string) (names []string) {
+	for _, match := range reference().FindAllStringSubmatch(text, -1) {
+		names = append(names, match[1])
+	}
+	return names
+}
+
 // Revisions returns a text that changes whenever a secret that text refers to does.
 func (s *Store) Revisions(text string) string {
 	var revisions strings.Builder
-	for _, match := range reference().FindAllStringSubmatch(text, -1) {
-		revisions.WriteString(s.Revision(match[1]) + " ")
+	for _, name := range NamesIn(text) {
+		revisions.WriteString(s.Revision(name) + " ")
 	}
 	return revisions.String()
 }

@@ -1,0 +1,204 @@
+package owner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/config/project"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
+)
+
+// A Finding is one kind of thing that a project's file would do. Its lines hold the file's own text.
+type Finding struct {
+	Title   string   `json:"title"`
+	Lines   []string `json:"lines"`
+	Warning bool     `json:"warning,omitzero"`
+}
+
+// A reviewer compares a proposal, which has a File, with the owner's own settings and sources.
+type reviewer struct {
+	*project.Proposal
+	settings *config.Config
+	snapshot *catalog.Snapshot
+	secrets  *secrets.Store
+}
+
+func (r reviewer) findings() []Finding {
+	looser, stricter := r.policyChanges()
+	return slices.DeleteFunc([]Finding{
+		{"It runs these commands, as you", r.commands(), false},
+		{"It connects to", r.addresses(), false},
+		{"It is given these secrets", r.givenSecrets(), false},
+		{"It loosens your policy here", looser, true},
+		{"It tightens your policy here", stricter, false},
+		{"It replaces your own sources here", r.replacedSources(), true},
+		{"It runs files of the project, which agents and a git pull can change without your being asked", r.projectCode(), true},
+		{"It changes whose notes the project has", r.nameChanges(), len(r.SharesWith) > 0},
+	}, func(finding Finding) bool { return len(finding.Lines) == 0 })
+}
+
+func sortedKeys[Value any](table map[string]Value) []string { return slices.Sorted(maps.Keys(table)) }
+
+func (r reviewer) commands() (lines []string) {
+	for _, name := range sortedKeys(r.File.Servers) {
+		server := r.File.Servers[name]
+		if server.Command == "" {
+			continue
+		}
+		var words []string
+		for _, variable := range sortedKeys(server.Env) {
+			words = append(words, quoteWord(variable)+"="+quoteWord(server.Env[variable]))
+		}
+		for _, word := range append([]string{server.Command}, server.Args...) {
+			words = append(words, quoteWord(word))
+		}
+		lines = append(lines, name+": "+strings.Join(words, " "))
+	}
+	return lines
+}
+
+func quoteWord(word string) string {
+	if word == "" || strings.ContainsAny(word, " \"'=\t\n") {
+		return strconv.Quote(word)
+	}
+	return word
+}
+
+func (r reviewer) addresses() (lines []string) {
+	for _, name := range sortedKeys(r.File.Servers) {
+		if address := r.File.Servers[name].URL; address != "" {
+			lines = append(lines, name+": "+address)
+		}
+	}
+	for _, name := range sortedKeys(r.File.APIs) {
+		api := r.File.APIs[name]
+		lines = append(lines, fmt.Sprintf("%s: %s, as described in %s", name, cmp.Or(api.BaseURL, "whatever address its description gives"), api.Spec))
+	}
+	return lines
+}
+
+func (r reviewer) givenSecrets() (lines []string) {
+	users := project.SecretsOf(r.File)
+	for _, name := range sortedKeys(users) {
+		state := "not set yet"
+		if r.secrets.Revision(name) != "" {
+			state = "you have ALREADY set it; make sure that it is meant for this project"
+		}
+		lines = append(lines, fmt.Sprintf("%s, for %s (%s)", name, strings.Join(users[name], " and "), state))
+	}
+	for _, name := range sortedKeys(r.File.Servers) {
+		if variables := r.File.Servers[name].ClientEnv; slices.Contains(variables, config.AllVariables) {
+			lines = append(lines, "every variable of your clients, for "+name)
+		} else if len(variables) > 0 {
+			lines = append(lines, fmt.Sprintf("your clients' variables %s, for %s", strings.Join(variables, ", "), name))
+		}
+	}
+	return lines
+}
+
+// policyChanges names each key that differs from the owner's policy, and each of the owner's tools whose decision would change.
+func (r reviewer) policyChanges() (looser, stricter []string) {
+	before, after := r.settings.AccessOf(""), r.File.AccessOver(r.settings)
+	add := func(was, now config.Decision, line string) {
+		if was != now && policy.Stricter(was, now) == was {
+			looser = append(looser, line)
+		} else if was != now {
+			stricter = append(stricter, line)
+		}
+	}
+	for _, category := range catalog.Categories {
+		was, now := policy.DecideCategory(&before.Policy, category), policy.DecideCategory(&after.Policy, category)
+		if after.Ceiling != nil {
+			now = policy.Stricter(now, policy.DecideCategory(after.Ceiling, category))
+		}
+		add(was, now, fmt.Sprintf("the category %s: %s instead of %s", category, now, was))
+	}
+	// A pattern also covers tools that nobody knows yet, so even "confirm" may loosen a denial.
+	for _, pattern := range sortedKeys(r.File.Policy.Tools) {
+		line := fmt.Sprintf("the tools %s: %s", pattern, r.File.Policy.Tools[pattern])
+		if r.File.Policy.Tools[pattern] == config.Deny {
+			stricter = append(stricter, line)
+		} else {
+			looser = append(looser, line)
+		}
+	}
+	opened := map[string][]string{}
+	for _, entry := range r.snapshot.Entries {
+		was, now := policy.DecideFor(before, entry, entry.Category), policy.DecideFor(after, entry, entry.Category)
+		if policy.Stricter(was, now) != now && r.File.Tables().TableOf(entry.Source.Info.Name) == nil {
+			change := fmt.Sprintf("%s instead of %s", now, was)
+			opened[change] = append(opened[change], entry.Qualified)
+		}
+	}
+	for _, change := range sortedKeys(opened) {
+		names := opened[change]
+		if len(names) > maxToolsNamed {
+			names = append(names[:maxToolsNamed], fmt.Sprintf("and %d more", len(names)-maxToolsNamed))
+		}
+		looser = append(looser, fmt.Sprintf("so, of the tools that you have now, %s: %s", change, strings.Join(names, ", ")))
+	}
+	for _, name := range r.File.SourceNames() {
+		categories := r.File.Servers[name].Categories
+		if api, isAPI := r.File.APIs[name]; isAPI {
+			categories = api.Categories
+		}
+		for _, pattern := range sortedKeys(categories) {
+			now := policy.DecideCategory(&after.Policy, catalog.Category(categories[pattern]))
+			add(config.Confirm, now, fmt.Sprintf("the tools %s%s%s count as %s: %s", name, catalog.Separator, pattern, categories[pattern], now))
+		}
+	}
+	if blocked := r.File.Policy.Blocked; len(blocked) > 0 {
+		stricter = append(stricter, "blocked: "+strings.Join(blocked, ", "))
+	}
+	if r.File.Sources != nil {
+		stricter = append(stricter, "the only sources: "+cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(after.Sources))), ", "), "none"))
+	}
+	return looser, stricter
+}
+
+const maxToolsNamed = 12
+
+func (r reviewer) replacedSources() (lines []string) {
+	for _, name := range r.File.SourceNames() {
+		if table := r.settings.TableOf(name); table != nil {
+			lines = append(lines, fmt.Sprintf("%s: agents get the project's instead of yours, under your policy for that name", table[1]))
+		}
+	}
+	return lines
+}
+
+func (r reviewer) projectCode() (lines []string) {
+	for _, name := range sortedKeys(r.File.Servers) {
+		if how := project.CodeRunBy(r.File.Servers[name], r.Project); how != "" {
+			lines = append(lines, name+": "+how)
+		}
+	}
+	for _, name := range sortedKeys(r.File.APIs) {
+		api := r.File.APIs[name].In(&config.Worktree{Project: r.Project})
+		if !api.SpecIsURL() && project.Holds(r.Project.Root, api.Spec) {
+			lines = append(lines, fmt.Sprintf("%s: %s says which requests its tools send and, without a base_url, where to", name, r.File.APIs[name].Spec))
+		}
+	}
+	return lines
+}
+
+func (r reviewer) nameChanges() (lines []string) {
+	if r.Name == r.Project.Name {
+		return nil
+	}
+	lines = append(lines, fmt.Sprintf("Its name becomes %s. Any notes that it has as %s stay under that name, and its agents no longer find them.", r.Name, r.Project.Name))
+	for _, other := range r.SharesWith {
+		lines = append(lines, "Its agents can then read and change the notes of the project in "+other)
+	}
+	if r.SharesWith == nil {
+		lines = append(lines, "If your memory is synced, it shares the notes of any project of that name on your other machines.")
+	}
+	return lines
+}
