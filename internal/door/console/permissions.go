@@ -109,7 +109,7 @@ func (c *Console) lapsed(grant approval.Grant) (changes []owner.Change) {
 func (c *Console) showChanges(r request) (any, error) {
 	snapshot, grants := c.Tools.Catalog.Snapshot(), c.Owner.Approvals.Grants()
 	var changes []owner.Change
-	if src := snapshot.Source(r.FormValue("source")); src != nil {
+	if _, src := c.Tools.Catalog.SnapshotWith(r.FormValue("source")); src != nil {
 		changes = c.Owner.Definitions.Changes(src)
 	} else if at := slices.IndexFunc(grants, func(grant approval.Grant) bool { return grant.ID == r.FormValue("grant") }); at >= 0 {
 		changes = c.lapsed(grants[at])

@@ -20,7 +20,9 @@ import (
 const maxWarnings = 20
 
 type sourceView struct {
-	Name    string        `json:"name"`
+	Name string `json:"name"`
+	// Key tells a project's source from others of its name. It is empty for the owner's sources.
+	Key     string        `json:"key,omitzero"`
 	State   catalog.State `json:"state"`
 	Builtin bool          `json:"builtin"`
 	IsAPI   bool          `json:"is_api"`
@@ -40,7 +42,7 @@ type sourceView struct {
 	Warnings []string `json:"warnings"`
 }
 
-func (c *Console) viewSource(src *catalog.SourceTools, settings *config.Config) sourceView {
+func (c *Console) viewSource(src *catalog.SourceTools, settings *config.Config, access *config.Access) sourceView {
 	listing, changes, redact := src.Listing(), c.Owner.Definitions.Changes(src), c.Owner.Secrets.Redact
 	source := sourceView{
 		Name: listing.Name, State: listing.State, Builtin: listing.Builtin, Tools: len(src.Entries), Changed: len(changes), Digest: owner.Digest(changes),
@@ -48,6 +50,9 @@ func (c *Console) viewSource(src *catalog.SourceTools, settings *config.Config) 
 	}
 	if _, err := os.Stat(listing.LogFile); err == nil { // a command that was not found has written none
 		source.LogFile = listing.LogFile
+	}
+	if src.Project != nil {
+		source.Key = src.Key()
 	}
 	_, source.IsAPI = settings.APIs[listing.Name]
 	for _, change := range changes {
@@ -61,7 +66,7 @@ func (c *Console) viewSource(src *catalog.SourceTools, settings *config.Config) 
 		source.Next = cmp.Or(source.Next, "Calls are let through again shortly. If you have mended the cause, try again now.")
 	}
 	for _, entry := range src.Entries {
-		if policy.Decide(&settings.Policy, entry, entry.Category) == config.Deny {
+		if policy.DecideFor(access, entry, entry.Category) == config.Deny {
 			source.Hidden++
 		}
 		if warning := entry.Warning(); warning != "" && len(source.Warnings) < maxWarnings {
@@ -72,7 +77,7 @@ func (c *Console) viewSource(src *catalog.SourceTools, settings *config.Config) 
 }
 
 func (c *Console) src(name string) (*catalog.SourceTools, error) {
-	if src := c.Tools.Catalog.Snapshot().Source(name); src != nil {
+	if _, src := c.Tools.Catalog.SnapshotWith(name); src != nil {
 		return src, nil
 	}
 	return nil, fmt.Errorf("there is no longer a source named %q", name)
@@ -82,6 +87,11 @@ func (c *Console) retrySource(_ *owner.Authenticated, name string) (any, error) 
 	src, err := c.src(name)
 	if err == nil {
 		c.Tools.Gate.Retry(src)
+		for _, other := range c.Tools.Catalog.ProjectSources() {
+			if other.Key() == name && other.Source != src.Source { // the same source in another worktree
+				c.Tools.Gate.Retry(other)
+			}
+		}
 		c.Tools.Catalog.Changed()
 	}
 	return nil, err

@@ -60,7 +60,7 @@ func (c *Console) state() state {
 		s.Picture = picture.Taken
 	}
 	for _, src := range snapshot.Sources {
-		s.Sources = append(s.Sources, c.viewSource(src, settings))
+		s.Sources = append(s.Sources, c.viewSource(src, settings, settings.AccessOf("")))
 	}
 	for _, name := range c.Tools.Usage.HotSet() {
 		if entry, err := view.Resolve(name); err == nil && settings.HotSet {

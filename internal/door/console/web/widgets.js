@@ -157,6 +157,9 @@ export function row(title, lead, ...controls) {
   return el(".row", { "data-key": name.textContent }, el(".about", name, lead && el(".muted", lead)), el(".controls", controls));
 }
 
+/** Shows a text of the hub's, which puts commands between backticks. */
+export const withCommands = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", part) : part));
+
 export const empty = (text) => el("p.empty.muted", text);
 
 export const searchBox = (label, search) => el("input.search", { type: "search", placeholder: label, "aria-label": label, "aria-keyshortcuts": "/", oninput: search });

@@ -40,7 +40,7 @@ export function show() {
 }
 
 /** Is a disclosure that loads the differences each time that it opens, so that they are never old. */
-function differences(summary, query, openAtFirst) {
+export function differences(summary, query, openAtFirst) {
   const key = JSON.stringify(query);
   const content = el(".content");
   const load = attempt(async () => {
@@ -55,9 +55,9 @@ function differences(summary, query, openAtFirst) {
   return details;
 }
 
-async function markAsSeen(source, digest, held) {
+export async function markAsSeen(source, digest, held, name = source) {
   const consequence = `The server now gives ${some(held)} a category that may allow more. From then on, the server's word counts.`;
-  if (!held.length || (await confirmed(`Accept the new categories of ${source}?`, consequence, "Accept"))) await post("changes", { source, digest });
+  if (!held.length || (await confirmed(`Accept the new categories of ${name}?`, consequence, "Accept"))) await post("changes", { source, digest });
 }
 
 // The digest is in the key, so that after a further change the button counts as one that has only just appeared.

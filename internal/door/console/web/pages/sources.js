@@ -4,7 +4,9 @@ import { ask, get, post } from "../api.js";
 import { code } from "../code.js";
 import { count, el, fill, moment } from "../dom.js";
 import { renders } from "../renders.js";
-import { attempt, button, empty, heading, live, poll, refill, row, section, toast, visit, watch } from "../widgets.js";
+import { projects } from "../projects.js";
+import { attempt, button, empty, heading, live, poll, refill, row, section, toast, visit, watch, withCommands } from "../widgets.js";
+import { differences, markAsSeen } from "./permissions.js";
 
 export const id = "sources";
 export const title = "Sources";
@@ -16,27 +18,30 @@ const lookEvery = 2000;
 export const show = () => [
   heading(title, ["Add one with ", el("code", "vantage-mcp add"), ", or bring in your clients' servers with ", el("code", "vantage-mcp import"), "."]),
   live((state) => state.sources, (sources) => el(".panel", sources.map(showSource))),
+  projects((source) => [showSource(source), showChanges(source)]),
   section("Scene", null, scene()),
 ];
 
 const showSource = (source) => [
   row([el("span.dot." + source.state), el("span.name", source.name), source.builtin && el("span.badge", "Built in")],
     source.sandbox && `In a sandbox: ${source.sandbox}`,
-    ["failed", "needs_login"].includes(source.state) && button("Try again", () => retry(source.name)),
+    ["failed", "needs_login"].includes(source.state) && button("Try again", () => retry(source)),
     el("span.muted", states[source.state]),
-    el("a.tally", { href: "#tools?" + new URLSearchParams({ source: source.name }), "data-key": "tools" },
+    el(source.key ? "span.tally" : "a.tally", { href: !source.key && "#tools?" + new URLSearchParams({ source: source.name }), "data-key": "tools" },
       count(source.tools, "tool"), source.hidden > 0 && `, ${source.hidden} denied`)),
   source.error && showTrouble(source),
   source.warnings.map((text) => el(".trouble", code(text))),
 ];
 
-async function retry(name) {
-  await post("retry", name);
+/** Is for a project's source. The changes of the owner's own are on the Permissions page. */
+const showChanges = ({ name, key, changed, digest, held }) => changed > 0 && el(".live", { "data-key": key + digest },
+  row(`${count(changed, "tool")} of ${name} changed since you last looked`, null, button("Mark as seen", () => markAsSeen(key, digest, held, name))),
+  differences("The differences", { source: key }, false));
+
+async function retry({ name, key }) {
+  await post("retry", key ?? name);
   toast(`Trying ${name} again.`);
 }
-
-/** Shows a text of the hub's, which puts commands between backticks. */
-const withCommands = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", part) : part));
 
 function showTrouble({ error, next, command, log_file: logFile, is_api: isAPI }) {
   const fact = (label, value) => value && [el("dt.muted", label), el("dd", value)];
