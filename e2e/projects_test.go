@@ -56,7 +56,7 @@ func TestProjectsTravel(t *testing.T) {
 	server := testkit.ReferenceServer(t, "filesystem", filepath.Join(shop.User, "data"))
 	shop.Run(append([]string{"add", "--project", "files", "--env", "API_TOKEN=the-authors-own-key-4711", "--"}, server...)...)
 	written := readUserFile(shop, projectFile)
-	wantText(t, written, `command = "node"`, "${project}/data", "${secret:shop.files.API_TOKEN}")
+	wantText(t, written, "command = 'node'", "${project}/data", "${secret:shop.files.API_TOKEN}")
 	wantNoText(t, written, author.User, "4711", "PATH", "cwd")
 	wantText(t, shop.AsOwner("trust"), "files has 14 tools")
 	commitAll(shop)
@@ -210,7 +210,7 @@ func TestAProjectsAPIIsDescribedInTheProject(t *testing.T) {
 	shop := newProject(testkit.NewProduct(t), "shop", "")
 	shop.WriteFile("api.json", `{"openapi":"3.0.0","info":{"title":"shop","version":"1"},"paths":{"/items":{"get":{"operationId":"items","responses":{}}}}}`)
 	shop.Run("add", "--project", "store", "--openapi", "api.json", "--base-url", newWebApp(t).URL)
-	wantText(t, readUserFile(shop, projectFile), `spec = "${project}/api.json"`)
+	wantText(t, readUserFile(shop, projectFile), "spec = '${project}/api.json'")
 	wantText(t, shop.AsOwner("trust"), "says which requests its tools send", "store has 1 tools")
 }
 

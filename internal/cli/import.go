@@ -26,17 +26,25 @@ func (a *app) importCommand() *cobra.Command {
 		Short: "Move the MCP servers that your clients have behind the hub",
 		Long: `Move the MCP servers that your clients have behind the hub, with their variables and their allow and
 deny rules. Each is started once first, also in a dry run; one that would lose anything stays where
-it is. At a terminal you are asked after the preview. uninstall puts them back.`,
-		Example:           "  vantage-mcp import --dry-run\n  vantage-mcp import claude-code --allow",
+it is. At a terminal you are asked after the preview. uninstall puts them back.
+
+With --project, the servers in this project's own .mcp.json and its like move to its .vantage-mcp.toml.
+None is started before you have trusted that file.`,
+		Example:           "  vantage-mcp import --dry-run\n  vantage-mcp import claude-code --allow\n  vantage-mcp import --project",
 		ValidArgsFunction: completeTargets,
 	}
 	allow, dryRun := allowFlag(command), dryRunFlag(command)
+	ofProject := projectFlag(command, "move the servers in this project's own files instead")
+	command.MarkFlagsMutuallyExclusive("project", "allow")
 	command.RunE = func(command *cobra.Command, names []string) error {
 		setup, err := a.setupDespiteConfig()
 		if err != nil {
 			return err
 		}
 		setup.Allow, setup.DryRun = *allow, *dryRun
+		if *ofProject {
+			return a.importProject(command.Context(), setup, names)
+		}
 		return a.importServers(command.Context(), setup, names, !command.Flags().Changed("allow"))
 	}
 	return command
@@ -125,8 +133,8 @@ func showImport(plan *importer.Plan) {
 		say("Servers and tools that you switched off in an app's own window are not in its files. Deny those in config.toml.")
 	}
 	if len(plan.Moves) == 0 {
-		say("There is no server to move. Those of single projects are left alone.")
+		say("There is no server to move. For those of a project, run `vantage-mcp import --project` there.")
 	} else {
-		say("Every client of the hub can reach them, under the same rules. Servers of single projects are left alone.")
+		say("Every client of the hub can reach them, under the same rules. For a project's own servers, run `vantage-mcp import --project` there.")
 	}
 }

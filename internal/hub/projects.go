@@ -77,6 +77,7 @@ func (h *hub) applyTrust(changed *catalog.Project, removed []string) {
 	h.reloader.mu.Unlock()
 	for _, name := range removed {
 		key := catalog.SourceKey(name, changed)
+		h.gate.Approvals.LapseSource(key)
 		mcpserver.Forget(h.Home, key)
 		openapi.Forget(h.Home, key)
 		if _, err := (oauth.Account{Home: h.Home, Secrets: h.secrets, Name: name, Project: changed}).Forget(h.life); err != nil {

@@ -103,46 +103,27 @@ func (r reviewer) givenSecrets() (lines []string) {
 	return lines
 }
 
-// policyChanges names each key that differs from the owner's policy, and each of the owner's tools whose decision would change.
+// policyChanges sorts what the file says of policy by whether it may allow more than the owner's own, or less.
 func (r reviewer) policyChanges() (looser, stricter []string) {
 	before, after := r.settings.AccessOf(""), r.File.AccessOver(r.settings)
-	add := func(was, now config.Decision, line string) {
-		if was != now && policy.Stricter(was, now) == was {
-			looser = append(looser, line)
-		} else if was != now {
-			stricter = append(stricter, line)
+	add := func(mayLoosen bool, format string, args ...any) {
+		if mayLoosen {
+			looser = append(looser, fmt.Sprintf(format, args...))
+		} else {
+			stricter = append(stricter, fmt.Sprintf(format, args...))
 		}
 	}
 	for _, category := range catalog.Categories {
-		was, now := policy.DecideCategory(&before.Policy, category), policy.DecideCategory(&after.Policy, category)
-		if after.Ceiling != nil {
-			now = policy.Stricter(now, policy.DecideCategory(after.Ceiling, category))
+		if was, now := decideCategory(before, category), decideCategory(after, category); was != now {
+			add(policy.Stricter(was, now) == was, "the category %s: %s instead of %s", category, now, was)
 		}
-		add(was, now, fmt.Sprintf("the category %s: %s instead of %s", category, now, was))
 	}
-	// A pattern also covers tools that nobody knows yet, so even "confirm" may loosen a denial.
+	// Patterns and rules also cover tools that nobody knows yet, and outrank a category. So even "confirm" may undo a denial.
 	for _, pattern := range sortedKeys(r.File.Policy.Tools) {
-		line := fmt.Sprintf("the tools %s: %s", pattern, r.File.Policy.Tools[pattern])
-		if r.File.Policy.Tools[pattern] == config.Deny {
-			stricter = append(stricter, line)
-		} else {
-			looser = append(looser, line)
-		}
+		add(r.File.Policy.Tools[pattern] != config.Deny, "the tools %s: %s", pattern, r.File.Policy.Tools[pattern])
 	}
-	opened := map[string][]string{}
-	for _, entry := range r.snapshot.Entries {
-		was, now := policy.DecideFor(before, entry, entry.Category), policy.DecideFor(after, entry, entry.Category)
-		if policy.Stricter(was, now) != now && r.File.Tables().TableOf(entry.Source.Info.Name) == nil {
-			change := fmt.Sprintf("%s instead of %s", now, was)
-			opened[change] = append(opened[change], entry.Qualified)
-		}
-	}
-	for _, change := range sortedKeys(opened) {
-		names := opened[change]
-		if len(names) > maxToolsNamed {
-			names = append(names[:maxToolsNamed], fmt.Sprintf("and %d more", len(names)-maxToolsNamed))
-		}
-		looser = append(looser, fmt.Sprintf("so, of the tools that you have now, %s: %s", change, strings.Join(names, ", ")))
+	for _, rule := range r.File.Policy.Rules {
+		add(rule.Decision != config.Deny, "the rule: %s", rule)
 	}
 	for _, name := range r.File.SourceNames() {
 		categories := r.File.Servers[name].Categories
@@ -150,20 +131,47 @@ func (r reviewer) policyChanges() (looser, stricter []string) {
 			categories = api.Categories
 		}
 		for _, pattern := range sortedKeys(categories) {
-			now := policy.DecideCategory(&after.Policy, catalog.Category(categories[pattern]))
-			add(config.Confirm, now, fmt.Sprintf("the tools %s%s%s count as %s: %s", name, catalog.Separator, pattern, categories[pattern], now))
+			decision := decideCategory(after, catalog.Category(categories[pattern]))
+			add(decision != config.Deny, "the tools %s count as %s: %s", name+catalog.Separator+pattern, categories[pattern], decision)
 		}
 	}
 	if blocked := r.File.Policy.Blocked; len(blocked) > 0 {
-		stricter = append(stricter, "blocked: "+strings.Join(blocked, ", "))
+		add(false, "blocked: %s", strings.Join(blocked, ", "))
 	}
 	if r.File.Sources != nil {
-		stricter = append(stricter, "the only sources: "+cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(after.Sources))), ", "), "none"))
+		add(false, "the only sources: %s", cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(after.Sources))), ", "), "none"))
 	}
-	return looser, stricter
+	return append(looser, r.openedTools(before, after)...), stricter
 }
 
-const maxToolsNamed = 12
+func decideCategory(access *config.Access, category catalog.Category) config.Decision {
+	decision := policy.DecideCategory(&access.Policy, category)
+	if access.Ceiling != nil {
+		return policy.Stricter(decision, policy.DecideCategory(access.Ceiling, category))
+	}
+	return decision
+}
+
+// openedTools names the owner's own tools that would get a looser decision.
+func (r reviewer) openedTools(before, after *config.Access) (lines []string) {
+	const maxNamed = 12
+	opened, replaced := map[string][]string{}, r.File.Tables()
+	for _, entry := range r.snapshot.Entries {
+		was, now := policy.PlanFor(before, entry, entry.Category).Usual(), policy.PlanFor(after, entry, entry.Category).Usual()
+		if policy.Stricter(was, now) != now && replaced.TableOf(entry.Source.Info.Name) == nil {
+			change := fmt.Sprintf("%s instead of %s", now, was)
+			opened[change] = append(opened[change], entry.Qualified)
+		}
+	}
+	for _, change := range sortedKeys(opened) {
+		names := opened[change]
+		if len(names) > maxNamed {
+			names = append(names[:maxNamed], fmt.Sprintf("and %d more", len(names)-maxNamed))
+		}
+		lines = append(lines, fmt.Sprintf("of the tools that you have now, these get %s: %s", change, strings.Join(names, ", ")))
+	}
+	return lines
+}
 
 func (r reviewer) replacedSources() (lines []string) {
 	for _, name := range r.File.SourceNames() {

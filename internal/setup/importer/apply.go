@@ -50,7 +50,7 @@ func (m *Move) configure(current *config.Config, draft *config.Draft, j *install
 	concealed := &secrets.Concealer{Source: m.Source, InUse: func(name string) bool { return store.Revision(name) != "" }}
 	isUntouched := !m.alreadyAdded || j.Sources[m.Source].IsUnchanged(m.Source, draft, store)
 	if !m.alreadyAdded {
-		m.writeServer(draft, concealed)
+		m.writeServer(m.origins[0].withFullPaths(), draft, concealed)
 		j.Sources[m.Source] = &install.SourceRecord{Definition: m.origins[0].digest(), Secrets: concealed.Names()}
 		mcpserver.Forget(j.Home, m.Source)
 	}
@@ -75,9 +75,8 @@ func (m *Move) configure(current *config.Config, draft *config.Draft, j *install
 }
 
 // writeServer adds the server's table, without what is private in it.
-func (m *Move) writeServer(draft *config.Draft, concealed *secrets.Concealer) {
-	server := m.origins[0].withFullPaths()
-	server.Headers = maps.Clone(server.Headers) // the origin's definition is that with the keys
+func (m *Move) writeServer(server config.Server, draft *config.Draft, concealed *secrets.Concealer) {
+	server.Env, server.Headers = maps.Clone(server.Env), maps.Clone(server.Headers) // the origin's definition is that with the keys
 	for _, values := range []map[string]string{server.Env, server.Headers} {
 		for name, value := range values {
 			values[name] = concealed.Setting(name, value)

@@ -2,7 +2,7 @@
 //
 // plan.go tries each server and decides which can move, and apply.go moves them. server.go translates a client's
 // entry into the hub's config. rules.go and restrictions.go read what the client allows, and policy.go turns that
-// into the hub's policy. Package install undoes an import.
+// into the hub's policy. project.go does all this for the servers in a project's own files. Package install undoes an import.
 package importer
 
 import (

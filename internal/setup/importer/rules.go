@@ -271,7 +271,9 @@ func (s *clientServer) isHooked(hooks gjson.Result) bool {
 		}
 		for _, group := range groups.Array() {
 			matcher, err := regexp.Compile(group.Get("matcher").Str) // a lone * is no expression, and means all
-			if err != nil || slices.ContainsFunc(s.tools, func(tool *catalog.Tool) bool {
+			// A project's server has not been started, so any matcher that could mean one of its tools counts.
+			mayWatch := s.project != nil && err == nil && (matcher.MatchString(s.prefix()+"tool") || strings.Contains(strings.ToLower(matcher.String()), "mcp"))
+			if err != nil || mayWatch || slices.ContainsFunc(s.tools, func(tool *catalog.Tool) bool {
 				return slices.ContainsFunc(s.namesOf(tool), matcher.MatchString)
 			}) {
 				return true

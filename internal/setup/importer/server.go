@@ -37,6 +37,8 @@ type clientServer struct {
 	file   string
 	name   string
 	entry  gjson.Result
+	// project is set if the file is a project's own.
+	project *catalog.Project
 
 	config config.Server
 	// expandedByClient holds the variables whose values the client fills in, such as ${env:TOKEN}.
@@ -59,6 +61,14 @@ func variablePattern(c *install.Client) *regexp.Regexp {
 	return regexp.MustCompile(`\$\{[^}]+\}`)
 }
 
+// references matches what translate has to fill in. In a project's entry, that has been rewritten already.
+func (s *clientServer) references() *regexp.Regexp {
+	if s.project != nil {
+		return regexp.MustCompile(`^\b$`) // nothing
+	}
+	return variablePattern(s.client)
+}
+
 // referenced returns the variable that a reference names, and its value in this process.
 func referenced(reference string) (name, value string) {
 	name, fallback, _ := strings.Cut(strings.TrimPrefix(strings.Trim(reference, "${}%"), "env:"), ":-")
@@ -70,7 +80,7 @@ func referenced(reference string) (name, value string) {
 
 // translate fills in the server as the hub's config has it.
 func (s *clientServer) translate() error {
-	fields, references := s.entry.Map(), variablePattern(s.client)
+	fields, references := s.entry.Map(), s.references()
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if !slices.Contains(strings.Fields(understoodKeys), key) {
 			return fmt.Errorf("its setting %q cannot move", key)
@@ -127,7 +137,7 @@ func forwardingVariable(source, name string) string {
 }
 
 func (s *clientServer) translateVariables() error {
-	references := variablePattern(s.client)
+	references := s.references()
 	s.config.ClientEnv = []string{config.AllVariables}
 	if s.client.Name == "claude-desktop" || s.client.Name == "codex" {
 		s.config.ClientEnv = strings.Fields(usualVariables)

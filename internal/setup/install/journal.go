@@ -93,8 +93,8 @@ func (j *Journal) filesOf(c *Client) []string {
 // Digest returns the SHA-256 of a text, in hex.
 func Digest(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
 
-// backUp copies the file as it is on disk, and returns the copy's path below the backup folder.
-func (j *Journal) backUp(c *Client, file *clientfile.File) (string, error) {
+// BackUp copies the file as it is on disk, and returns the copy's path below the backup folder.
+func (j *Journal) BackUp(c *Client, file *clientfile.File) (string, error) {
 	if file.Before == nil {
 		return "", nil
 	}
@@ -111,7 +111,7 @@ func (j *Journal) SaveFile(c *Client, file *clientfile.File, moved []MovedServer
 	if err := file.Check(); err != nil || !file.Changed() {
 		return err
 	}
-	backup, err := j.backUp(c, file)
+	backup, err := j.BackUp(c, file)
 	if err != nil {
 		return err
 	}
@@ -167,7 +167,7 @@ func (j *Journal) restore(file *clientfile.File) bool {
 // saveAndDropRecord saves a file from which our changes are gone, and drops its record.
 func (j *Journal) saveAndDropRecord(c *Client, file *clientfile.File) error {
 	if file.Changed() {
-		if _, err := j.backUp(c, file); err != nil {
+		if _, err := j.BackUp(c, file); err != nil {
 			return err
 		}
 	}
