@@ -22,7 +22,7 @@ type login struct {
 }
 
 func (a *API) oauthClient() oauth.Client {
-	return oauth.Client{Account: oauth.Account{Home: a.Home, Secrets: a.Secrets, Name: a.name}, Settings: a.settings.OAuth, Network: a.Network}
+	return oauth.Client{Account: oauth.Account{Home: a.Home, Secrets: a.Secrets, Name: a.name, Project: a.Project()}, Settings: a.settings.OAuth, Network: a.Network}
 }
 
 // resourceOf returns what a token is for, with the description's addresses made absolute.
