@@ -66,6 +66,7 @@ func (a *app) forProject(ctx context.Context, added *newSource) (err error) {
 
 // portable returns the settings without what add records of this machine: the PATH, the folder and a program's full path.
 func (s *newSource) portable() (settings []setting) {
+	isSandboxed := slices.ContainsFunc(s.settings, func(given setting) bool { return given.key == "sandbox" })
 	for _, given := range s.settings {
 		switch value := given.value.(type) {
 		case map[string]string:
@@ -86,7 +87,8 @@ func (s *newSource) portable() (settings []setting) {
 			}
 		}
 		given.value = config.ReplaceTexts(given.value, func(text string) string { return project.Portable(text, s.project.Root) })
-		if given.key != "cwd" || given.value != config.ProjectVariable {
+		// A project's server starts at the project's top anyway, unless it is in a sandbox.
+		if given.key != "cwd" || given.value != config.ProjectVariable || isSandboxed {
 			settings = append(settings, given)
 		}
 	}

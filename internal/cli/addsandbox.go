@@ -40,7 +40,7 @@ func (f *sandboxFlags) addTo(added *newSource, program []string) error {
 	needsFolder := strings.Contains(program[0], "/") && !filepath.IsAbs(program[0])
 	for _, paths := range [][]string{f.Read, f.Write} {
 		for i, path := range paths {
-			if !strings.HasPrefix(path, "~") && !strings.HasPrefix(path, config.ProjectFolder) {
+			if !strings.HasPrefix(path, "~") && !strings.HasPrefix(path, config.ProjectVariable) {
 				paths[i], _ = filepath.Abs(path) // the working folder is known, or the command would have been refused
 			}
 		}

@@ -63,7 +63,11 @@ func (a *app) loginTarget(ctx context.Context, name string, settings *config.Con
 	account, server := a.account(name), settings.Servers[name]
 	hubNetwork := a.rememberNetwork(account.Secrets).With(settings.Network)
 	if api, isAPI := settings.APIs[name]; isAPI {
-		return openapi.LoginTarget(ctx, name, api, source.Options{Home: a.home, Secrets: account.Secrets, Network: hubNetwork, Work: new(sync.WaitGroup)})
+		options := source.Options{Home: a.home, Secrets: account.Secrets, Network: hubNetwork, Work: new(sync.WaitGroup)}
+		if a.sourceProject != nil {
+			options.Worktree = &config.Worktree{Project: a.sourceProject}
+		}
+		return openapi.LoginTarget(ctx, name, api, options)
 	}
 	client := oauth.Client{Account: account, Settings: server.OAuth, Network: hubNetwork.With(server.Network)}
 	resource, err := mcpserver.Resource(server, account.Secrets)

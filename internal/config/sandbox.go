@@ -7,9 +7,6 @@ import (
 	"strings"
 )
 
-// ProjectFolder, at the start of a sandbox's path, stands for the top of the caller's project.
-const ProjectFolder = "${project}"
-
 // A Sandbox lists all that a server's process may use, besides the system's programs and a private cache.
 type Sandbox struct {
 	Read    []string `toml:"read"`
@@ -42,12 +39,12 @@ func (s Server) checkSandbox() error {
 		return errors.New("goes with a command, as the hub does not start a server that has a url")
 	}
 	for _, path := range slices.Concat(s.Sandbox.Read, s.Sandbox.Write) {
-		rest, inProject := strings.CutPrefix(path, ProjectFolder)
+		rest, inProject := strings.CutPrefix(path, ProjectVariable)
 		switch {
 		case path == "" || strings.Contains(rest, "${") || strings.Contains(rest, "*") || inProject && rest != "" && rest[0] != '/':
-			return fmt.Errorf("%q is not a file or folder; a path has no wildcard, and may start with ~ or %s", path, ProjectFolder)
+			return fmt.Errorf("%q is not a file or folder; a path has no wildcard, and may start with ~ or %s", path, ProjectVariable)
 		case inProject && s.IsShared():
-			return fmt.Errorf(`%s does not go with scope = "shared", as a shared server serves all projects at once`, ProjectFolder)
+			return fmt.Errorf(`%s does not go with scope = "shared", as a shared server serves all projects at once`, ProjectVariable)
 		}
 	}
 	return nil

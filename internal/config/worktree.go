@@ -2,16 +2,18 @@ package config
 
 import (
 	"maps"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config/where"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 // ProjectVariable stands for the top of the caller's worktree.
-const ProjectVariable = "${project}"
+const ProjectVariable = where.Project
 
 // A Worktree is what this machine adds to the tables of a project's file. It is nil for the tables of config.toml.
 type Worktree struct {
@@ -25,14 +27,26 @@ func (s Server) In(w *Worktree) Server {
 	if w == nil {
 		return s
 	}
+	sandbox := s.Sandbox // it fills in ${project} itself, and checks that no link leads out of it
 	s = withProject(s, w.Project.Root)
-	if s.Command == "" {
+	if s.Sandbox = sandbox; s.Command == "" {
 		return s
 	}
-	if s.Cwd != ClientFolder {
+	if sandbox != nil && s.Cwd == "" {
+		// It starts in its private cache, as any sandboxed server does. Its relative paths still mean the project's.
+		s.Sandbox = ReplaceTexts(sandbox, func(path string) string {
+			if filepath.IsAbs(home.Absolute(path, "")) || strings.HasPrefix(path, ProjectVariable) {
+				return path
+			}
+			return ProjectVariable + "/" + path
+		})
+		if strings.ContainsAny(s.Command, `/\`) {
+			s.Command = home.Absolute(s.Command, w.Project.Root)
+		}
+	} else if s.Cwd != ClientFolder {
 		s.Cwd = home.Absolute(s.Cwd, w.Project.Root)
 	}
-	isPath := func(name string) bool { return isSameVariable(name, "PATH") }
+	isPath := func(name string) bool { return IsSameVariable(name, "PATH") }
 	if w.SearchPath != "" && !slices.ContainsFunc(slices.Collect(maps.Keys(s.Env)), isPath) {
 		s.Env = maps.Collect(maps.All(s.Env))
 		s.Env["PATH"] = w.SearchPath

@@ -30,6 +30,8 @@ func CodeRunBy(written config.Server, project *catalog.Project) string {
 	server := written.In(&config.Worktree{Project: project})
 	if server.Cwd == config.ClientFolder {
 		server.Cwd = project.Root
+	} else if server.Cwd == "" {
+		server.Cwd = os.TempDir() // it stands for the private cache of a sandbox
 	}
 	inProject := func(path string) bool { return Holds(project.Root, home.Absolute(path, server.Cwd)) }
 	if strings.ContainsAny(server.Command, `/\`) && inProject(server.Command) {

@@ -59,7 +59,9 @@ func (r reviewer) commands() (lines []string) {
 		for _, word := range append([]string{server.Command}, server.Args...) {
 			words = append(words, quoteWord(word))
 		}
-		lines = append(lines, name+": "+strings.Join(words, " "))
+		if lines = append(lines, name+": "+strings.Join(words, " ")); server.Sandbox != nil {
+			lines = append(lines, fmt.Sprintf("%s runs in a sandbox: %s", name, server.Sandbox))
+		}
 	}
 	return lines
 }

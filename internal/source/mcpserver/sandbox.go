@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -28,13 +29,13 @@ func (inst *instance) confine(command *exec.Cmd) (*exec.Cmd, error) {
 	if inst.client != nil {
 		caller = inst.client.latest.Load()
 	}
-	granted, err := grantedFolders(wanted, caller.Project, command.Dir, inst.Home)
+	granted, err := grantedFolders(wanted, cmp.Or(inst.Project(), caller.Project), command.Dir, inst.Home)
 	if err != nil {
 		return nil, fmt.Errorf("its sandbox cannot be set up: %w", err)
 	}
 	// The cache must carry nothing from one project or principal to another, or to a run that has the network.
 	key := fmt.Appendf(nil, "%q %q %q %q %t %q", inst.settings.Command, inst.settings.Args, granted.Read, granted.Write, wanted.Network, caller.Principal.Name)
-	cache := filepath.Join(cachesOf(inst.Home, inst.name), fmt.Sprintf("%.4x", sha256.Sum256(key)))
+	cache := filepath.Join(cachesOf(inst.Home, inst.Key(inst.name)), fmt.Sprintf("%.4x", sha256.Sum256(key)))
 	if err := os.MkdirAll(filepath.Join(cache, "tmp"), 0o700); err != nil {
 		return nil, fmt.Errorf("its sandbox has no cache: %w", err)
 	}
@@ -86,7 +87,7 @@ func grantedFolders(wanted *config.Sandbox, project *catalog.Project, cwd string
 	var paths []string
 	for i, written := range slices.Concat(wanted.Write, wanted.Read) {
 		path, isWrite := home.Absolute(written, cwd), i < len(wanted.Write)
-		rest, inProject := strings.CutPrefix(written, config.ProjectFolder)
+		rest, inProject := strings.CutPrefix(written, config.ProjectVariable)
 		if inProject && project == nil {
 			continue
 		} else if inProject {
