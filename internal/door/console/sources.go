@@ -66,7 +66,7 @@ func (c *Console) viewSource(src *catalog.SourceTools, settings *config.Config, 
 		source.Next = cmp.Or(source.Next, "Calls are let through again shortly. If you have mended the cause, try again now.")
 	}
 	for _, entry := range src.Entries {
-		if policy.PlanFor(access, entry, entry.Category).Usual() == config.Deny {
+		if policy.PlanFor(access, entry, entry.Category).Usual().Decision == config.Deny {
 			source.Hidden++
 		}
 		if warning := entry.Warning(); warning != "" && len(source.Warnings) < maxWarnings {

@@ -159,7 +159,7 @@ func (r reviewer) openedTools(before, after *config.Access) (lines []string) {
 	const maxNamed = 12
 	opened, replaced := map[string][]string{}, r.File.Tables()
 	for _, entry := range r.snapshot.Entries {
-		was, now := policy.PlanFor(before, entry, entry.Category).Usual(), policy.PlanFor(after, entry, entry.Category).Usual()
+		was, now := policy.PlanFor(before, entry, entry.Category).Usual().Decision, policy.PlanFor(after, entry, entry.Category).Usual().Decision
 		if policy.Stricter(was, now) != now && replaced.TableOf(entry.Source.Info.Name) == nil {
 			change := fmt.Sprintf("%s instead of %s", now, was)
 			opened[change] = append(opened[change], entry.Qualified)
