@@ -107,7 +107,7 @@ func (c *Console) lapsed(grant approval.Grant) (changes []owner.Change) {
 
 // showChanges gives the differences in a source's tools since the owner last looked, or since a grant.
 func (c *Console) showChanges(r request) (any, error) {
-	snapshot, grants := c.Tools.Catalog.Snapshot(), c.Owner.Approvals.Grants()
+	grants := c.Owner.Approvals.Grants()
 	var changes []owner.Change
 	if _, src := c.Tools.Catalog.SnapshotWith(r.FormValue("source")); src != nil {
 		changes = c.Owner.Definitions.Changes(src)
