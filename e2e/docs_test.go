@@ -84,7 +84,7 @@ func newReader(t *testing.T) *reader {
 	p := testkit.NewProduct(t)
 	agents, fake := p.PrepareAgents(), testkit.Build(t, "internal/testkit/fakeserver")
 	for name, command := range map[string]string{
-		"vantage-mcp": p.Program, "claude": agents.Claude, "codex": agents.Codex, "gemini": agents.Gemini, "tracker-mcp": fake,
+		"vantage-mcp": p.Program, "claude": agents.Claude, "codex": agents.Codex, "gemini": agents.Gemini, "tracker-mcp": fake, "shop-mcp": fake,
 		"npx": strings.Join(testkit.ReferenceServer(t, "filesystem"), " ") + ` "$PWD" #`,
 	} {
 		p.Output("chmod", "+x", p.WriteFile("bin/"+name, "#!/bin/sh\nexec "+command+` "$@"`+"\n"))
