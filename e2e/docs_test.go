@@ -41,7 +41,11 @@ func TestDocsLinkToWhatExistsAndExplainEachKey(t *testing.T) {
 			}
 		}
 		for _, example := range found("(?s)```toml\n(.*?)```", page) {
-			if _, err := config.Parse("", []byte(example)); err != nil {
+			_, err := config.Parse("", []byte(example))
+			if strings.HasPrefix(example, "# "+projectFile) {
+				_, err = config.ParseProjectFile("", []byte(example))
+			}
+			if err != nil {
 				t.Errorf("an example in %s: %v", filepath.Base(path), err)
 			}
 		}
@@ -132,6 +136,10 @@ func TestDocsCommandsRun(t *testing.T) {
 	for path, page := range manual() {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			r := newReader(t)
+			if filepath.Base(path) == "projects.md" {
+				r.RunWith(testkit.Passphrase+"\n", "passphrase")
+				r.Product = newProject(r.Product, "shop", "")
+			}
 			if strings.Contains(page, "install blender") {
 				testkit.Blender(t)
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/system/sandbox"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
@@ -242,4 +243,25 @@ func TestTrustFromTheConsole(t *testing.T) {
 	tab.Click("dialog button", "Withdraw")
 	tab.AwaitText("Not trusted")
 	agent.Fails("unknown_tool", "db__write", `{}`)
+}
+
+func TestAProjectsServerRunsInItsSandbox(t *testing.T) {
+	t.Parallel()
+	if err := sandbox.Check(); err != nil {
+		t.Skip(err)
+	}
+	shop := newProject(testkit.NewProduct(t), "shop", "")
+	price, private := shop.WriteFile("data/price.txt", "12"), shop.WriteFile("private/plan.txt", "a plan")
+	shop.Run(append([]string{"add", "--project", "files", "--sandbox", "--"}, testkit.ReferenceServer(t, "filesystem", filepath.Dir(price))...)...)
+	written := readUserFile(shop, projectFile)
+	wantNoText(t, written, shop.User)
+	// The server would now offer the whole project, were it not for the sandbox.
+	shop.WriteFile(projectFile, strings.Replace(written, "${project}/data", "${project}", 1))
+	wantText(t, shop.AsOwner("trust"), "files runs in a sandbox: no network; reads ${project}/data")
+	agent := shop.Connect()
+	wantEqual(t, "the price", agent.Must("files__read_text_file", map[string]string{"path": price}).Text(), "12")
+	wantText(t, agent.Call("files__read_text_file", map[string]string{"path": private}).Text(), "EACCES")
+
+	shop.WriteFile(projectFile, written[:strings.Index(written, "sandbox =")])
+	wantText(t, shop.Run("trust", "--dry-run"), "WARNING: It changes a sandbox", "files: none, instead of no network")
 }

@@ -69,7 +69,8 @@ func (r Record) isBy(agent string) bool {
 
 func (r Record) isIn(project string) bool {
 	if !filepath.IsAbs(project) {
-		return strings.EqualFold(r.Project, project)
+		// A name from a remote, such as example.com+acme+shop, also answers to its last part.
+		return strings.EqualFold(r.Project, project) || strings.HasSuffix(r.Project, "+"+strings.ToLower(project))
 	}
 	below, err := filepath.Rel(project, r.Folder)
 	return err == nil && filepath.IsLocal(below)

@@ -38,6 +38,7 @@ func (r reviewer) findings() []Finding {
 		{"It is given these secrets", r.givenSecrets(), false},
 		{"It loosens your policy here", looser, true},
 		{"It tightens your policy here", stricter, false},
+		{"It changes a sandbox", r.changedSandboxes(), true},
 		{"It replaces your own sources here", r.replacedSources(), true},
 		{"It runs files of the project, which agents and a git pull can change without your being asked", r.projectCode(), true},
 		{"It changes whose notes the project has", r.nameChanges(), len(r.SharesWith) > 0},
@@ -171,6 +172,20 @@ func (r reviewer) openedTools(before, after *config.Access) (lines []string) {
 			names = append(names[:maxNamed], fmt.Sprintf("and %d more", len(names)-maxNamed))
 		}
 		lines = append(lines, fmt.Sprintf("of the tools that you have now, these get %s: %s", change, strings.Join(names, ", ")))
+	}
+	return lines
+}
+
+// changedSandboxes compares each server with the one that agents here have under that name so far.
+func (r reviewer) changedSandboxes() (lines []string) {
+	for _, name := range sortedKeys(r.File.Servers) {
+		was, now := r.settings.Servers[name].Sandbox.String(), r.File.Servers[name].Sandbox.String()
+		if r.InForce != nil && r.InForce.File.Servers[name].Command != "" {
+			was = r.InForce.File.Servers[name].Sandbox.String()
+		}
+		if was != "" && was != now {
+			lines = append(lines, fmt.Sprintf("%s: %s, instead of %s", name, cmp.Or(now, "none"), was))
+		}
 	}
 	return lines
 }
