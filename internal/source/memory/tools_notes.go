@@ -134,6 +134,8 @@ func (s *Source) searchTool() *catalog.Tool {
 			}
 			answer.Titles, err = b.Names(ctx, call.Caller)
 			switch count := len(answer.Titles); {
+			case count == 0 && in.Scope != "" && in.Scope != allScopes:
+				answer.Next = "This scope holds no notes yet."
 			case count == 0:
 				answer.Next = "Memory holds no notes yet."
 			case listing:

@@ -23,10 +23,13 @@ func ProjectFolder(project string) string { return ProjectsFolder + project + "/
 // Split returns the project's folder that a path is in, which is empty for a shared note, and the rest of the path.
 func Split(file string) (folder, rest string) {
 	first, inside, nested := strings.Cut(file, "/")
+	if !nested {
+		return "", file
+	}
 	// macOS and Windows reach the folder by other spellings too, and Windows also by a short name such as VANTAG~1.
 	spelling := Fold(gitSpelling(first))
 	isShortName := len(spelling) == 8 && strings.HasPrefix(spelling, "va") && spelling[6] == '~'
-	if !nested || spelling+"/" != ProjectsFolder && !isShortName {
+	if spelling+"/" != ProjectsFolder && !isShortName {
 		return "", file
 	}
 	rest = inside[strings.IndexByte(inside, '/')+1:]
