@@ -71,6 +71,8 @@ for o in mcpSceneObj.objects:
 	s.concurrency()
 	const move = "mcpSceneObj.objects['Cube'].location.x += 1"
 	s.againstLoop("Eval that writes, with its undo step", "vantage_eval", script(move), move+"\nbpy.ops.ed.undo_push(message='Move')")
+	s.namingChanges(move)
+	s.audit()
 	s.intoScript(s.largeResult())
 	r.cleanUp()
 	r.newStudio(false).smallEvals("in a burst, with a window")
@@ -176,4 +178,21 @@ func (s studio) receiveHashed(socket, path string) string {
 	_, err = io.CopyBuffer(io.MultiWriter(file, hash), struct{ io.Reader }{conn}, make([]byte, 1<<20))
 	s.check(err)
 	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+// namingChanges compares a writing eval with itself, while the add-on's search for changes is switched off.
+func (s studio) namingChanges(code string) {
+	const watch = "import contextlib, sys\nWatch = sys.modules['vantage_bridge_launched.watch'].Watch\n"
+	s.call("vantage_eval", script(watch+"Watch.real = Watch.watching, Watch.saw_no_change"))
+	use := func(methods string) func() {
+		return func() { s.call("vantage_eval", script(watch+"Watch.watching, Watch.saw_no_change = "+methods)) }
+	}
+	write := func() { s.call("vantage_eval", script(code)) }
+	times := medians(60, 1, use("lambda _: contextlib.nullcontext(), lambda _: False"), write, use("Watch.real"), write)
+	compare("Eval that writes and names what changed", times[3], "without naming it", times[1], "1.25x")
+}
+
+func (s studio) audit() {
+	took := medians(1, 5, func() { s.call("vantage_audit", "{}") })[0]
+	row("Audit", short(took), "", "", "1 s")
 }

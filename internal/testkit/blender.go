@@ -19,6 +19,18 @@ func Blender(t T) string {
 	return Need(t, "blender")
 }
 
+// Blenders are the versions that the headless tests run in: Debian's program, and Blender's own wheels.
+var Blenders = []string{"blender", "bpy-4.5", "bpy-5"}
+
+// HeadlessBlender returns the program for one of Blenders. The wheels have no window.
+func HeadlessBlender(t T, name string) string {
+	t.Helper()
+	if name == "blender" {
+		return Blender(t)
+	}
+	return Need(t, name+"/bin/blender")
+}
+
 // Display starts an X server that lasts as long as the test, and returns its name for $DISPLAY.
 func Display(t T) string {
 	t.Helper()

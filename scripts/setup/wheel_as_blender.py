@@ -14,7 +14,9 @@ import bpy
 def main() -> int:
     arguments = iter(sys.argv[1:])
     status_after_error = 0
-    if "--factory-startup" not in sys.argv and os.path.exists(bpy.utils.user_resource("CONFIG", path="userpref.blend")):
+    if "--factory-startup" not in sys.argv and os.path.exists(
+        bpy.utils.user_resource("CONFIG", path="userpref.blend")
+    ):
         bpy.ops.wm.read_userpref()
     for argument in arguments:
         try:
@@ -27,10 +29,17 @@ def main() -> int:
             elif argument == "--python-expr":
                 exec(next(arguments), {"__name__": "__main__"})  # noqa: S102
             elif argument in {"-y", "--enable-autoexec", "-Y", "--disable-autoexec"}:
-                bpy.context.preferences.filepaths.use_scripts_auto_execute = argument in {"-y", "--enable-autoexec"}
+                bpy.context.preferences.filepaths.use_scripts_auto_execute = (
+                    argument in {"-y", "--enable-autoexec"}
+                )
             elif not argument.startswith("-"):
                 bpy.ops.wm.open_mainfile(filepath=os.path.abspath(argument))
-            elif argument not in {"-b", "--background", "--factory-startup", "-noaudio"}:
+            elif argument not in {
+                "-b",
+                "--background",
+                "--factory-startup",
+                "-noaudio",
+            }:
                 sys.exit(f"the wheel's stand-in for Blender does not take {argument}")
         except Exception:  # noqa: BLE001
             traceback.print_exc()

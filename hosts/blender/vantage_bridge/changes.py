@@ -15,6 +15,7 @@ import bpy
 from .context import Handlers, data_collections, push_nothing
 from .core.errors import Failure
 from .logic import Logic
+from .undo_stack import applied_steps
 
 Mark = tuple[int, int]
 
@@ -30,6 +31,8 @@ class Changes:
         self.saves = 0
         self.ticks_since_save = 0
         self.saved: Mark | None = None
+        # The undo step at which Blender's flag is set only because the bridge added that step.
+        self.saved_step: list[str] | None = None
         self.before_save: tuple[str, int] | None = None
         handlers.add("depsgraph_update_post", self.count_update)
         handlers.add("load_post", self.note_saved)
@@ -60,11 +63,19 @@ class Changes:
     def note_saved(self) -> None:
         self.edited = False
         self.saves += 1
-        self.saved = None
+        self.saved = self.saved_step = None
         self.ticks_since_save = 0
 
+    def note_still_saved(self) -> None:
+        """An edit of a saved scene has changed nothing, or has been rolled back."""
+        self.edited = False
+        self.saved, self.saved_step = self.mark(), applied_steps()[-1:]
+
+    def is_dirty(self) -> bool:
+        return not bpy.app.background and bpy.data.is_dirty and applied_steps()[-1:] != self.saved_step
+
     def note_saving(self) -> None:
-        self.edited |= not bpy.app.background and bpy.data.is_dirty
+        self.edited = self.edited or self.is_dirty()
         self.before_save = file_state()
 
     def note_file_written(self) -> None:
@@ -76,7 +87,7 @@ class Changes:
             return True
         if bpy.app.background:
             return bool(self.logic.instance) and self.saved is not None and self.mark() != self.saved
-        is_dirty = bpy.data.is_dirty and self.ticks_since_save > 1  # it is cleared only between ticks
+        is_dirty = self.ticks_since_save > 1 and self.is_dirty()  # it is cleared only between ticks
         return is_dirty or (self.saved is not None and self.mark() != self.saved)
 
     def require_saved(self, discard: bool) -> None:

@@ -6,20 +6,20 @@ import itertools
 import json
 import os
 import secrets
-import shutil
 import time
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import bpy
 
 from .changes import Changes, painted_images
-from .context import Handlers, changed
+from .context import Handlers
 from .core.errors import Failure
 from .core.job import Job
 from .names import near
+from .recovery import load_as
+from .undo import ARTIST, History
 
 FORMAT = 1
 KEPT_SECONDS = 30 * 24 * 3600
@@ -27,16 +27,21 @@ KEPT_AUTOMATIC = 20
 BEFORE_AGENT = "before-agent"
 
 Entry = dict[str, Any]
-T = TypeVar("T")
 
 
 class Checkpoints:
-    def __init__(self, handlers: Handlers, changes: Changes, folder: Path) -> None:
+    def __init__(self, handlers: Handlers, changes: Changes, history: History, folder: Path) -> None:
         self.changes = changes
+        self.history = history
         self.folder = folder
         self.session = secrets.token_hex(8)
         self.covered_agents: set[str] = set()
+        # How many edits there had been when each checkpoint was saved.
+        self.edits_at: dict[Path, int] = {}
+        # The names that the open scene has had since it was loaded.
+        self.earlier_files: set[str] = set()
         handlers.add("load_post", self.covered_agents.clear)
+        handlers.add("load_post", self.earlier_files.clear)
 
     def handle(self, job: Job) -> dict[str, Any]:
         action, name = job.params.get("action"), job.params.get("name", "")
@@ -45,7 +50,7 @@ class Checkpoints:
                 raise Failure("conflict", f"there is a checkpoint named {name!r} already", "Choose another name.")
             return shown(self.save(name or self.free_name("checkpoint")))
         if action == "restore":
-            return self.restore(name)
+            return self.restore(job, name)
         return {"checkpoints": [shown(entry) for entry in self.visible()]}
 
     def save_before_first_edit(self, agent: str) -> dict[str, Any]:
@@ -79,12 +84,15 @@ class Checkpoints:
 
     def free_name(self, stem: str) -> str:
         taken = {entry["name"] for entry in self.visible()}
-        return first_free((f"{stem}-{number}" for number in itertools.count(1)), taken.__contains__)
+        return next(name for number in itertools.count(1) if (name := f"{stem}-{number}") not in taken)
 
     def save(self, name: str, automatic: bool = False) -> Entry:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = self.folder / f"{secrets.token_hex(8)}.blend"
-        # Relative paths stay as they are, since a restored copy is put beside the original.
+        self.history.observe()
+        self.edits_at[path] = self.history.edits
+        self.earlier_files.add(bpy.data.filepath)
+        # Relative paths stay as they are, since a checkpoint is restored under its original's name.
         with self.changes.unnoticed():
             bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, relative_remap=False, compress=False)
         entry = {
@@ -109,35 +117,46 @@ class Checkpoints:
             entry["path"].with_suffix(".json").unlink(missing_ok=True)
             entry["path"].unlink(missing_ok=True)
 
-    def restore(self, name: str) -> dict[str, Any]:
+    def find(self, name: str) -> Entry:
         entries = self.visible()
         entry = next((entry for entry in entries if entry["name"] == name), None)
         if entry is None:
             names = [entry["name"] for entry in entries]
             message = f"there is no checkpoint named {name!r}"
             raise Failure("invalid_arguments", message, 'See action="list".', near=near(name, names) or names[:5])
+        return entry
+
+    def restore(self, job: Job, name: str) -> dict[str, Any]:
+        entry = self.find(name)
         if images := painted_images():
             message = "images have unsaved changes, which no checkpoint holds"
             raise Failure("conflict", message, "Save or pack them first.", unsaved_images=images)
+        file = self.file_after_restoring(entry)
+        if not job.params.get("discard"):
+            self.require_harmless(entry, job.agent, file)
 
         replaced = self.save(self.free_name("before-restore"))
-        if entry["file"]:
-            # Blender would save an opened checkpoint back into the home, and the original must stay as it is.
-            original = Path(entry["file"])
-            stem = original.stem.split(".restored-")[0]
-            siblings = (original.with_name(f"{stem}.restored-{number}.blend") for number in itertools.count(1))
-            copy = first_free(siblings, os.path.lexists)
-            shutil.copyfile(entry["path"], copy)
-            bpy.ops.wm.open_mainfile(filepath=str(copy), load_ui=False, use_scripts=False)
-        else:
-            with changed(bpy.context.preferences.filepaths, use_scripts_auto_execute=False):
-                bpy.ops.wm.read_homefile(filepath=str(entry["path"]), load_ui=False)
-            self.changes.edited = True
+        earlier_files = set(self.earlier_files) if file == bpy.data.filepath else set()
+        load_as(entry["path"], file)
+        self.earlier_files |= earlier_files
+        self.changes.edited = True
         return {"restored": name, "file": bpy.data.filepath, "replaced_scene_checkpoint": replaced["name"]}
 
+    def file_after_restoring(self, entry: Entry) -> str:
+        """The scene keeps a name that it got after the checkpoint, unless that would break its relative paths."""
+        then, now = str(entry["file"]), str(bpy.data.filepath)
+        is_renamed = then in self.earlier_files and os.path.dirname(then) in {"", os.path.dirname(now)}
+        return now if is_renamed else then
 
-def first_free(candidates: Iterable[T], is_taken: Callable[[T], bool]) -> T:
-    return next(candidate for candidate in candidates if not is_taken(candidate))
+    def require_harmless(self, entry: Entry, agent: str, file: str) -> None:
+        next_step = "Change it back with vantage_eval, or pass discard=true if they agree."
+        if others := self.history.authors_after(self.edits_at.get(entry["path"], 0)) - {agent}:
+            who = ARTIST if ARTIST in others else "another agent"
+            message = f"{who} has edited the scene since that checkpoint, and restoring it would take those edits away"
+            raise Failure("conflict", message, next_step)
+        if not bpy.app.background and bpy.data.filepath not in {"", file}:
+            message = f"the artist's window has {bpy.data.filepath}, and that checkpoint is of {file or 'no file'}"
+            raise Failure("conflict", message, next_step)
 
 
 def shown(entry: Entry) -> dict[str, Any]:

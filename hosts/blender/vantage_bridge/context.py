@@ -96,5 +96,13 @@ def push_nothing() -> None:
 def data_collections() -> Iterator[tuple[str, Any]]:
     """Yields each collection of bpy.data with its name."""
     for member in bpy.data.bl_rna.properties:
-        if member.type == "COLLECTION":
+        if member.type == "COLLECTION" and member.identifier != "all_ids":  # Blender 5 repeats all the others there
             yield member.identifier, getattr(bpy.data, member.identifier)
+
+
+def animated_parts(block: Any) -> Iterator[tuple[str, Any]]:
+    """Yields a data-block and its own node tree if they have animation or drivers, each with its path in the block."""
+    if getattr(block, "animation_data", None):
+        yield "", block
+    if not isinstance(block, bpy.types.Object) and (tree := getattr(block, "node_tree", None)) and tree.animation_data:
+        yield "node_tree.", tree

@@ -1,4 +1,4 @@
-"""Answers the common questions about a scene in one call each."""
+"""Counts and samples the scene's objects."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from . import reference, values
 from .core.errors import Failure
 from .core.frames import Encoded
 from .core.job import Job
-from .names import near
+from .missing_files import is_missing
 
 KINDS = ("cameras", "lights", "nodes")
 DEFAULT_FIELDS = {
@@ -24,17 +24,6 @@ DEFAULT_FIELDS = {
 }
 DEFAULT_LIMIT = 10
 LISTED_ITEMS = 20
-# Members that say nothing about the scene, or that cost a search of all of it.
-UNPROBED = frozenset(
-    "rna_type original is_evaluated name_full tag use_extra_user is_embedded_data is_library_indirect "
-    "is_runtime_data is_missing is_editable id_type session_uid preview bound_box matrix_basis matrix_local "
-    "matrix_parent_inverse".split()
-)
-# Members that a probe gives even at their defaults.
-ESSENTIAL = frozenset(
-    "location rotation_euler scale dimensions parent hide_render type materials "
-    "energy color shadow_soft_size spot_size size lens sensor_width clip_start clip_end".split()
-)
 
 
 def inventory(job: Job) -> dict[str, Any]:
@@ -100,6 +89,12 @@ def sample(objects: list[Any], fields: Any) -> str:
                     row[field] = brief(read(item))
                 except AttributeError:
                     row[field] = None  # data.energy of a mesh, say
+    if "location" in fields:  # which misleads for these
+        for row, item in zip(rows, objects, strict=True):
+            if item.parent or item.constraints:
+                row["world_location"] = brief(item.matrix_world.translation)
+            if is_missing(item):
+                row["missing"] = True
     return values.to_json(rows)
 
 
@@ -117,51 +112,3 @@ def brief(value: Any) -> Any:
     if len(value) > LISTED_ITEMS or not is_named:
         return {"count": len(value)}
     return [brief(item) for item in value]
-
-
-def probe(job: Job) -> dict[str, Any]:
-    name, everything = job.params["name"], job.params.get("all", False)
-    item = bpy.context.scene.objects.get(name) or bpy.data.objects.get(name)
-    if item is None:
-        next_step = "Names are exact; vantage_scene_inventory finds them by a part."
-        raise Failure(
-            "invalid_arguments", f"no object is named {name!r}", next_step, near=near(name, bpy.data.objects.keys())
-        )
-    answer = {
-        "name": item.name,
-        "type": item.type,
-        "access": f"bpy.data.objects[{item.name!r}]",
-        **describe(item, everything),
-        "data": item.data and describe(item.data, everything),
-        "custom_properties": {key: brief(value) for key, value in item.items() if not key.startswith("cycles")},
-        "collections": [collection.name for collection in item.users_collection],
-        "children": brief(item.children),
-    }
-    if not everything:
-        answer["left_out"] = "Methods, and members that are empty or at their default; all=true gives them."
-    return {member: values.encode(value) for member, value in answer.items()}
-
-
-def describe(struct: Any, everything: bool) -> dict[str, Any]:
-    members = {}
-    for member in struct.bl_rna.properties:
-        if (name := member.identifier) not in UNPROBED:
-            value = getattr(struct, name)
-            if everything or name in ESSENTIAL or is_telling(member, value):
-                members[name] = brief(value)
-    uri = reference.type_uri(type(struct))
-    methods = {"methods": struct.bl_rna.functions.keys()} if everything else {}
-    return {"members": members, **methods, "reference": uri, "member_reference": uri + "/{member}"}
-
-
-def is_telling(member: Any, value: Any) -> bool:
-    """Whether a member's value says more than its page in the reference."""
-    if member.identifier.startswith("visible_"):  # on in a new object, though some versions declare them off
-        return not value
-    if member.type == "POINTER":
-        return bool(getattr(value, "name", None))
-    if member.type == "COLLECTION":
-        return len(value) > 0
-    if getattr(member, "array_length", 0):
-        return bool(list(value) != list(member.default_array))
-    return bool(value != (member.default_flag if member.is_enum_flag else member.default))

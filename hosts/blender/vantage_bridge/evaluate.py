@@ -12,13 +12,13 @@ from typing import Any
 import bpy
 import mathutils
 
-from . import hints, purity, values
-from .checkpoints import Checkpoints
+from . import hints, instrument, purity, values
 from .core.errors import Failure
 from .core.job import Job
 from .core.script import Output, Script
+from .edits import Editor
 from .logic import Logic
-from .undo import History, Step
+from .watch import Watch
 
 DEFAULT_TIMEOUT = 30.0
 CACHED_SOURCE_CHARACTERS = 10_000
@@ -34,6 +34,7 @@ PROVIDED = {
 class Snippet(Script):
     def inspect(self, tree: ast.Module) -> None:
         self.only_reads = purity.only_reads(tree)
+        self.reports_all_writes = self.only_reads or instrument.instrument(tree)
 
 
 cached_snippet = functools.lru_cache(maxsize=256)(Snippet)
@@ -51,90 +52,74 @@ def only_reads(job: Job) -> bool:
 
 
 class Evaluator:
-    def __init__(self, history: History, checkpoints: Checkpoints, logic: Logic) -> None:
-        self.history = history
-        self.checkpoints = checkpoints
+    def __init__(self, editor: Editor, logic: Logic) -> None:
+        self.editor = editor
         self.logic = logic
 
-    def namespace(self, marked: list[Any]) -> dict[str, Any]:
+    def namespace(self, marked: list[Any], watch: Watch) -> dict[str, Any]:
         return {
             **PROVIDED,
             "mcpSceneObj": bpy.context.scene,
             "mcpLogic": self.logic.instance,
             "mcp_result": marked.append,
+            instrument.WATCH: watch,
         }
 
     def eval(self, job: Job) -> dict[str, Any]:
         snippet = compile_snippet(job.params["code"])
 
-        def work() -> Any:
+        def work(watch: Watch) -> Any:
             marked: list[Any] = []
-            value = snippet.run(self.namespace(marked), job)
+            value = snippet.run(self.namespace(marked, watch), job)
             return values.encode(marked[-1] if marked and value is None else value)
 
-        return self.run(job, snippet, work, may_write=not snippet.only_reads)
+        return self.run(job, snippet, work)
 
     def eval_json(self, job: Job) -> dict[str, Any]:
         snippet = compile_snippet(job.params["code"])
 
-        def work() -> Any:
+        def work(watch: Watch) -> Any:
             marked: list[Any] = []
-            snippet.run(self.namespace(marked), job)
+            snippet.run(self.namespace(marked, watch), job)
             if not marked:
                 next_step = "End the code with mcp_result(value), or use vantage_eval."
                 raise Failure("script_error", "the code marked no result", next_step)
             return values.encode_exactly(marked[-1])
 
-        return self.run(job, snippet, work, may_write=not snippet.only_reads)
+        return self.run(job, snippet, work)
 
     def open_script(self, job: Job) -> dict[str, Any]:
         path = job.params["path"]
         script = Script(job.params["code"], path)
 
-        def work() -> None:
+        def work(watch: Watch) -> None:
             # Not "__main__", so that a file's own test block stays out of it.
-            namespace = {**self.namespace([]), "__name__": "vantage_script", "__file__": path}
+            namespace = {**self.namespace([], watch), "__name__": "vantage_script", "__file__": path}
             script.run(namespace, job)
             build = namespace.get("MyLogic")
             self.logic.replace(path, build(bpy.context.scene) if build else None, namespace)
 
-        answer = self.run(job, script, work, may_write=True)
+        answer = self.run(job, script, work)
         del answer["result"]
         return {"script": self.logic.describe(), **answer}
 
-    def run(self, job: Job, script: Script, work: Callable[[], Any], may_write: bool) -> dict[str, Any]:
-        answer: dict[str, Any] = {}
-        step = None
-        if may_write:
-            answer = self.checkpoints.save_before_first_edit(job.agent)
-            step = self.history.begin(job.agent)
-
+    def run(self, job: Job, script: Script, work: Callable[[Watch], Any]) -> dict[str, Any]:
         output = Output()
         seconds = job.params.get("timeout") or DEFAULT_TIMEOUT
-        try:
-            result = output.capture(lambda: job.interruptibly(seconds, work))
-        except BaseException as error:
-            job.disarm()
-            failure = script.explain(error, job, seconds)
-            with suppress(BaseException):  # it looks at the script's objects, and must not cost the rollback
-                hints.add(failure, error, script)
-            failure.evidence.update(output.tails())
-        else:
-            if step:
-                self.history.commit(step)
-            return {"result": result, **output.members(), "scene_changed": may_write, **answer}
 
-        if step:
-            self.roll_back(step, failure)
-        else:
-            failure.evidence["scene_changed"] = False
-        raise failure
+        def attempt(watch: Watch) -> dict[str, Any]:
+            try:
+                result = output.capture(lambda: job.interruptibly(seconds, lambda: work(watch)))
+            except BaseException as error:
+                job.disarm()
+                failure = script.explain(error, job, seconds)
+                with suppress(BaseException):  # it looks at the script's objects, and must not cost the rollback
+                    hints.add(failure, error, script)
+                failure.evidence.update(output.tails(), scene_changed=False)
+                raise failure from None
+            return {"result": result, **output.members(), "scene_changed": False}
 
-    def roll_back(self, step: Step, failure: Failure) -> None:
-        rolled_back = self.history.roll_back(step)
-        failure.evidence.update(rolled_back=rolled_back, scene_changed=not rolled_back or bool(step.painted_images))
-        if not rolled_back:
-            failure.message += ". Its changes were NOT rolled back: Blender's undo is off or does not reach them"
-            failure.next_step = "Inspect the scene before you go on; vantage_checkpoint lists copies to restore."
-        elif step.painted_images:  # their pixels are in no undo step, and nothing tells whether they changed
-            failure.evidence["images_not_rolled_back"] = step.painted_images
+        if isinstance(script, Snippet) and script.only_reads:
+            return attempt(Watch(job))
+        sees_all = isinstance(script, Snippet) and script.reports_all_writes
+        return self.editor.edit(job, job.params.get("label", ""), attempt, sees_all)

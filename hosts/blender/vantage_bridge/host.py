@@ -9,7 +9,7 @@ from typing import Any
 
 import bpy
 
-from . import discovery, files, reference, viewport
+from . import audit, discovery, files, importing, probe, reference, viewport
 from .artist import Artist
 from .changes import Changes
 from .checkpoints import Checkpoints
@@ -18,8 +18,10 @@ from .copies import Copies
 from .core.errors import Failure
 from .core.job import Job
 from .core.server import Method, Server
+from .edits import Editor
 from .evaluate import Evaluator, only_reads
 from .logic import Logic
+from .presence import Presence
 from .undo import History
 
 # With a window, timers are the only way onto the main thread. They tick fast while an agent is at work.
@@ -27,7 +29,7 @@ ACTIVE_TICK, RESTING_TICK, ACTIVE_SECONDS = 0.001, 0.025, 30
 # After a call, the next of a burst is worth a short wait, but the window has to be drawn too.
 BURST_WAIT, BURST_SECONDS = 0.003, 0.05
 ABANDONED_SECONDS = 600
-READING_METHODS = {"status", "scene_inventory", "object_probe", "reference"}
+READING_METHODS = {"status", "scene_inventory", "object_probe", "audit"}
 
 current: Host | None = None
 
@@ -66,8 +68,10 @@ class Host:
         self.changes = Changes(self.handlers, self.logic)
         self.artist = Artist(self.changes)
         self.history = History(self.handlers, self.changes)
-        self.checkpoints = Checkpoints(self.handlers, self.changes, home / "checkpoints")
-        evaluator = Evaluator(self.history, self.checkpoints, self.logic)
+        self.checkpoints = Checkpoints(self.handlers, self.changes, self.history, home / "checkpoints")
+        self.presence = Presence()
+        editor = Editor(self.history, self.checkpoints)
+        evaluator = Evaluator(editor, self.logic)
         self.last_call = time.monotonic()
 
         methods: dict[str, Method] = {
@@ -79,36 +83,43 @@ class Host:
             "undo": self.history.undo,
             "checkpoint": self.checkpoints.handle,
             "open_scene": lambda job: files.open_scene(job, self.changes),
+            "import": lambda job: importing.bring_in(job, editor),
             "save_scene_as": lambda job: files.save_scene_as(job, self.changes),
             "snapshot": viewport.snapshot,
             "copy_scene": Copies(self.handlers, self.changes, self.checkpoints).copy_scene,
             "scene_inventory": discovery.inventory,
-            "object_probe": discovery.probe,
-            "reference": reference.read,
+            "object_probe": probe.probe,
+            "audit": audit.audit,
+            "reference": lambda job: reference.read(job, self.changes),
         }
         identity = {"host": "blender", "version": bpy.app.version_string, "headless": bpy.app.background}
-        self.server = Server(home, identity, {name: in_window(method) for name, method in methods.items()})
+        served = {name: in_window(self.presence.shown(method)) for name, method in methods.items()}
+        self.server = Server(home, identity, served)
 
     def close(self) -> None:
         self.logic.unload()
         self.server.close()
         self.handlers.remove_all()
+        self.presence.close()
 
     def tick(self) -> float | None:
         if self.server.closed:
             return None
         self.changes.keep_window_dirty()
+        self.history.settle()
         self.artist.observe()
+        self.presence.refresh(connected=bool(self.server.streams))
         began = time.monotonic()
         wait = 0.0
         # Loading a file leaves this tick without a window, so the next call waits for the next tick.
         while time.monotonic() - began < BURST_SECONDS and self.server.run_pending(wait, self.must_wait):
             self.last_call = time.monotonic()
             self.changes.settle()
+            self.history.settle()
             wait = BURST_WAIT
             if bpy.context.window is None or self.server.closed:
                 break
-        if self.logic.update():
+        if not self.presence.paused and self.logic.update():
             bpy.context.view_layer.update()
         self.artist.overlook()
         return ACTIVE_TICK if began - self.last_call < ACTIVE_SECONDS else RESTING_TICK
@@ -144,6 +155,7 @@ class Host:
             "frame": scene.frame_current,
             "scripting": True,
             "script": self.logic.describe(),
+            **({"paused": True} if self.presence.paused else {}),
         }
 
     def quit(self, job: Job) -> dict[str, Any]:

@@ -1,11 +1,13 @@
-"""Finds the names that a wrong one was probably meant to be."""
+"""Picks the names that an answer shows: those that a wrong one was probably meant to be, or the first of many."""
 
 from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 LIMIT = 5
+LISTED = 10
 MAX_COMPARED = 2000
 
 
@@ -20,3 +22,9 @@ def near(wrong: str, names: Iterable[str]) -> list[str]:
     alike = difflib.get_close_matches(wanted, candidates, LIMIT)
     holding = sorted((name for name in candidates if wanted in name), key=len)
     return [by_lower[name] for name in dict.fromkeys(alike[:3] + holding + alike)][:LIMIT]
+
+
+def counted(names: Iterable[str]) -> dict[str, Any]:
+    """Stands in for a list of names that may be long."""
+    ordered = sorted(names)
+    return {"count": len(ordered), "names": ordered[:LISTED]}

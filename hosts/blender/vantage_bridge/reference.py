@@ -11,7 +11,8 @@ from urllib.parse import unquote
 import bpy
 import mathutils
 
-from . import files
+from . import formats, nodes
+from .changes import Changes
 from .core.errors import Failure
 from .core.job import Job
 from .names import near
@@ -31,6 +32,7 @@ MEMBER_ALIASES = {
 DATA_TYPES = ("Camera", "Light", "PointLight", "SpotLight", "AreaLight", "Mesh")
 VALUE_OF_SUBTYPE = {"MATRIX": "Matrix", "EULER": "Euler", "QUATERNION": "Quaternion", "COLOR": "Color"}
 VECTOR_SUBTYPES = {"TRANSLATION", "DIRECTION", "VELOCITY", "ACCELERATION", "XYZ", "XYZ_LENGTH"}
+ENGINE_SETTINGS = {"cycles", "eevee", "display", "render"}
 SEARCH_HITS = 10
 HITS_WITH_AN_EXACT_ONE = 3
 
@@ -49,10 +51,16 @@ def operator_group_uri(group: str) -> str:
 
 def find_type(name: str) -> Any:
     name = TYPE_ALIASES.get(name, name)
-    if not hasattr(bpy.types, name):
-        name = next((known for known in dir(bpy.types) if known.lower() == name.lower()), "")
     kind = getattr(bpy.types, name, None)
-    return kind if hasattr(kind, "bl_rna") else None
+    if hasattr(kind, "bl_rna"):
+        return kind
+    return next((kind for known, kind in all_types().items() if known.lower() == name.lower()), None)
+
+
+def all_types() -> dict[str, Any]:
+    """The settings of an add-on, such as those of Cycles, are types that bpy.types does not list."""
+    kinds = [*(getattr(bpy.types, name) for name in dir(bpy.types)), *bpy.types.PropertyGroup.__subclasses__()]
+    return {kind.bl_rna.identifier: kind for kind in kinds if hasattr(kind, "bl_rna")}
 
 
 def member_names(kind: Any) -> list[str]:
@@ -82,7 +90,7 @@ def operator_rna(name: str) -> Any:
     return getattr(getattr(bpy.ops, group), member).get_rna_type()
 
 
-def read(job: Job) -> dict[str, Any]:
+def read(job: Job, changes: Changes) -> dict[str, Any]:
     if query := job.params.get("query"):
         return {"text": "\n".join(search(query))}
     uri = job.params.get("uri") or INDEX
@@ -94,9 +102,10 @@ def read(job: Job) -> dict[str, Any]:
         "values": value_page,
     }
     page = pages.get(SECTION_ALIASES.get(section, section))
-    if page is None or len(path) > 2:
+    if page is None or (len(path) > 2 and page is not type_page):
         raise missing(uri, near(section, pages), INDEX)
-    return {"uri": uri, "text": "\n".join(page(*path))}
+    with changes.unnoticed():  # a node's page makes such a node for a moment
+        return {"uri": uri, "text": "\n".join(page(*path))}
 
 
 def missing(name: str, names: list[str], uri: str) -> Failure:
@@ -112,11 +121,13 @@ def index_page(*_: str) -> Iterator[str]:
     yield "A camera's or light's settings are in its object's `.data`.\n"
     for name in ("Scene", "Object", "Camera", "Light", "Mesh", "Material", "World", "RenderSettings", "BlendData"):
         yield f"- {ROOT}types/{name}"
+    yield f"- {ROOT}types/Scene/cycles and {ROOT}types/Scene/eevee have the engines' settings"
+    yield f"- {ROOT}types/ShaderNodeBsdfPrincipled and the page of every other node list its sockets"
     yield f"- {ROOT}types: every type. One member: {ROOT}types/Camera/lens"
     yield f"- {ROOT}operators: bpy.ops by group. One operator: {ROOT}operators/mesh/primitive_cube_add"
     yield f"- {ROOT}values: {', '.join(VALUE_TYPES)}, and how values become JSON\n"
-    yield f"Opens: {' '.join(files.formats('import'))}"
-    yield f"Saves: {' '.join(files.formats('export'))}"
+    yield f"Opens: {' '.join(formats.suffixes('import'))}"
+    yield f"Saves: {' '.join(formats.suffixes('export'))}"
 
 
 def data_types() -> Iterator[Any]:
@@ -129,22 +140,19 @@ def data_types() -> Iterator[Any]:
         bpy.types.Header,
         bpy.types.UIList,
     )
-    for name in dir(bpy.types):
-        kind = getattr(bpy.types, name)
-        if hasattr(kind, "bl_rna") and not issubclass(kind, interface):
-            yield kind
+    return (kind for kind in all_types().values() if not issubclass(kind, interface))
 
 
-def type_page(name: str = "", member: str = "") -> Iterator[str]:
+def type_page(name: str = "", *members: str) -> Iterator[str]:
     if not name:
         yield f"# Types\nEach is at {ROOT}types/NAME\n"
         yield " ".join(kind.bl_rna.identifier for kind in data_types())
         return
     kind = find_type(name)
     if kind is None:
-        raise missing(f"type {name}", near(name, dir(bpy.types)), f"{ROOT}types")
-    if member:
-        yield from member_page(*find_member(kind, member))
+        raise missing(f"type {name}", near(name, all_types()), f"{ROOT}types")
+    if members:
+        yield from member_page(*find_member(kind, members[0]), *members[1:])
         return
     rna, inherited = kind.bl_rna, inherited_names(kind)
     yield f"# {rna.identifier}\n{rna.description}\n"
@@ -161,6 +169,7 @@ def type_page(name: str = "", member: str = "") -> Iterator[str]:
             yield f"- {signature(each.identifier, each.parameters)}: {each.description}"
     for each in python_members(kind):
         yield f"- {each}: {first_line(getattr(kind, each))}"
+    yield from nodes.socket_lines(kind)
 
 
 def subtypes(kind: Any) -> list[Any]:
@@ -181,11 +190,21 @@ def find_member(kind: Any, name: str) -> tuple[Any, str]:
     raise missing(f"member {name} in {kind.bl_rna.identifier}", near_members(kind, name), type_uri(kind))
 
 
-def member_page(kind: Any, name: str) -> Iterator[str]:
+def member_page(kind: Any, name: str, *deeper: str) -> Iterator[str]:
     rna = kind.bl_rna
+    target = getattr(rna.properties.get(name), "fixed_type", None)
+    if deeper:
+        if target is None:
+            raise missing(f"members in {rna.identifier}.{name}", [], f"{type_uri(kind)}/{name}")
+        yield from type_page(target.identifier, *deeper)
+        return
     yield f"# {rna.identifier}.{name}"
     if name in rna.properties:
         yield from property_details(rna.properties[name])
+        if target and kind is bpy.types.Scene and name in ENGINE_SETTINGS:
+            yield from type_page(target.identifier)
+        elif name in {"inputs", "outputs"}:
+            yield from nodes.socket_lines(kind)
     elif name in rna.functions:
         function = rna.functions[name]
         yield f"{signature(name, function.parameters)}\n{function.description}\n"

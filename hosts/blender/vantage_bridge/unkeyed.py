@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import bpy
 
-from .context import data_collections
+from .context import animated_parts, data_collections
 
 LAST_STEP = re.compile(r'(.*?)(?:\.?(\w+)|\["((?:[^"\\]|\\.)*)"\])', re.DOTALL)
 
@@ -58,23 +58,21 @@ def all_curves() -> Iterator[tuple[str, Any, str, Any]]:
         blocks = collection[:]
         if not blocks or not hasattr(blocks[0], "animation_data"):
             continue
-        has_nodes = hasattr(blocks[0], "node_tree")
         for block in blocks:
-            for prefix, owner in (("", block), ("node_tree.", block.node_tree if has_nodes else None)):
-                if owner and owner.animation_data and not block.library:
+            for prefix, owner in animated_parts(block):
+                if not block.library:
                     for curve in curves_of(owner.animation_data):
                         yield name, block, prefix + curve.data_path, curve
 
 
 def curves_of(animation: Any) -> Iterator[Any]:
-    actions = {animation.action, *(strip.action for track in animation.nla_tracks for strip in track.strips)}
-    for action in actions - {None}:
-        if layers := getattr(action, "layers", None):  # from Blender 4.4
-            yield from (
-                c for layer in layers for strip in layer.strips for bag in strip.channelbags for c in bag.fcurves
-            )
+    for user in (animation, *(strip for track in animation.nla_tracks for strip in track.strips)):
+        # From Blender 4.4, an action has a slot of curves for each data-block that uses it.
+        if layers := getattr(user.action, "layers", None):
+            bags = (bag for layer in layers for strip in layer.strips for bag in strip.channelbags)
+            yield from (curve for bag in bags if bag.slot == user.action_slot for curve in bag.fcurves)
         else:
-            yield from getattr(action, "fcurves", ())
+            yield from getattr(user.action, "fcurves", ())
 
 
 def put_back(values: list[Value]) -> None:

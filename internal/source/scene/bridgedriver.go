@@ -50,7 +50,7 @@ func (d *bridgeDriver) call(ctx context.Context, call *catalog.Call, pid int, re
 		return nil, failure.New(failure.Conflict, "the host that you worked in has ended, and %s holds another scene; the call did not run", host).
 			WithNext("See vantage_status. If you do mean that one, repeat the call with host=%d.", host.PID)
 	}
-	request.Agent = call.Caller.Agent
+	request.Agent, request.AgentName = call.Caller.Agent, call.Caller.Client
 	if request.Params == nil {
 		request.Params = call.Arguments
 	}

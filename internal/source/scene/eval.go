@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -24,6 +26,7 @@ const (
 
 type evalArguments struct {
 	Code    string  `json:"code"`
+	Label   string  `json:"label,omitzero" jsonschema:"A few words on what it does, for the artist's undo history"`
 	Timeout float64 `json:"timeout,omitzero" jsonschema:"Seconds until the code is stopped; default 30"`
 	hostArgument
 }
@@ -31,8 +34,8 @@ type evalArguments struct {
 func (d *bridgeDriver) evalTool() *catalog.Tool {
 	return prepared(catalog.NewTool("vantage_eval", catalog.Destructive,
 		"Run Python in Blender to read or change the 3D scene: create, move, delete, light, set materials, animate. "+
-			"It has bpy, mcpSceneObj (the Scene), math and Vector. Answers result (the last expression), stdout, stderr and scene_changed. "+
-			"A change is one undo step; code that fails or times out is rolled back.", d.eval("eval")),
+			"It has bpy, mcpSceneObj (the Scene), math and Vector. Answers result (the last expression), stdout, stderr, scene_changed and what changed. "+
+			"A change is one undo step; code that fails or times out is rolled back. Do not render in it: use vantage_render.", d.eval("eval")),
 		inRange("timeout", 0, maxTimeoutSeconds))
 }
 
@@ -45,9 +48,17 @@ func (d *bridgeDriver) evalJSONTool() *catalog.Tool {
 func (d *bridgeDriver) eval(method string) handler[evalArguments] {
 	return func(ctx context.Context, call *catalog.Call, in evalArguments) (any, error) {
 		timeout := cmp.Or(time.Duration(in.Timeout*float64(time.Second)), defaultTimeout)
-		return d.call(ctx, call, in.Host, bridge.Request{Method: method, MayBlockFor: timeout, Stoppable: true})
+		result, err := d.call(ctx, call, in.Host, bridge.Request{Method: method, MayBlockFor: timeout, Stoppable: true})
+		if err != nil && catalog.WasCancelled(ctx) && renderCall().MatchString(in.Code) {
+			return nil, failure.New(failure.Cancelled, "%s. If its render has begun, Blender stays busy until that ends", failure.From(context.Cause(ctx)).Message).
+				WithNext("Use vantage_render, which leaves Blender free and stops when it is cancelled.")
+		}
+		return result, err
 	}
 }
+
+// renderCall matches code that renders. The host cannot tell of that after a cancel, since nobody waits for its answer.
+var renderCall = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\brender\.(render|opengl)\(`) })
 
 type scriptArguments struct {
 	Path string `json:"path" jsonschema:"A Python file"`

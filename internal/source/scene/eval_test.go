@@ -16,16 +16,25 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
 
-const cube = "bpy.data.objects['Cube']"
+const (
+	cube   = "bpy.data.objects['Cube']"
+	shader = "bpy.data.materials['Material'].node_tree.nodes['Principled BSDF']"
+)
 
-func TestEval(t *testing.T) {
-	s := withHeadlessBlender(t)
+func TestEval(t *testing.T) { inEachBlender(t, testEval) }
+
+func testEval(s *fixture) {
 	s.run("values", evalValues)
 	s.run("errors", evalErrors)
 	s.run("wrong names", wrongNames)
 	s.run("scene_changed", sceneChanged)
 	s.run("rollback", rollback)
 	s.run("undo", undo)
+	s.run("changed", changedData)
+	s.run("reading is not writing", readingIsNotWriting)
+	s.run("what a rollback leaves", whatStays)
+	s.run("a render in an eval", renderInEval)
+	s.run("somebody else's Edit Mode", othersEditMode)
 	s.run("runaway", runaway)
 	s.run("cancel and ping", cancelAndPing)
 	s.run("large values", largeValues)
@@ -97,6 +106,8 @@ func wrongNames(s *fixture) {
 		{"bpy.data.objects['cube']", "Cube", ""},
 		{"[bpy.data.objects[name] for name in ['Light', 'camra']]", "Camera", ""},
 		{"nodes = bpy.data.materials['Material'].node_tree.nodes\nnodes['Principled BSDF'].inputs['Roughnes']", "Roughness", ""},
+		{"add = bpy.ops.mesh.primitive_cone_add\nadd(\n    vertexes=5)", "vertices", "operators/mesh/primitive_cone_add"},
+		{"mcpSceneObj.cycles.sampels", "samples", "types/CyclesRenderSettings"},
 		{"bpy.data.lights[0].type = 'spot'", "SPOT", ""},
 	} {
 		failed := s.evalFails(c.code)
@@ -105,6 +116,14 @@ func wrongNames(s *fixture) {
 			s.want(failed, "reference", referenceRoot+c.reference)
 			s.do("vantage_reference", args{"uri": referenceRoot + c.reference})
 		}
+	}
+	// Whichever name this version lacks, the hint is the other.
+	for _, names := range [][2]string{{"Sheen", "Sheen Weight"}, {"Clearcoat", "Coat Weight"}, {"Emission", "Emission Color"}} {
+		if s.eval("bpy.app.version < (4, 0)").Get("result").Bool() {
+			names[0], names[1] = names[1], names[0]
+		}
+		failed := s.evalFails(shader + ".inputs['" + names[0] + "']")
+		s.want(failed, `evidence.near.[0,#(=="Weight")]`, `["`+names[1]+`"]`)
 	}
 	for _, name := range []string{"sphere", "Plane", "Material"} {
 		s.want(s.evalFails("bpy.data.objects['"+name+"'].location"), "evidence.[near,keys]", `[["Camera","Cube","Light"]]`)

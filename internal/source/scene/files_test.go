@@ -4,16 +4,27 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 )
 
-func TestFilesAndDiscovery(t *testing.T) {
-	s := withHeadlessBlender(t)
+func TestFilesAndDiscovery(t *testing.T) { inEachBlender(t, testFilesAndDiscovery) }
+
+func testFilesAndDiscovery(s *fixture) {
 	s.run("nothing is lost", nothingLost)
 	s.run("interchange formats", interchange)
+	s.run("what an export holds", exportedObjects)
+	s.run("export options", exportOptions)
+	s.run("append and link", appendAndLink)
+	s.run("import", importModels)
+	s.run("an import's scripts are off", importedScripts)
+	s.run("audit", audit)
+	s.run("audit and mend missing files", mendMissingFiles)
+	s.run("what the probe tells", probeFacts)
+	s.run("the probe's kinds", probeKinds)
 	s.run("textures are kept", texturesKept)
 	s.run("a new host keeps early edits", earlyEdit)
 	s.run("scripts in a file do not run", noAutoRun)
@@ -96,7 +107,8 @@ func interchange(s *fixture) {
 	s.do("vantage_save_scene_as", args{"path": "base.blend"})
 	index := s.do("vantage_reference", nil).Get("text").Str
 	formats := strings.Fields(regexp.MustCompile(`Saves: \.blend(.*)`).FindStringSubmatch(index)[1])
-	if len(formats) < 6 {
+	// Debian's builds lack USD and Alembic.
+	if len(formats) < 6 || strings.Contains(s.Name(), "bpy-") && (!slices.Contains(formats, ".usdz") || !slices.Contains(formats, ".abc")) {
 		s.Errorf("only %v can be saved", formats)
 	}
 	for _, suffix := range append(formats, ".GLB") {
@@ -177,10 +189,10 @@ func checkpoints(s *fixture) {
 	s.fails(failure.Conflict, "vantage_checkpoint", args{"action": "save", "name": name})
 	s.want(s.do("vantage_checkpoint", args{"action": "list"}), "checkpoints.0.name", name)
 	s.eval(cube + ".location.x = 3")
-	_ = os.Symlink(s.path("elsewhere"), s.path("shot.restored-1.blend"))
 
 	replaced := s.do("vantage_checkpoint", args{"action": "restore", "name": name}).Get("replaced_scene_checkpoint").Str
-	s.is("["+cube+".location.x, bpy.path.basename(bpy.data.filepath)]", `[2.0,"shot.restored-2.blend"]`)
+	s.is("["+cube+".location.x, bpy.path.basename(bpy.data.filepath)]", `[2.0,"shot.blend"]`)
+	s.want(s.status(), "hosts.0.unsaved", "true")
 	for name, want := range map[string]string{first: "0.0", replaced: "3.0"} {
 		s.do("vantage_checkpoint", args{"action": "restore", "name": name})
 		s.is(cube+".location.x", want)
@@ -189,6 +201,15 @@ func checkpoints(s *fixture) {
 		s.Error("a restore changed the artist's file")
 	}
 	s.fails(failure.InvalidArguments, "vantage_checkpoint", args{"action": "restore", "name": "never"})
+
+	// Another agent's edit is not taken away unasked, and the scene keeps a name that it got later.
+	s.eval("image = bpy.data.images.new('wood', 4, 4)\nimage.source, image.filepath, image.use_fake_user = 'FILE', '//wood.png', True")
+	s.do("vantage_checkpoint", args{"action": "save", "name": "alone"})
+	s.as("bo").eval(cube + ".location.y = 1")
+	s.do("vantage_save_scene_as", args{"path": "shot 2.blend"})
+	s.holds(s.fails(failure.Conflict, "vantage_checkpoint", args{"action": "restore", "name": "alone"}), "message", "another agent")
+	s.want(s.do("vantage_checkpoint", args{"action": "restore", "name": "alone", "discard": true}), "file", s.path("shot 2.blend"))
+	s.is("["+cube+".location.y, bpy.data.images['wood'].filepath]", `[0.0,"//wood.png"]`)
 
 	// After the clock was set back, the newest checkpoint looks like the oldest.
 	for n := range 20 {
@@ -255,12 +276,17 @@ func reference(s *fixture) {
 	for path, want := range map[string]string{
 		"types/Camera/lens": "default 50", "vscript-surface/camera/fov": "radians", "types/light/energy": "float", "types/Light/type": "POINT SUN",
 		"types/Object/ray_cast": "origin", "return-values/Vector.length": "Length", "operators/mesh": "primitive_cube_add",
+		"types/Scene/cycles": "- max_bounces (int)", "types/Scene/cycles/samples": "default", "types/CyclesRenderSettings/samples": "default",
+		"types/Scene/eevee": "taa_render_samples", "types/ShaderNodeBsdfGlass": "'IOR' (value), default 1.",
+		"types/GeometryNodeMeshCube/inputs": "'Size' (vector), default (1, 1, 1)",
 	} {
 		if text := read(referenceRoot + path); !strings.Contains(text, want) {
 			s.Errorf("%s lacks %q:\n%s", path, want, text)
 		}
 	}
 	s.want(s.fails(failure.InvalidArguments, "vantage_reference", args{"uri": referenceRoot + "types/Camera/lenz"}), "evidence.near.0", "lens")
+	s.holds(s.do("vantage_reference", args{"query": "cycles max bounces"}), "text", "types/CyclesRenderSettings/max_bounces")
+	s.is("len(bpy.data.node_groups)", "0")
 	s.holds(s.do("vantage_reference", args{"query": "add uv sphere"}), "text", "operators/mesh/primitive_uv_sphere_add")
 	if text := s.do("vantage_reference", args{"query": "bpy.ops.mesh.primitive_uv_sphere_add"}).Get("text").Str; strings.Count(text, "\n") != 2 {
 		s.Errorf("an exact name finds:\n%s", text)

@@ -64,6 +64,17 @@ func withHeadlessBlender(t *testing.T) *fixture {
 	return s
 }
 
+// inEachBlender runs a test in a headless host of each version.
+func inEachBlender(t *testing.T, test func(*fixture)) {
+	for _, name := range testkit.Blenders {
+		t.Run(name, func(t *testing.T) {
+			s := newFixture(t, Options{Settings: config.Scene{Program: testkit.HeadlessBlender(t, name)}})
+			s.want(s.do("vantage_start", nil), "headless", "true")
+			test(s)
+		})
+	}
+}
+
 func withBlenderWindow(t *testing.T) *fixture {
 	program, display := testkit.Blender(t), testkit.Display(t)
 	// Drawing without a graphics card keeps a loaded machine silent for long.

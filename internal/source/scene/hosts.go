@@ -32,6 +32,8 @@ type binding struct {
 	host *bridge.Host
 	// replaced is set until the agent has been told that this host took the place of its own.
 	replaced bool
+	// number counts the times that the agent has gone to another host. bind sets it.
+	number int
 }
 
 // open returns the hosts that are open now, oldest first. If there is none, the error says why.
@@ -83,7 +85,7 @@ func (h *hosts) pick(ctx context.Context, agent string, pid int) (host *bridge.H
 		return nil, false, err
 	}
 	replaced = previous != nil && pid == 0
-	h.bind(agent, binding{host, replaced})
+	h.bind(agent, binding{host: host, replaced: replaced})
 	return host, replaced, nil
 }
 
@@ -127,6 +129,10 @@ func (h *hosts) bind(agent string, bound binding) {
 	defer h.mu.Unlock()
 	if len(h.bindings) >= maxAgents {
 		clear(h.bindings)
+	}
+	previous := h.bindings[agent]
+	if bound.number = previous.number; bound.host != previous.host {
+		bound.number++
 	}
 	h.bindings[agent] = bound
 }

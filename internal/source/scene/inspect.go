@@ -18,13 +18,22 @@ func (d *bridgeDriver) sceneInventoryTool() *catalog.Tool {
 }
 
 type probeArguments struct {
-	Name string `json:"name" jsonschema:"The object's exact name"`
+	Name string `json:"name,omitzero" jsonschema:"Its exact name; not needed for render, or for the scene's world"`
+	Kind string `json:"kind,omitzero" enum:"object,material,world,node_group,collection,render" jsonschema:"Default object; render is the render settings"`
 	All  bool   `json:"all,omitzero" jsonschema:"Also methods, and members at their defaults"`
 	hostArgument
 }
 
 func (d *bridgeDriver) objectProbeTool() *catalog.Tool {
 	return catalog.NewTool("vantage_object_probe", catalog.Reads,
-		"Inspect one object, camera or light of the 3D scene: its live members and their values, with reference URIs.",
+		"Inspect one object, camera, light, material, world, node group or collection of the 3D scene, or its render settings: "+
+			"live values, nodes with sockets and links, animation, world-space bounds and reference URIs.",
 		forward[probeArguments](d, "object_probe", 0))
+}
+
+func (d *bridgeDriver) auditTool() *catalog.Tool {
+	return catalog.NewTool("vantage_audit", catalog.Reads,
+		"Check the 3D scene for problems, each with its fix: missing textures, files and libraries (and where they are now), invalid drivers, "+
+			"bad scale, duplicate and unused data, half-hidden objects, no camera, and what makes it heavy or slow.",
+		forward[hostArgument](d, "audit", longWork))
 }

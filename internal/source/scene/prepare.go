@@ -32,11 +32,11 @@ func prepared(tool *catalog.Tool, steps ...prepareStep) *catalog.Tool {
 	return tool
 }
 
-// destructiveIf makes a call destructive when its boolean argument is true.
+// destructiveIf makes a call destructive, and one that gives up work, when its boolean argument is true.
 func destructiveIf(flag string) prepareStep {
 	return func(call *catalog.Call) error {
 		if gjson.GetBytes(call.Arguments, flag).Bool() {
-			call.Category = catalog.Destructive
+			call.Category, call.GivesUpWork = catalog.Destructive, true
 		}
 		return nil
 	}

@@ -184,3 +184,18 @@ func TestInstalledAddOn(t *testing.T) {
 		t.Error(said)
 	}
 }
+
+// TestInstallingIntoLaterVersions checks that they still load an add-on of the classic form.
+func TestInstallingIntoLaterVersions(t *testing.T) {
+	for _, name := range testkit.Blenders[1:] {
+		p, blender := testkit.NewProduct(t), testkit.HeadlessBlender(t, name)
+		p.Configure("[scene]\nprogram = %q\n", blender)
+		for _, c := range [][2]string{{"install", "(True, True)"}, {"uninstall", "(False, False)"}} {
+			p.Run(c[0], "blender")
+			check := p.Command(blender, "-b", "--python-expr", "import addon_utils; print(addon_utils.check('vantage_bridge'))")
+			if outcome := testkit.Finish(check, ""); !strings.Contains(outcome.Stdout, c[1]) {
+				t.Errorf("%s after %s: %+v", name, c[0], outcome)
+			}
+		}
+	}
+}

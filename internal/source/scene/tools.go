@@ -10,14 +10,14 @@ import (
 
 const (
 	searchHint = "3D scene (Blender): vantage_start(scene?, headless?), vantage_scene_inventory(match?), " +
-		"vantage_eval(code), vantage_snapshot(); also open, save, undo, probe."
+		"vantage_eval(code), vantage_snapshot(), vantage_render(path); also import, audit, save, undo."
 
-	instructions = "Scene tools drive a live Blender; vantage_start opens one. Look first: vantage_scene_inventory, vantage_object_probe. " +
+	instructions = "Scene tools drive a live Blender; vantage_start opens one. Look first: vantage_scene_inventory, vantage_object_probe, vantage_audit. " +
 		"vantage_eval runs Python with bpy and mcpSceneObj (the Scene) and gives the last expression; names do not persist. " +
-		"Find objects by exact name in mcpSceneObj.objects; a light's or camera's settings are in .data. " +
-		"Radians, metres; vectors come back as lists. Prove a write by reading it back, or with vantage_snapshot. " +
-		"A writing eval is one undo step, rolled back if it fails. Reduce big data inside the code. " +
-		"Exact members: vantage_reference or vantage://reference/index. " +
+		"Objects: mcpSceneObj.objects[exact name]; a light's or camera's settings are in .data. " +
+		"Radians, metres; vectors come back as lists. Prove a write by reading it back, or with vantage_snapshot. Final frames: vantage_render, never in an eval. " +
+		"A writing eval is one undo step, rolled back if it fails. Reduce big data in the code. " +
+		"Exact members: vantage://reference/index. " +
 		"Failures: script_error (near names), conflict (unsaved work), BridgePipeBusy (retry), BridgeUnavailable (vantage_start)."
 )
 
@@ -31,9 +31,10 @@ func (h hostArgument) pid() int { return h.Host }
 // describe lists the tools. Each is defined beside its arguments, in the file of its group.
 func (d *bridgeDriver) describe(listing *catalog.Listing) {
 	listing.SearchHint, listing.HubInstructions = searchHint, instructions
+	listing.Offer = d.workInSceneOffer()
 	listing.Tools = []*catalog.Tool{
-		d.pingTool(), d.startTool(), d.openSceneTool(), d.saveSceneAsTool(),
-		d.sceneInventoryTool(), d.objectProbeTool(),
+		d.pingTool(), d.startTool(), d.openSceneTool(), d.importTool(), d.saveSceneAsTool(),
+		d.sceneInventoryTool(), d.objectProbeTool(), d.auditTool(),
 		d.openScriptTool(), d.evalTool(), d.evalJSONTool(),
 		d.snapshotTool(), d.renderTool(),
 		d.undoTool(), d.checkpointTool(), d.referenceTool(), d.quitTool(),

@@ -3,6 +3,7 @@ package scene
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -75,7 +76,7 @@ func TestWindow(t *testing.T) {
 		s.artist("bpy.ops.object.mode_set(mode='EDIT'); bpy.ops.mesh.subdivide('EXEC_DEFAULT', True)")
 		s.want(s.evalFails("bpy.ops.mesh.subdivide()\n1 / 0"), "evidence.rolled_back", "true")
 		s.is("[len("+cube+".data.vertices), bpy.context.mode]", `[26,"EDIT_MESH"]`)
-		s.eval("bpy.ops.object.mode_set(mode='OBJECT')")
+		s.artist("bpy.ops.object.mode_set(mode='OBJECT')")
 	})
 	s.run("edits wait for a drag, and reads do not", func(s *fixture) {
 		s.eval("import sys\nsys.modules['vantage_bridge_launched.host'].current.artist.is_at_work = lambda: bpy.context.scene.get('dragging')")
@@ -98,12 +99,23 @@ func TestWindow(t *testing.T) {
 		}
 	})
 	s.run("import and restore", func(s *fixture) {
+		s.do("vantage_save_scene_as", args{"path": "kept.blend"})
 		s.do("vantage_save_scene_as", args{"path": "a.glb"})
 		s.do("vantage_checkpoint", args{"action": "save", "name": "before import"})
 		s.do("vantage_open_scene", args{"path": "a.glb", "discard": true})
 		s.do("vantage_checkpoint", args{"action": "restore", "name": "before import"})
-		s.is("bpy.path.basename(bpy.data.filepath)", `"lit.restored-1.blend"`)
+		s.is("bpy.path.basename(bpy.data.filepath)", `"kept.blend"`)
 	})
+	s.run("a restore keeps the artist's edits and file", restoreUnderTheArtist)
+	s.run("reading is not writing", readingIsNotWriting)
+	s.run("the artist's Edit Mode", func(s *fixture) {
+		s.artist("bpy.ops.object.mode_set(mode='EDIT')")
+		s.holds(s.eval("bpy.ops.mesh.primitive_cone_add()"), "note", "Object Mode")
+		s.is("[bpy.context.mode, bpy.context.object.name, 'Cone' in bpy.data.objects]", `["EDIT_MESH","Cube",true]`)
+		s.artist("bpy.ops.object.mode_set(mode='OBJECT')")
+		s.is("len("+cube+".data.vertices)", "8")
+	})
+	s.run("presence", presence)
 	s.run("quit", func(s *fixture) {
 		s.eval("bpy.context.preferences.view.use_save_prompt = False")
 		s.fails(failure.InvalidArguments, "vantage_quit", args{"discard": true})
@@ -123,6 +135,59 @@ func TestWindow(t *testing.T) {
 		}
 		s.until("Blender has ended", func() bool { return !bridge.ProcessExists(host.PID) })
 	})
+}
+
+func restoreUnderTheArtist(s *fixture) {
+	s.reset()
+	s.do("vantage_save_scene_as", args{"path": "shot.blend"})
+	restore := args{"action": "restore", "name": s.eval(cube + ".location.x = 1").Get("checkpoint").Str}
+	s.artist("pass")
+	s.do("vantage_checkpoint", restore)
+	s.eval(cube + ".location.x = 1")
+	s.artist(cube + ".location.y = 2")
+	s.holds(s.fails(failure.Conflict, "vantage_undo", nil), "next", "would take their edits away")
+	s.eval(cube + ".location.z = 3")
+	s.holds(s.fails(failure.Conflict, "vantage_checkpoint", restore), "message", "the artist")
+	s.is(cube+".location", "[1.0,2.0,3.0]")
+
+	restore["discard"] = true
+	s.do("vantage_checkpoint", restore)
+	s.is("["+cube+".location, bpy.path.basename(bpy.data.filepath)]", `[[0.0,0.0,0.0],"shot.blend"]`)
+	s.until("Blender would prompt", func() bool { return s.eval("bpy.data.is_dirty").Get("result").Bool() })
+	// This is what Ctrl+S does.
+	s.artist("bpy.data.objects['Cube'].name = 'Saved'; bpy.ops.wm.save_mainfile()")
+	s.do("vantage_open_scene", args{"path": "shot.blend", "discard": true})
+	s.is("'Saved' in bpy.data.objects", "true")
+
+	s.do("vantage_save_scene_as", args{"path": "other/film.blend"})
+	delete(restore, "discard")
+	s.holds(s.fails(failure.Conflict, "vantage_checkpoint", restore), "message", "film.blend")
+}
+
+func presence(s *fixture) {
+	s.caller.Client = "Claude Code"
+	s.do("vantage_eval", args{"code": cube + ".location.x = 4", "label": "Move the cube"})
+	// The status bar's own function draws into a stand-in for its layout.
+	shown := func() string {
+		s.artist("pass")
+		s.artist(fmt.Sprintf(`from unittest.mock import Mock
+header = Mock()
+bpy.types.STATUSBAR_HT_header.draw._draw_funcs[-1](header, None)
+open(%q, 'w').write(str(header.mock_calls))`, s.path("shown")))
+		return s.read("shown")
+	}
+	if text := shown(); !strings.Contains(text, "Claude Code: Move the cube at ") || !strings.Contains(text, "Pause Agents") {
+		s.Errorf("the status bar has %s", text)
+	}
+	s.artist("bpy.ops.wm.vantage_pause_agents()")
+	s.want(s.fails(failure.Conflict, "vantage_eval", args{"code": "bpy.ops.wm.vantage_pause_agents()"}), "evidence.paused", "true")
+	s.fails(failure.Conflict, "vantage_undo", nil)
+	s.want(s.status(), "hosts.0.paused", "true")
+	if text := shown(); !strings.Contains(text, "Resume Agents") {
+		s.Errorf("the status bar has %s", text)
+	}
+	s.artist("bpy.ops.wm.vantage_pause_agents()")
+	s.holds(s.do("vantage_undo", nil), "undone", "Move the cube")
 }
 
 func TestAWindowStartsWithAScene(t *testing.T) {

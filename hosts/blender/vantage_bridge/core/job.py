@@ -27,12 +27,16 @@ class Job:
         self.id: str = request["id"]
         self.method: str = request["method"]
         self.agent: str = request.get("agent", "")
+        self.agent_name: str = request.get("agent_name", "")
         self.params: dict[str, Any] = request.get("params", {})
         self.inline: int = request.get("inline", INLINE_CHARACTERS)
         self.connection = connection
         self.outcome: Answer | Failure | None = None
         self.started_at = 0.0
+        self.ran_seconds = 0.0  # how long the latest interruptible work took
         self.stop_reason = ""
+        # A better way to do what the job is doing, for whoever has to wait for it.
+        self.advice = ""
         # What the main thread does once the answer is sent.
         self.afterwards: Callable[[], object] | None = None
 
@@ -61,11 +65,13 @@ class Job:
 
     def interruptibly(self, seconds: float, work: Callable[[], T]) -> T:
         """Runs `work` on the main thread. Only meanwhile can `watch` raise Interrupted there."""
+        began = time.monotonic()
         try:
-            self.deadline = time.monotonic() + seconds
+            self.deadline = began + seconds
             result = work()
         finally:
             self.disarm()
+            self.ran_seconds = time.monotonic() - began
         self.check()
         return result
 

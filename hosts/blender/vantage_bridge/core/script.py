@@ -19,6 +19,7 @@ CHECK = "__mcp_check__"
 MAIN = "__mcp_main__"
 NOT_TOP_LEVEL = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.expr)
 TAIL_CHARACTERS = 4000
+LATE_SECONDS = 0.5
 MAX_PRINTED = 128 << 20
 
 
@@ -52,7 +53,7 @@ class Script:
             raise Failure("script_error", message, next_step, **self.locate(line)) from None
 
     def inspect(self, tree: ast.Module) -> None:
-        """Lets a subclass see the tree as it was written."""
+        """Lets a subclass see the tree as it was written, and add to it."""
 
     def run(self, namespace: dict[str, Any], job: Job) -> Any:
         namespace[CHECK] = lambda: job.check() if job.deadline else None
@@ -68,6 +69,11 @@ class Script:
     def explain(self, error: BaseException, job: Job, seconds: float) -> Failure:
         if job.stop_reason == "timeout":
             message = f"the code was stopped after {seconds:g} s"
+            if (ran := job.ran_seconds) > seconds + LATE_SECONDS:
+                message = (
+                    f"the code ran for {ran:.0f} s, past its timeout of {seconds:g} s, because a call into native "
+                    "code cannot be interrupted. That call ran to its end, and nothing after it ran"
+                )
             failure = Failure("script_limit", message, "Do less per call, or raise timeout.")
         elif job.stop_reason:
             failure = Failure("cancelled", "the call was cancelled")

@@ -23,7 +23,7 @@ from .job import WATCH_INTERVAL, Job, allow_waking
 PROTOCOL = 1
 DEFAULT_WAIT = 30.0
 LONGEST_WAIT = 24 * 3600
-OPTIONAL_MEMBERS: dict[str, Any] = {"agent": str, "wait": int | float, "inline": int, "params": dict}
+OPTIONAL_MEMBERS: dict[str, Any] = {"agent": str, "agent_name": str, "wait": int | float, "inline": int, "params": dict}
 
 Method = Callable[[Job], dict[str, Any]]
 
@@ -136,7 +136,8 @@ class Server:
         if job is None:
             return {}
         seconds = round(time.monotonic() - job.started_at, 1)
-        return {"running": {"method": job.method, "seconds": seconds}}
+        running = {"method": job.method, "seconds": seconds}
+        return {"running": {**running, "advice": job.advice} if job.advice else running}
 
     def see_through(self, job: Job, wait: float) -> None:
         """Queues the job, and is its watchdog until it has an outcome."""

@@ -21,13 +21,14 @@ import (
 func (h *Host) exchange(ctx context.Context, s *stream, request Request) (_ *catalog.Result, reusable bool, _ error) {
 	a := &answer{id: h.idPrefix + strconv.FormatInt(h.lastID.Add(1), 10), store: request.Store}
 	body, err := rawjson.Marshal(struct {
-		ID     string         `json:"id"`
-		Method string         `json:"method"`
-		Agent  string         `json:"agent,omitzero"`
-		Wait   float64        `json:"wait"`
-		Inline int            `json:"inline,omitzero"`
-		Params jsontext.Value `json:"params,omitzero"`
-	}{a.id, request.Method, request.Agent, cmp.Or(request.Wait, h.timeouts.Busy).Seconds(), request.Inline, request.Params})
+		ID        string         `json:"id"`
+		Method    string         `json:"method"`
+		Agent     string         `json:"agent,omitzero"`
+		AgentName string         `json:"agent_name,omitzero"`
+		Wait      float64        `json:"wait"`
+		Inline    int            `json:"inline,omitzero"`
+		Params    jsontext.Value `json:"params,omitzero"`
+	}{a.id, request.Method, request.Agent, request.AgentName, cmp.Or(request.Wait, h.timeouts.Busy).Seconds(), request.Inline, request.Params})
 	if err != nil {
 		return nil, true, failure.New(failure.InvalidArguments, "%v", err)
 	}

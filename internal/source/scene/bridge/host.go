@@ -33,7 +33,9 @@ type Timeouts struct {
 type Request struct {
 	Method string
 	Agent  string
-	Params jsontext.Value
+	// AgentName is what the host shows the artist of the agent.
+	AgentName string
+	Params    jsontext.Value
 	// MayBlockFor is how long the method may keep the host from answering. The host is not pinged during that time.
 	MayBlockFor time.Duration
 	// Stoppable says that the host interrupts the method after MayBlockFor.
