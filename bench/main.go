@@ -20,6 +20,7 @@ type section struct {
 var sections = []section{
 	{"gateway", gateway},
 	{"calls", calls},
+	{"policy", largePolicy},
 	{"peers", peers},
 	{"scale", scale},
 	{"doors", everyDoor},

@@ -1,0 +1,165 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
+)
+
+// placedTools are a fake server's tools whose arguments name a place.
+const placedTools = `[{"name":"save","inputSchema":{"type":"object","properties":{"path":{"type":"string"}}}},
+	{"name":"copy","inputSchema":{"type":"object","properties":{"source":{"type":"string"},"destination":{"type":"string"}}}}]`
+
+// withPlacedTools returns a product with the server app, and a project. In the settings, USER stands for the user's folder.
+func withPlacedTools(t *testing.T, settings string) (p *testkit.Product, shop string) {
+	p = testkit.NewProduct(t)
+	p.Configure("%s\n%s", strings.ReplaceAll(settings, "USER", p.User), p.Fake("app", "-tools", p.WriteFile("tools.json", placedTools)).Table)
+	return p, newRepository(p, "shop")
+}
+
+func TestExplainNamesTheLineOrTheGrant(t *testing.T) {
+	t.Parallel()
+	p, shop := withPlacedTools(t, `[policy]
+blocked = ["erase"]
+[[policy.rules]]
+tool = "app__save"
+where = { path = "${project}/docs/**" }
+decision = "allow"
+[[policy.rules]]
+tool = "app__*"
+where = { path = "USER/keys" }
+decision = "deny"
+[policy.tools]
+"app__big" = "deny"
+[roles.ci]
+preset = "read-only"
+sources = ["app"]`)
+	p.AsOwner("token", "add", "bot", "--role", "ci")
+	explain := func(words ...string) string { return runIn(p, shop, append([]string{"explain"}, words...)...) }
+	save := func(path string) string { return testkit.JSON(object{"path": path}) }
+	file := filepath.Join(p.Home, "config.toml")
+	wantText(t, explain("app__save", save(shop+"/docs/a")), "allow: app__save [writes], for your agents in shop", "By "+file+", line 3: allow app__save where path=${project}/docs/**")
+	wantText(t, explain("save", save(p.User+"/keys/a")), "deny:", "By "+file+", line 7")
+	wantText(t, explain("app__save", save("a")), "confirm:", "cannot be told whether the argument path", "line 7")
+	wantText(t, explain("app__save"), "confirm:", "the default preset", "Another rule for the tool: "+file+", line 3")
+	wantText(t, explain("app__save", save(file)), "deny:", "home folder of vantage-mcp")
+	wantText(t, explain("app__save", `{"path":7}`), "would be refused", "path")
+	wantText(t, explain("app__erase"), "deny:", `line 2: policy.blocked has "erase"`)
+	wantText(t, explain("app__big"), "deny:", "line 12")
+	wantText(t, explain("app__write", "--token", "bot"), "deny:", "for the token bot", `line 14: roles.ci.preset = "read-only"`)
+	wantText(t, explain("vant_get_memory", "--token", "bot"), "deny:", "line 15")
+	wantText(t, p.Try("", "explain", "app__sav").Stderr, "did you mean app__save")
+
+	agent := &worker{Client: connectIn(p, shop), t: t, p: p}
+	agent.do("app__save", object{"path": shop + "/a"})
+	grant := gjson.Get(p.Run("approvals", "--json"), "grants.0.id").Str
+	wantText(t, explain("app__copy", testkit.JSON(object{"source": shop + "/a", "destination": shop + "/b"})), "allow:", "By the grant "+grant)
+	wantText(t, p.Run("explain", "app__save", save(shop+"/a")), "confirm:", "outside projects")
+
+	p.WriteFile("shop/.vantage-mcp.toml", "# ours\n[policy]\nwrites = 'deny'\n")
+	runIn(p, shop, "trust")
+	wantText(t, explain("app__copy"), "deny:", filepath.Join(shop, ".vantage-mcp.toml")+`, line 3: policy.writes = "deny"`)
+	wantText(t, agent.Fails("denied_by_policy", "app__save", object{"path": shop + "/a"}).Raw, "only with path=${project}/docs/**")
+	found := agent.Must("search_tools", object{"source": "app", "limit": 50}).Text()
+	wantText(t, found, "app__save")
+	wantNoText(t, found, "app__copy")
+}
+
+func TestApproveRefusesTermsThatDoNotFitTheCall(t *testing.T) {
+	t.Parallel()
+	p, shop := withPlacedTools(t, "")
+	p.RunWith(testkit.Passphrase+"\n", "passphrase")
+	command := p.Command(p.Program, "call", "app__save", testkit.JSON(object{"path": shop + "/a"}))
+	ended := make(chan testkit.Outcome)
+	go func() { ended <- testkit.Finish(command, "") }()
+	id := p.AwaitApproval().Get("id").Str
+	wantText(t, p.Run("approvals"), "Offered: All changes under this repository, "+shop, "--for hour --offered", "It covers save, copy")
+	for flags, want := range map[string]string{
+		"--for session":                         "cannot be told apart",
+		"--where path=/a/**":                    "say which with --for",
+		"--for hour --where path":               "write NAME=PATTERN",
+		"--for hour --where path=/**":           "single quotes",
+		"--for hour --where pth=*":              "does not match",
+		"--for hour --where path=https://a.b*/": "cannot be the pattern",
+		"--for hour --offered --source":         "either",
+	} {
+		wantText(t, p.Try(testkit.Passphrase+"\n", append([]string{"approve", id}, strings.Fields(flags)...)...).Stderr, want)
+	}
+	p.AsOwner("approve", id, "--for", "always", "--everywhere", "--where", "path="+shop+"/**")
+	wantEqual(t, "the call's exit status", (<-ended).Status, 0)
+	wantText(t, p.Run("approvals"), "app__save with path="+shop+"/**", "your agents, everywhere")
+}
+
+func TestStoredGrantsKeepTheirReach(t *testing.T) {
+	t.Parallel()
+	p, shop := withPlacedTools(t, "[roles.ci]")
+	agent := &worker{Client: connectIn(p, shop), t: t, p: p}
+	agent.do("app__save", object{"path": shop + "/a"})
+	p.AsOwner("approve", agent.try("app__write", nil).Get("error.id").Str, "--for", "always")
+	p.Run("stop")
+	stored, _ := os.ReadFile(filepath.Join(p.Home, "grants.json"))
+	wantEqual(t, "the grants that an earlier release would read", gjson.GetBytes(stored, "grants").Raw, "[]")
+
+	// An earlier release stored only these members.
+	earlier := gjson.GetBytes(stored, "narrow_grants.1.{id,covers,span,given,source,category,identity,definitions}").Raw
+	p.WriteFile(".vantage-mcp/grants.json", fmt.Sprintf(`{"version":1,"grants":[%s],"narrow_grants":[%s]}`, earlier, gjson.GetBytes(stored, "narrow_grants.0").Raw))
+	elsewhere := &worker{Client: connectIn(p, newRepository(p, "blog")), t: t, p: p}
+	elsewhere.Must("app__write", nil)
+	p.Connect().Must("app__write", nil)
+	connectIn(p, shop).Must("app__save", object{"path": shop + "/b"})
+	elsewhere.asks("app__save", object{"path": shop + "/b"})
+
+	web := &webHub{Product: p, t: t, url: p.URL()}
+	waiting := web.as("bot", "ci").call("app__write", "{}")
+	wantEqual(t, "a named token's call", waiting.Token(), "awaiting_approval")
+	p.AsOwner("approve", waiting.Get("error.id").Str, "--for", "always")
+	p.AsOwner("token", "revoke", "bot")
+	wantEqual(t, "the call of a new token with that name", web.as("bot", "ci").call("app__write", `{"n":2}`).Token(), "awaiting_approval")
+}
+
+func TestTheConsoleOffersTheNarrowGrantFirstAndEditsRules(t *testing.T) {
+	t.Parallel()
+	p, shop := withPlacedTools(t, "# mine")
+	before := configText(p)
+	agent := &worker{Client: connectIn(p, shop), t: t, p: p}
+	tab := signedIn(p)
+	waiting := agent.BeginCall("app__save", object{"path": shop + "/a"})
+	tab.AwaitText("in the project shop")
+	tab.Click("button", "stop asking")
+	tab.AwaitText("It covers 2 tools: save, copy.")
+	keepScreenshot(t, tab, "offer")
+	tab.Click("button", "For this agent")
+	wantEqual(t, "the call", waiting.Wait().Token(), "")
+	agent.Must("app__copy", object{"source": shop + "/a", "destination": shop + "/b"})
+	agent.try("app__copy", object{"source": shop + "/a", "destination": "b"})
+	tab.Await(`document.querySelectorAll(".approval").length === 1 && document.body.innerText.includes("app__copy")`)
+	tab.Click("button", "stop asking")
+	tab.AwaitText("This call cannot be narrowed")
+
+	tab.Click("nav a", "Permissions")
+	tab.AwaitText("in shop (" + shop + "), with every path in ${project}/**")
+	add := func(pattern string) {
+		tab.Eval(fmt.Sprintf(`document.querySelectorAll(".rule-on-arguments input").forEach((input, i) => (input.value = ["app__save", "path", %q][i]));
+			document.querySelector(".rule-on-arguments select").value = "allow"`, pattern))
+		tab.Click(".rule-on-arguments button", "Add")
+	}
+	add("${home}/**")
+	tab.AwaitText("the only variable is ${project}")
+	add("${project}/docs/**")
+	tab.Click("dialog button", "Add the rule")
+	tab.AwaitText("Decides on 1 tool")
+	keepScreenshot(t, tab, "rules")
+	connectIn(p, shop).Must("app__save", object{"path": shop + "/docs/a"})
+	tab.Click(".row button", "Remove")
+	tab.AwaitText("Removed the rule")
+	wantEqual(t, "the config", configText(p), before)
+
+	agent.Close()
+	tab.AwaitText("You have given no grants.")
+}
