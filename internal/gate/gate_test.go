@@ -28,6 +28,9 @@ type fixture struct {
 	dir    home.Dir
 	config atomic.Pointer[config.Config]
 	tools  []*catalog.Tool
+	offer  *catalog.GrantOffer
+	// caller makes the calls.
+	caller catalog.Caller
 	// ran has the arguments of each call that reached the source.
 	ran []string
 	// before, if set, runs when a call reaches the source. Its error is the call's.
@@ -35,7 +38,7 @@ type fixture struct {
 }
 
 func (f *fixture) Listing() catalog.Listing {
-	return catalog.Listing{Name: "app", State: catalog.Running, Tools: f.tools, Identity: "command", ConsentFlag: "agreed", ReachesFiles: true}
+	return catalog.Listing{Name: "app", State: catalog.Running, Tools: f.tools, Identity: "command", ConsentFlag: "agreed", ReachesFiles: true, Offer: f.offer}
 }
 func (*fixture) Ready(context.Context) error { return nil }
 func (*fixture) Close() error                { return nil }
@@ -51,7 +54,7 @@ func runCase(t *testing.T, name, settings string, test func(*testing.T, *fixture
 			t.Fatal(err)
 		}
 		synctest.Test(t, func(t *testing.T) {
-			f, tools := &fixture{t: t, dir: dir}, new(catalog.Catalog)
+			f, tools := &fixture{t: t, dir: dir, caller: catalog.Caller{Agent: "agent"}}, new(catalog.Catalog)
 			var err error
 			if f.Gate, err = New(dir, tools, f.config.Load, log); err != nil {
 				t.Fatal(err)
@@ -99,8 +102,9 @@ func (f *fixture) run(ctx context.Context, call *catalog.Call) (*catalog.Result,
 // start begins a call, and returns once it has ended or waits. The function says which: "ok", the token of a failure, or "waits".
 func (f *fixture) start(id, tool, arguments string) (state func() string) {
 	var ended atomic.Value
+	caller := f.caller
 	go func() {
-		_, err := f.Call(f.t.Context(), Request{ID: id, Caller: &catalog.Caller{Agent: "agent"}, Name: tool, Arguments: []byte(arguments)})
+		_, err := f.Call(f.t.Context(), Request{ID: id, Caller: &caller, Name: tool, Arguments: []byte(arguments)})
 		if err != nil {
 			ended.Store(string(failure.From(err).Token))
 		} else {
