@@ -154,13 +154,13 @@ func TestTheGateAgreesWithAnOracleOnWhoWhereAndWhat(t *testing.T) {
 	ofShop := oracleTable{rules: []oracleRule{{"app__put_gamma", "${project}", "allow"}, {"app__purge_delta", "blog", "deny"}}}
 	p.WriteFile("shop/.vantage-mcp.toml", ofShop.text("policy", p.User))
 	p.WriteFile("blog/.vantage-mcp.toml", "[policy]\npreset = 'trusted'\ndestructive = 'allow'\n") // which is never trusted
-	runIn(p, shop, "trust")
+	workingIn(p, shop).AsOwner("trust")
 
 	bot := (&webHub{Product: p, t: t, url: p.URL()}).as("bot", "ci")
 	session := bot.session()
 	callers := []*oracleCaller{{token: "bot", call: func(tool, arguments string) testkit.Answer { return bot.call(tool, arguments, session) }}}
 	for _, project := range []string{"shop", "shop", "blog", ""} {
-		client := connectIn(p, filepath.Join(p.User, project))
+		client := inFolder(p, project).Connect()
 		callers = append(callers, &oracleCaller{project: project, call: func(tool, arguments string) testkit.Answer {
 			return testkit.Answer{Result: client.BeginCall(tool, arguments).Response().Get("result")}
 		}})

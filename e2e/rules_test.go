@@ -16,6 +16,14 @@ import (
 const placedTools = `[{"name":"save","inputSchema":{"type":"object","properties":{"path":{"type":"string"}}}},
 	{"name":"copy","inputSchema":{"type":"object","properties":{"source":{"type":"string"},"destination":{"type":"string"}}}}]`
 
+func newRepository(p *testkit.Product, name string) (folder string) { return newProject(p, name, "").User }
+
+// workingIn returns the product as it is used from a folder.
+func workingIn(p *testkit.Product, folder string) *testkit.Product {
+	name, _ := filepath.Rel(p.User, folder)
+	return inFolder(p, name)
+}
+
 // withPlacedTools returns a product with the server app, and a project. In the settings, USER stands for the user's folder.
 func withPlacedTools(t *testing.T, settings string) (p *testkit.Product, shop string) {
 	p = testkit.NewProduct(t)
@@ -41,7 +49,7 @@ decision = "deny"
 preset = "read-only"
 sources = ["app"]`)
 	p.AsOwner("token", "add", "bot", "--role", "ci")
-	explain := func(words ...string) string { return runIn(p, shop, append([]string{"explain"}, words...)...) }
+	explain := func(words ...string) string { return workingIn(p, shop).Run(append([]string{"explain"}, words...)...) }
 	save := func(path string) string { return testkit.JSON(object{"path": path}) }
 	file := filepath.Join(p.Home, "config.toml")
 	wantText(t, explain("app__save", save(shop+"/docs/a")), "allow: app__save [writes], for your agents in shop", "By "+file+", line 3: allow app__save where path=${project}/docs/**")
@@ -56,14 +64,14 @@ sources = ["app"]`)
 	wantText(t, explain("vant_get_memory", "--token", "bot"), "deny:", "line 15")
 	wantText(t, p.Try("", "explain", "app__sav").Stderr, "did you mean app__save")
 
-	agent := &worker{Client: connectIn(p, shop), t: t, p: p}
+	agent := &worker{Client: workingIn(p, shop).Connect(), t: t, p: p}
 	agent.do("app__save", object{"path": shop + "/a"})
 	grant := gjson.Get(p.Run("approvals", "--json"), "grants.0.id").Str
 	wantText(t, explain("app__copy", testkit.JSON(object{"source": shop + "/a", "destination": shop + "/b"})), "allow:", "By the grant "+grant)
 	wantText(t, p.Run("explain", "app__save", save(shop+"/a")), "confirm:", "outside projects")
 
 	p.WriteFile("shop/.vantage-mcp.toml", "# ours\n[policy]\nwrites = 'deny'\n")
-	runIn(p, shop, "trust")
+	workingIn(p, shop).AsOwner("trust")
 	wantText(t, explain("app__copy"), "deny:", filepath.Join(shop, ".vantage-mcp.toml")+`, line 3: policy.writes = "deny"`)
 	wantText(t, agent.Fails("denied_by_policy", "app__save", object{"path": shop + "/a"}).Raw, "only with path=${project}/docs/**")
 	found := agent.Must("search_tools", object{"source": "app", "limit": 50}).Text()
@@ -99,7 +107,7 @@ func TestApproveRefusesTermsThatDoNotFitTheCall(t *testing.T) {
 func TestStoredGrantsKeepTheirReach(t *testing.T) {
 	t.Parallel()
 	p, shop := withPlacedTools(t, "[roles.ci]")
-	agent := &worker{Client: connectIn(p, shop), t: t, p: p}
+	agent := &worker{Client: workingIn(p, shop).Connect(), t: t, p: p}
 	agent.do("app__save", object{"path": shop + "/a"})
 	p.AsOwner("approve", agent.try("app__write", nil).Get("error.id").Str, "--for", "always")
 	p.Run("stop")
@@ -109,10 +117,10 @@ func TestStoredGrantsKeepTheirReach(t *testing.T) {
 	// An earlier release stored only these members.
 	earlier := gjson.GetBytes(stored, "narrow_grants.1.{id,covers,span,given,source,category,identity,definitions}").Raw
 	p.WriteFile(".vantage-mcp/grants.json", fmt.Sprintf(`{"version":1,"grants":[%s],"narrow_grants":[%s]}`, earlier, gjson.GetBytes(stored, "narrow_grants.0").Raw))
-	elsewhere := &worker{Client: connectIn(p, newRepository(p, "blog")), t: t, p: p}
+	elsewhere := &worker{Client: workingIn(p, newRepository(p, "blog")).Connect(), t: t, p: p}
 	elsewhere.Must("app__write", nil)
 	p.Connect().Must("app__write", nil)
-	connectIn(p, shop).Must("app__save", object{"path": shop + "/b"})
+	workingIn(p, shop).Connect().Must("app__save", object{"path": shop + "/b"})
 	elsewhere.asks("app__save", object{"path": shop + "/b"})
 
 	web := &webHub{Product: p, t: t, url: p.URL()}
@@ -127,7 +135,7 @@ func TestTheConsoleOffersTheNarrowGrantFirstAndEditsRules(t *testing.T) {
 	t.Parallel()
 	p, shop := withPlacedTools(t, "# mine")
 	before := configText(p)
-	agent := &worker{Client: connectIn(p, shop), t: t, p: p}
+	agent := &worker{Client: workingIn(p, shop).Connect(), t: t, p: p}
 	tab := signedIn(p)
 	waiting := agent.BeginCall("app__save", object{"path": shop + "/a"})
 	tab.AwaitText("in the project shop")
@@ -155,7 +163,7 @@ func TestTheConsoleOffersTheNarrowGrantFirstAndEditsRules(t *testing.T) {
 	tab.Click("dialog button", "Add the rule")
 	tab.AwaitText("Decides on 1 tool")
 	keepScreenshot(t, tab, "rules")
-	connectIn(p, shop).Must("app__save", object{"path": shop + "/docs/a"})
+	workingIn(p, shop).Connect().Must("app__save", object{"path": shop + "/docs/a"})
 	tab.Click(".row button", "Remove")
 	tab.AwaitText("Removed the rule")
 	wantEqual(t, "the config", configText(p), before)

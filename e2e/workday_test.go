@@ -82,7 +82,7 @@ func TestADaysWorkTakesOneNarrowApprovalForEachSource(t *testing.T) {
 	p.Add("web", npmServer(t, "stateful/node_modules/@playwright/mcp/cli.js", "--headless", "--no-sandbox", "--isolated", "--executable-path", testkit.Need(t, "chromium"),
 		"--config", p.WriteFile("browser.json", `{"browser":{"launchOptions":{"args":["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]}}}`))...)
 	p.Run("add", "gitea", "--openapi", gitea.URL+"/swagger.v1.json", "--header", "Authorization: token "+gitea.Token)
-	first, second := &worker{Client: connectIn(p, shop), t: t, p: p}, &worker{Client: connectIn(p, blog), t: t, p: p}
+	first, second := &worker{Client: workingIn(p, shop).Connect(), t: t, p: p}, &worker{Client: workingIn(p, blog).Connect(), t: t, p: p}
 
 	var changed []string
 	first.do("files__create_directory", object{"path": shop + "/src"})
