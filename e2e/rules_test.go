@@ -146,7 +146,8 @@ func TestTheConsoleOffersTheNarrowGrantFirstAndEditsRules(t *testing.T) {
 	wantEqual(t, "the call", waiting.Wait().Token(), "")
 	agent.Must("app__copy", object{"source": shop + "/a", "destination": shop + "/b"})
 	agent.try("app__copy", object{"source": shop + "/a", "destination": "b"})
-	tab.Await(`document.querySelectorAll(".approval").length === 1 && document.body.innerText.includes("app__copy")`)
+	tab.AwaitText("You approved this call.")
+	tab.AwaitText("app__copy")
 	tab.Click("button", "stop asking")
 	tab.AwaitText("This call cannot be narrowed")
 

@@ -161,5 +161,5 @@ func TestADaysWorkTakesOneNarrowApprovalForEachSource(t *testing.T) {
 	wantNoText(t, bot.call("vant_search", `{"query":"shop opens"}`).Text()+bot.call("vant_get_memory", `{"file":"plan"}`).Text(), "Monday")
 
 	log := p.Run("log", "--changes", "--project", "shop", "--json", "-n", "1000")
-	wantText(t, log, slices.Concat(changed, []string{"moved.js", "Edit ten files", `"index":3`, site.URL + "/order", "/ten boxes", "vant_set_memory"})...)
+	wantText(t, log, slices.Concat(changed, []string{"moved.js", "Edit ten files", `"index":3`, site.URL + "/order", "#name", "vant_set_memory"})...)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/config/project"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/tomledit"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
@@ -65,7 +66,16 @@ func (h *hub) explain(ctx context.Context, caller *catalog.Caller, question sock
 // layersOf returns the tables that go into the caller's access, the one that outranks first.
 func (h *hub) layersOf(caller *catalog.Caller) []config.Layer {
 	text, _ := config.Read(h.Home) // without it, the answer only lacks its line
-	return h.settings.Load().Layers(h.Home.Path(config.FileName), text, caller.Principal.Role)
+	layers := h.settings.Load().Layers(h.Home.Path(config.FileName), text, caller.Principal.Role)
+	if trust := h.gate.Projects.TrustOf(caller.Project); trust != nil && caller.Principal.IsOwner() {
+		file := project.Path(caller.Project.Root)
+		if now, _ := project.Read(caller.Project.Root); string(now) != trust.Text {
+			file += " as you last trusted it"
+		}
+		own := config.Layer{File: file, Text: []byte(trust.Text), Table: []string{"policy"}, Policy: &trust.File.Policy, SourcesKey: []string{"sources"}}
+		return append([]config.Layer{own}, layers...)
+	}
+	return layers
 }
 
 func reasonFor(verdict policy.Verdict, layers []config.Layer) socket.Reason {
