@@ -110,18 +110,22 @@ func TestStoredGrantsKeepTheirReach(t *testing.T) {
 	agent := &worker{Client: workingIn(p, shop).Connect(), t: t, p: p}
 	agent.do("app__save", object{"path": shop + "/a"})
 	p.AsOwner("approve", agent.try("app__write", nil).Get("error.id").Str, "--for", "always")
+	agent.Close()
 	p.Run("stop")
 	stored, _ := os.ReadFile(filepath.Join(p.Home, "grants.json"))
-	wantEqual(t, "the grants that an earlier release would read", gjson.GetBytes(stored, "grants").Raw, "[]")
-
-	// An earlier release stored only these members.
-	earlier := gjson.GetBytes(stored, "narrow_grants.1.{id,covers,span,given,source,category,identity,definitions}").Raw
-	p.WriteFile(".vantage-mcp/grants.json", fmt.Sprintf(`{"version":1,"grants":[%s],"narrow_grants":[%s]}`, earlier, gjson.GetBytes(stored, "narrow_grants.0").Raw))
+	wantEqual(t, "a version that earlier releases refuse", gjson.GetBytes(stored, "version").Int(), 2)
 	elsewhere := &worker{Client: workingIn(p, newRepository(p, "blog")).Connect(), t: t, p: p}
-	elsewhere.Must("app__write", nil)
-	p.Connect().Must("app__write", nil)
 	workingIn(p, shop).Connect().Must("app__save", object{"path": shop + "/b"})
 	elsewhere.asks("app__save", object{"path": shop + "/b"})
+	elsewhere.asks("app__write", nil)
+	elsewhere.Close()
+	p.Run("stop")
+
+	// An earlier release stored only these members.
+	earlier := gjson.GetBytes(stored, "grants.1.{id,covers,span,given,source,category,identity,definitions}").Raw
+	p.WriteFile(".vantage-mcp/grants.json", fmt.Sprintf(`{"version":1,"grants":[%s]}`, earlier))
+	inFolder(p, "blog").Connect().Must("app__write", nil)
+	p.Connect().Must("app__write", nil)
 
 	web := &webHub{Product: p, t: t, url: p.URL()}
 	waiting := web.as("bot", "ci").call("app__write", "{}")

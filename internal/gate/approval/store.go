@@ -20,17 +20,14 @@ type grantStore struct {
 	unsaved bool
 }
 
+// grantsVersion is 2 since grants have had a principal, a project and limits. A release that knows only
+// version 1 refuses such a file, so it cannot take a narrow grant for a wide one.
+const grantsVersion = 2
+
 // grantsFile holds the grants that outlive the hub.
 type grantsFile struct {
-	Version int `json:"version"`
-	// Wide has the grants for all of the owner's agents, everywhere, whatever the arguments. Releases that
-	// know no other kind read this list alone, so they cannot take a narrow grant for a wide one.
-	Wide   []*Grant `json:"grants"`
-	Narrow []*Grant `json:"narrow_grants,omitempty"`
-}
-
-func (g *Grant) isWide() bool {
-	return g.Everywhere && g.Principal == "" && g.Label == "" && g.Limits.String() == ""
+	Version int      `json:"version"`
+	Grants  []*Grant `json:"grants"`
 }
 
 func isPersistent(grant *Grant) bool {
@@ -40,10 +37,10 @@ func isPersistent(grant *Grant) bool {
 func loadGrants(dir home.Dir) grantStore {
 	loaded := grantStore{path: dir.Path("grants.json")}
 	var file grantsFile
-	if err := home.ReadJSON(loaded.path, 1, &file); err == nil {
-		loaded.list = slices.DeleteFunc(slices.Concat(file.Wide, file.Narrow), func(grant *Grant) bool { return !isPersistent(grant) })
+	if err := home.ReadJSON(loaded.path, grantsVersion, &file); err == nil {
+		loaded.list = slices.DeleteFunc(file.Grants, func(grant *Grant) bool { return !isPersistent(grant) })
 		for _, grant := range loaded.list {
-			grant.Everywhere = grant.Everywhere || slices.Contains(file.Wide, grant)
+			grant.Everywhere = grant.Everywhere || file.Version < grantsVersion // each grant was then for all of the owner's agents
 			grant.expiry = deadline.At(grant.Given.Add(time.Hour), time.Hour)
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -55,15 +52,8 @@ func loadGrants(dir home.Dir) grantStore {
 // replace saves a new list of grants and puts it in force. If it cannot be saved, nothing changes.
 func (g *grantStore) replace(list []*Grant) error {
 	list = slices.DeleteFunc(list, func(grant *Grant) bool { return !grant.lasts() })
-	file := grantsFile{Version: 1}
-	for _, grant := range list {
-		if isPersistent(grant) && grant.isWide() {
-			file.Wide = append(file.Wide, grant)
-		} else if isPersistent(grant) {
-			file.Narrow = append(file.Narrow, grant)
-		}
-	}
-	if err := home.WriteJSON(g.path, file); err != nil {
+	persistent := slices.DeleteFunc(slices.Clone(list), func(grant *Grant) bool { return !isPersistent(grant) })
+	if err := home.WriteJSON(g.path, grantsFile{grantsVersion, persistent}); err != nil {
 		return fmt.Errorf("cannot save the grants: %w", err)
 	}
 	g.list, g.unsaved = list, false
