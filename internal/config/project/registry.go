@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
@@ -71,6 +72,14 @@ func (known *record) name() string {
 	return known.Name
 }
 
+// isReplacedBy reports whether another repository is now in the project's folder. A new remote does not make
+// it another, and neither does a fresh clone from the same remote.
+func (known *record) isReplacedBy(seen record) bool {
+	// An archive, such as a backup, may keep only whole seconds.
+	isSameCopy := seen.Made == known.Made || seen.Made == known.Made-known.Made%int64(time.Second)
+	return known.Made != 0 && !isSameCopy && (seen.Remote == "" || seen.Remote != known.Remote)
+}
+
 func (known *record) hasHad(name string) bool {
 	return known.Name == name || slices.Contains(known.TrustedNames, name)
 }
@@ -122,8 +131,7 @@ func (r *Registry) Find(folder string) *catalog.Project {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	known := r.recordAt(place.Folder)
-	// A repository keeps its identity through a new remote, and through a fresh clone, but not through both at once.
-	if known != nil && known.Made != 0 && known.Made != seen.Made && known.Remote != seen.Remote {
+	if known != nil && known.isReplacedBy(seen) {
 		known.Folder, known = "", nil
 	}
 	isNew := known == nil

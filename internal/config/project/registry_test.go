@@ -144,6 +144,11 @@ func TestAnotherRepositoryInTheSameFolderIsAnotherProject(t *testing.T) {
 	if other := m.Find(m.repository("review", "https://example.com/other/shop")); other.ID == first.ID || other.Name == first.Name {
 		t.Errorf("another repository is %+v", other)
 	}
+	first = m.Find(m.repository("local", ""))
+	m.must(os.RemoveAll(first.Root))
+	if other := m.Find(m.repository("local", "")); other.ID == first.ID || other.Name == first.Name {
+		t.Errorf("another repository without a remote is %+v", other)
+	}
 }
 
 func TestSpellingsOfARemote(t *testing.T) {
