@@ -10,6 +10,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 )
 
@@ -61,7 +62,11 @@ func (a *app) cancelCommand() *cobra.Command {
 			if err := a.hub().Ask(command.Context(), socket.MethodCancel, words[0], &work); err != nil {
 				return err
 			}
-			say("Cancelled %s of %s. What it had already done is not undone.", display.Line(work.Tool), display.Line(work.Who()))
+			outcome := "What it had already done is not undone."
+			if work.State == string(failure.AwaitingApproval) && work.Code == "" {
+				outcome = "It awaited approval, and did not run."
+			}
+			say("Cancelled %s of %s. %s", display.Line(work.Tool), display.Line(work.Who()), outcome)
 			return nil
 		},
 	}

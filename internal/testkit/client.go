@@ -194,8 +194,16 @@ func (p *Pending) Wait() Answer {
 	return answer
 }
 
-// Cancel sends notifications/cancelled.
+// Cancel sends notifications/cancelled, or uses cancel_call if the call has already answered that it awaits approval.
 func (p *Pending) Cancel() {
+	if len(p.answer) > 0 {
+		response := <-p.answer
+		p.answer <- response
+		if answer := (Answer{response.Get("result")}); answer.Token() == "awaiting_approval" {
+			p.client.BeginCall("cancel_call", map[string]string{"id": answer.Get("error.id").Str})
+			return
+		}
+	}
 	p.client.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + p.ID + "}}")
 }
 

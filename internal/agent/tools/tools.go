@@ -186,8 +186,8 @@ func (s *Service) Fingerprint(request gate.Request) string {
 // notYet says that a call goes on. Unannounced means that it awaits an approval of which the owner could not be told.
 func (s *Service) notYet(caller *catalog.Caller, id string, unannounced bool) error {
 	waiting := failure.New(failure.StillRunning, "the call is still running")
-	collect := howToCall(caller, ReadResult, id)
-	waiting.ID, waiting.Next = id, "Do not start it again. To wait for its result: "+collect
+	collect, end := howToCall(caller, ReadResult, id), howToCall(caller, cancelCall, id)
+	waiting.ID, waiting.Next = id, "Do not start it again. To end it: "+end+". To wait for its result: "+collect
 	if asked := s.Gate.Approvals.BlockingApproval(id); asked.ID != "" {
 		waiting.Token, waiting.Message = failure.AwaitingApproval, asked.Tool+" waits for the owner's approval, and runs once that is given"
 		span := string(approval.ForHour)
@@ -199,12 +199,11 @@ func (s *Service) notYet(caller *catalog.Caller, id string, unannounced bool) er
 			span = string(asked.Spans[0]) + " --offered"
 		}
 		waiting.Next = fmt.Sprintf("Ask the user to approve it at %s, or to run `vantage-mcp approve %s` in their own terminal (with `--for %s` if more such calls follow). "+
-			"To wait for the result: %s", s.Console(), asked.ID, span, collect)
+			"To withdraw it: %s. To wait for the result: %s", s.Console(), asked.ID, span, end, collect)
 		if unannounced {
 			waiting.Next = "Nobody has been notified, so tell the user before you wait. " + waiting.Next
 		}
 	}
-	waiting.Next += " To end it: " + howToCall(caller, cancelCall, id)
 	if !caller.Connection.DetectsDisconnect {
 		waiting.Next = fmt.Sprintf("Keep waiting: after %v with no request from you, a script ends and an unapproved call is withdrawn. ", results.Grace) + waiting.Next
 	}
