@@ -38,7 +38,8 @@ def render_copy(job: Job, outputs: Outputs, copy: dict[str, Any], pictures: list
     is_movie = scene.render.is_movie_format
     if is_movie:  # A movie can be neither resumed nor looked at, so its frames come first.
         settings.set_picture_format(scene, "PNG")
-    for _, picture in missing:
+    # Later copies most likely have the same format, so a conflict of theirs is better found now.
+    for picture in job.plan["pictures"]:
         outputs.require_free(picture["name"], picture["name"] + scene.render.file_extension)
     render_pictures(job, outputs, scene, missing, lambda: differs + missing_code(copy))
     if is_movie:

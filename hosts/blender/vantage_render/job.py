@@ -20,8 +20,8 @@ import bpy
 Event = dict[str, Any]
 
 WATCH_SECONDS = 0.1
-# Progress within a picture is recorded in steps of this size, which keeps the journal short.
-PROGRESS_STEP = 0.05
+# Progress within a picture is recorded after such a step or such a time, which keeps the journal short.
+PROGRESS_STEP, PROGRESS_SECONDS = 0.05, 10
 LOG_TAIL_BYTES = 4096
 # Cycles says "Rendered 1/4 Tiles, Sample 5/16", without the tiles if it has only one. EEVEE says "Rendering 5 / 16".
 SAMPLES = re.compile(r"(?:Rendered (\d+)/(\d+) Tiles, )?(?:Sample|Rendering) (\d+) ?/ ?(\d+)")
@@ -46,7 +46,7 @@ class Job:
 
         self.done = 0  # pictures that are finished, those of earlier runs included
         self.done_before = 0
-        self.began = time.monotonic()
+        self.began = self.picture_began = self.recorded_at = time.monotonic()
         self.current: Event | None = None  # describes the picture that is being rendered
         self.fraction = 0.0
 
@@ -89,6 +89,7 @@ class Job:
             os.truncate(self.folder / "log", 0)
         self.empty_stage()
         self.current, self.fraction = {"picture": index, "engine": engine}, 0.0
+        self.picture_began = self.recorded_at = time.monotonic()
         self.record("rendering", **self.current, seconds_left=self.seconds_left())
 
     def end_picture(self) -> int | None:
@@ -100,6 +101,12 @@ class Job:
         shutil.rmtree(self.stage, ignore_errors=True)
         self.stage.mkdir(parents=True)
 
+    def disk_is_full(self) -> Failure:
+        free = shutil.disk_usage(self.stage).free >> 20
+        return Failure(
+            f"the picture could not be saved: the disk of {self.folder} has {free} MiB free", "Free some space."
+        )
+
     def keep_preview(self, index: int, staged: Path) -> None:
         (self.folder / "previews").mkdir(exist_ok=True)
         staged.replace(self.folder / "previews" / str(index))
@@ -109,8 +116,9 @@ class Job:
         if current and (counts := self.sample_counts()):
             tile, tiles, sample, samples = (int(number or 0) for number in counts[-1])
             fraction = min((tile + sample / max(samples, 1)) / max(tiles, 1), 0.99)
-            if fraction >= self.fraction + PROGRESS_STEP and current is self.current:
-                self.fraction = fraction
+            is_due = fraction >= self.fraction + PROGRESS_STEP or time.monotonic() > self.recorded_at + PROGRESS_SECONDS
+            if is_due and fraction >= self.fraction and current is self.current:
+                self.fraction, self.recorded_at = fraction, time.monotonic()
                 self.record("rendering", **current, fraction=fraction, seconds_left=self.seconds_left())
 
     def sample_counts(self) -> list[tuple[str, str, str, str]]:
@@ -119,9 +127,13 @@ class Job:
             return SAMPLES.findall(log.read().decode(errors="replace"))
 
     def seconds_left(self) -> float | None:
-        rendered = self.done - self.done_before + self.fraction
-        left = len(self.plan["pictures"]) - self.done - self.fraction
-        return (time.monotonic() - self.began) / rendered * left if rendered > 0 else None
+        """The current picture goes by its own pace once that is known, and the others by the mean so far."""
+        rendered, spent = self.done - self.done_before, time.monotonic() - self.picture_began
+        mean = (self.picture_began - self.began) / rendered if rendered else None
+        current = spent / self.fraction if self.fraction else mean
+        if current is None:
+            return None
+        return max(current - spent, 0) + (mean or current) * (len(self.plan["pictures"]) - self.done - 1)
 
 
 @bpy.app.handlers.persistent  # type: ignore[untyped-decorator]

@@ -45,7 +45,7 @@ class Outputs:
         stage = self.job.stage
         # Blender does not notice every write that fails.
         if shutil.disk_usage(stage).free < LEAST_FREE_BYTES:
-            raise Failure(f"no space is left on the disk that holds {self.job.folder}")
+            raise self.job.disk_is_full()
         staged = sorted((path for path in stage.rglob("*") if path.is_file()), key=lambda path: path.parent == stage)
         if not staged or staged[-1].parent != stage:
             raise Failure("Blender wrote no picture")

@@ -121,5 +121,7 @@ def render_picture(job: Job, index: int, scene: Any, path: Path) -> int | None:
         if "no camera" in str(error).lower():
             next_step = "Name one in cameras, or add one and make it the scene's camera."
             raise Failure("the scene has no active camera", next_step, "invalid_arguments") from None
+        if "cannot save" in str(error):  # The reason that Blender gives is often that of another call.
+            raise job.disk_is_full() from None
         raise
     return job.end_picture()

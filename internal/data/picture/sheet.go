@@ -4,6 +4,7 @@ import (
 	"image"
 	"image/color"
 	"math"
+	"strings"
 
 	"golang.org/x/image/draw"
 	"golang.org/x/image/font"
@@ -30,7 +31,7 @@ func Columns(tiles, run int) int {
 	if run < 1 || run > columns+1 {
 		return columns
 	}
-	return max(columns/run, 1) * run
+	return (columns + run - 1) / run * run
 }
 
 // Sheet arranges tiles in rows, each with its label below it. A single tile is returned as it is.
@@ -65,11 +66,18 @@ func Sheet(tiles []Tile, columns int) image.Image {
 	return sheet
 }
 
-// wrap breaks a label into at most two lines. If it is longer still, its middle is left out.
+// wrap breaks a label into at most two lines, at a space if it can. If it is longer still, its middle is left out.
 func wrap(label string, width int) []string {
 	letters := []rune(label)
 	if len(letters) <= width {
 		return []string{label}
 	}
-	return []string{string(letters[:width]), string(letters[max(width, len(letters)-width):])}
+	end := width
+	for space := width; space > 0 && len(letters)-space-1 <= width; space-- {
+		if letters[space] == ' ' {
+			end = space
+			break
+		}
+	}
+	return []string{string(letters[:end]), strings.TrimSpace(string(letters[max(end, len(letters)-width):]))}
 }

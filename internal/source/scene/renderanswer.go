@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/picture"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene/render"
@@ -39,7 +41,7 @@ func (a *renderAnswer) complete(job *render.Job) (*catalog.Result, error) {
 		a.Notes = append(a.Notes, fmt.Sprintf("rendered from the copy of the scene that was made at %s, without later edits", job.Copied.Format(time.RFC3339)))
 	}
 
-	columns := picture.Columns(len(job.Previews), 1)
+	columns := columnsOf(job)
 	var tiles []picture.Tile
 	for _, index := range slices.Sorted(maps.Keys(job.Previews)) {
 		// A cancel can come between a picture and its preview. The sheet then does without it.
@@ -59,6 +61,11 @@ func (a *renderAnswer) complete(job *render.Job) (*catalog.Result, error) {
 	}
 	_ = job.NoteDelivered() // Without the note, a repeated call merely gets this answer again.
 	return result, nil
+}
+
+// columnsOf gives each camera its own columns on a render's sheet.
+func columnsOf(job *render.Job) int {
+	return picture.Columns(len(job.Previews), int(gjson.GetBytes(job.Arguments, "cameras.#").Int()))
 }
 
 // readPreview returns one of a job's pictures, at most so many pixels along its longer side.

@@ -1,6 +1,7 @@
 package scene
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -32,21 +33,21 @@ func (d *bridgeDriver) rendersOf(caller *catalog.Caller, path string) []*render.
 	return slices.DeleteFunc(jobs, func(job *render.Job) bool { return !sharesWork(caller, job) })
 }
 
-// renderedFiles returns the pictures that one of the caller's renders wrote at a path, which is a file or
-// their folder. It also returns that render, or nil.
-func (d *bridgeDriver) renderedFiles(caller *catalog.Caller, path string) ([]string, *render.Job) {
+// renderedFiles returns the pictures that the caller's renders wrote at a path, which is a file or their
+// folder. It also returns the latest of those renders, or nil.
+func (d *bridgeDriver) renderedFiles(caller *catalog.Caller, path string) (files []string, latest *render.Job) {
 	given, _ := os.Stat(path)
 	for _, job := range d.rendersOf(caller, path) {
-		files := slices.DeleteFunc(job.Files(), func(file string) bool {
+		for _, file := range job.Files() {
 			info, err := os.Lstat(file) // A link that has replaced the file could lead anywhere.
 			folder, _ := os.Stat(filepath.Dir(file))
-			return err != nil || !info.Mode().IsRegular() || !isPicture(file) || !os.SameFile(info, given) && !os.SameFile(folder, given)
-		})
-		if len(files) > 0 {
-			return files, job
+			if err == nil && info.Mode().IsRegular() && isPicture(file) && (os.SameFile(info, given) || os.SameFile(folder, given)) {
+				files, latest = append(files, file), cmp.Or(latest, job)
+			}
 		}
 	}
-	return nil, nil
+	slices.Sort(files)
+	return slices.Compact(files), latest
 }
 
 // asksUnlessRendered keeps a tool that needs no approval from showing any picture on the disk.
