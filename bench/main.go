@@ -36,6 +36,7 @@ var sections = []section{
 	{"search", searchSpeed},
 	{"relevance", relevance},
 	{"openapi", openAPI},
+	{"examples", apiExamples},
 }
 
 func main() {
@@ -52,7 +53,7 @@ func main() {
 			continue
 		}
 		fmt.Printf("\n## %s\n\n", s.name)
-		if s.name != "doors" { // which has a column for each door
+		if s.name != "doors" && s.name != "examples" { // which have columns of their own
 			heading("Measure", "vantage-mcp", "Beside it", "Ratio", "Target")
 		}
 		r := new(run)

@@ -28,6 +28,8 @@ func TestAPITakesWhatTheAppTakes(t *testing.T) {
 		apiCall{"create", `{"owner":"me"}`, ""}, apiCall{"create", `{"title":"a","titel":"b"}`, ""}, apiCall{"create", `{"title":5}`, ""},
 		apiCall{"change", `{"place":{"city":"Graz"}}`, patch + `{"place":{"city":"Graz"}}`},
 		apiCall{"ghost", `{"kind":"a","extra":[1]}`, `POST /mine/ghost application/json {"extra":[1],"kind":"a"}`},
+		apiCall{"join", `{"peers":["x"],"limits":{"unit":"GB"},"zone":"y"}`, `POST /mine/swarm application/json {"peers":["x"],"limits":{"unit":"GB"},"zone":"y"}`},
+		apiCall{"join", `{"limits":{"size":"x"}}`, ""},
 		apiCall{"ghost", `{}`, `POST /mine/ghost application/json {}`},
 		apiCall{"list", `{"ids":["725653563933458432",2],"Sent":2024}`, listed + "&ids=725653563933458432&ids=2&Sent=2024"},
 		apiCall{"list", `{"ids":3,"min":null}`, listed + "&ids=3"}, apiCall{"list", `{"ids":["x"]}`, ""}, apiCall{"list", `{"min":"1e31"}`, ""},

@@ -33,6 +33,14 @@ paths:
       requestBody:
         required: true
         content: {application/json: {schema: {required: [kind], additionalProperties: false, properties: {extra: {$ref: "#/nowhere"}}}}}
+  /swarm:
+    post:
+      operationId: join
+      requestBody:
+        content:
+          application/json:
+            schema: {properties: {peers: {type: string}, limits: {properties: {size: {type: integer}, unit: {enum: [kB]}}}}}
+            example: {peers: [a], zone: b, limits: {size: 1, unit: MB}}
   /form:
     post:
       operationId: form

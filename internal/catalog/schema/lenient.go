@@ -22,6 +22,8 @@ type Leniency struct {
 	Textual []string
 	// Unlisted arguments take any value, although the schema does not name them.
 	Unlisted []string
+	// Examples are values that the tool is known to take. A rule that one of them breaks is not checked.
+	Examples []Example
 }
 
 func (l Leniency) apply(root *jsonschema.Schema) {
@@ -30,6 +32,15 @@ func (l Leniency) apply(root *jsonschema.Schema) {
 	}
 	for _, name := range l.Unlisted {
 		permit(root, name)
+	}
+	for _, example := range l.Examples {
+		var value any
+		if s := root.Properties[example.Argument]; s != nil && json.Unmarshal(example.Value, &value) == nil {
+			if slices.Contains(l.Textual, example.Argument) {
+				value = retyped(value, s)
+			}
+			admit(s, value)
+		}
 	}
 }
 

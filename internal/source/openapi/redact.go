@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
@@ -57,6 +59,13 @@ func (r redactor) redactDescription(description *spec.Description) {
 	for i := range description.Operations {
 		operation := &description.Operations[i]
 		operation.Description = r.redact(operation.Description)
+		holdsSecret := func(value jsontext.Value) bool { return r.redact(string(value)) != string(value) }
+		for j := range operation.Fields {
+			field := &operation.Fields[j]
+			if field.Examples = slices.DeleteFunc(field.Examples, holdsSecret); holdsSecret(field.Default) {
+				field.Default = nil
+			}
+		}
 		whole := operation.Schema
 		operation.Schema = []byte(r.redact(string(whole)))
 		// If redacting broke the schema or renamed an argument, the credential only happened to equal a number or a name in it.

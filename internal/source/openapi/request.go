@@ -44,6 +44,9 @@ func invalid(argument, format string, args ...any) error {
 func (e *endpoint) leniency() (leniency schema.Leniency) {
 	for _, field := range e.Fields {
 		inBody := field.In == spec.InBody || field.In == spec.WholeBody
+		for _, example := range field.Examples {
+			leniency.Examples = append(leniency.Examples, schema.Example{Argument: field.Argument, Value: example})
+		}
 		if field.Unlisted {
 			leniency.Unlisted = append(leniency.Unlisted, field.Argument)
 		}

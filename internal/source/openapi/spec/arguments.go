@@ -73,9 +73,14 @@ func (b *operationBuilder) nameArguments() {
 			b.Body.RequiredArguments = append(b.Body.RequiredArguments, in.Argument)
 		}
 	}
-	for _, name := range b.readOnly {
-		if !taken[name] && !strings.EqualFold(name, b.ConsentFlag) {
-			b.Fields = append(b.Fields, Field{Argument: name, In: InBody, Name: name, Unlisted: true, Encoding: b.Body.Members[name]})
+	for _, name := range b.unlisted {
+		alias := name
+		if taken[name] {
+			alias = "body_" + name
+		}
+		if !taken[alias] && !strings.EqualFold(name, b.ConsentFlag) {
+			taken[alias] = true
+			b.Fields = append(b.Fields, Field{Argument: alias, In: InBody, Name: name, Unlisted: true, Encoding: b.Body.Members[name]})
 		}
 	}
 }

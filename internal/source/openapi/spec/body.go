@@ -16,7 +16,7 @@ import (
 type bodyContent struct {
 	mediaType string
 	schema    gjson.Result
-	encodings jsonObject
+	media     jsonObject // the media type object, with the encodings and examples
 }
 
 func (b *operationBuilder) requestBody() error {
@@ -32,7 +32,7 @@ func (b *operationBuilder) requestBody() error {
 			return err
 		}
 		offered = append(offered, strings.TrimSpace(mediaType.Str))
-		contents = append(contents, bodyContent{offered[len(offered)-1], media["schema"], media["encoding"].Map()})
+		contents = append(contents, bodyContent{offered[len(offered)-1], media["schema"], media})
 	}
 	if contents == nil {
 		return nil
@@ -118,7 +118,7 @@ func (b *operationBuilder) describeBody(content bodyContent) (body Body, whole a
 		if whole.File = body.Format == Multipart; whole.File && s.isFile() {
 			body.Types = []string{"string", "object"}
 		}
-		members, err = b.bodyMembers(&body, s, content.encodings)
+		members, err = b.bodyMembers(&body, s, content.media["encoding"].Map())
 	case s.isFile() || !IsText(mediaType):
 		whole.File, body.Types = true, []string{"string", "object"}
 		whole.schema = &mergedSchema{keywords: jsonObject{"type": gjson.Parse(`"file"`), "description": s.keywords["description"]}}
@@ -160,7 +160,7 @@ func (b *operationBuilder) bodies(chosen bodyContent, offered []bodyContent, dec
 		b.Body.ByMembers = true
 		for _, member := range members {
 			if member.Unlisted {
-				b.readOnly = append(b.readOnly, member.Name)
+				b.unlisted = append(b.unlisted, member.Name)
 				continue
 			}
 			if member.requiredWithBody && required && !slices.ContainsFunc(others, chosen.needsOwnValue) {
@@ -171,6 +171,9 @@ func (b *operationBuilder) bodies(chosen bodyContent, offered []bodyContent, dec
 	}
 	if err := b.addWholeBody(whole, chosen, others); err != nil {
 		return err
+	}
+	if body.Format != Raw {
+		b.addBodyExamples(chosen.media, s)
 	}
 	if !b.Body.ByMembers && body.Format != Raw && b.ConsentFlag != "" && b.mentionsConsent(s) {
 		b.arguments = append(b.arguments, argument{Field: Field{In: InBody, Name: b.ConsentFlag}, schema: &mergedSchema{}})

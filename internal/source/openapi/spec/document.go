@@ -58,34 +58,40 @@ type document struct {
 
 var errNowhere = errors.New("leads nowhere")
 
-// toJSON takes the text of a JSON or YAML file. With an error it may return the part that it had converted.
-func toJSON(text []byte) ([]byte, error) {
+// ToJSON takes the text of a JSON or YAML file. With an error it may return the part that it had converted.
+func ToJSON(text []byte) (converted []byte, repaired bool, err error) {
 	if len(text) > 0 && text[0] >= utf8.RuneSelf {
 		text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	}
 	start := bytes.TrimSpace(text)
 	if bytes.HasPrefix(start, []byte("<")) {
-		return nil, errors.New("it is a web page; give the JSON or YAML file that the page shows, often /openapi.json or /swagger.json")
+		return nil, false, errors.New("it is a web page; give the JSON or YAML file that the page shows, often /openapi.json or /swagger.json")
 	}
 	scanner := wire.Scan(text, maxNesting)
 	notJSON := cmp.Or(scanner.Skip(), scanner.End())
 	if !errors.Is(notJSON, wire.ErrSyntax) {
-		return text, notJSON
+		return text, false, notJSON
 	}
-	text, err := yamlToJSON(text)
+	if converted, err = yamlToJSON(text); err != nil && converted == nil {
+		converted, err = yamlToJSON(repairYAML(text))
+		repaired = true
+	}
 	if err != nil && bytes.HasPrefix(start, []byte("{")) {
 		err = errors.Join(notJSON, err) // the second has the line
 	}
-	return text, err
+	return converted, repaired, err
 }
 
 func parse(ctx context.Context, input Input) (*document, error) {
-	text, err := toJSON(input.Text)
+	text, repaired, err := ToJSON(input.Text)
 	if err != nil {
 		return nil, err
 	}
 	root := gjson.ParseBytes(text)
 	d := &document{root: membersOf(root), files: &fileLoader{Input: input, files: map[string]*file{}, bytes: len(text)}, deadlineErr: ctx.Err}
+	if repaired {
+		d.files.repaired = []string{"the main file"}
+	}
 	d.resolved = map[string]*node{"#": {root, d.root}}
 	switch version := cmp.Or(d.root["openapi"].String(), d.root["swagger"].String()); {
 	case strings.HasPrefix(version, "2"):

@@ -59,9 +59,10 @@ var (
 type fileLoader struct {
 	Input
 
-	mu    sync.Mutex
-	files map[string]*file // by the name that a canonical reference gives them
-	bytes int
+	mu       sync.Mutex
+	files    map[string]*file // by the name that a canonical reference gives them
+	bytes    int
+	repaired []string // the files that needed repairYAML
 }
 
 // canonical returns a reference of the file at base as the main file would write it, always in the same way.
@@ -135,13 +136,18 @@ func (l *fileLoader) load(ctx context.Context, name string, into *file) error {
 		into.err, into.unreadable = fmt.Errorf("cannot be read: %w", err), true
 		return nil
 	}
-	converted, err := toJSON(text)
+	converted, repaired, err := ToJSON(text)
 	if tooLarge := l.count(max(len(text), len(converted))); tooLarge != nil {
 		return tooLarge
 	}
 	if err != nil {
 		into.err = fmt.Errorf("names a file that is neither JSON nor YAML: %s", display.Shorten(err.Error(), 120))
 		return nil
+	}
+	if repaired {
+		l.mu.Lock()
+		l.repaired = append(l.repaired, display.Shorten(name, 120))
+		l.mu.Unlock()
 	}
 	into.value = gjson.Parse(anyRef.ReplaceAllStringFunc(string(converted), func(member string) string {
 		name, pointer := l.canonical(location, gjson.Parse(member[strings.IndexByte(member, ':')+1:]).Str)

@@ -40,7 +40,7 @@ type operationBuilder struct {
 	Operation
 	item, own jsonObject // the path item, and the operation object
 	arguments []argument
-	readOnly  []string // members of the body that are not offered as arguments
+	unlisted  []string // members of the body that are not offered as arguments
 	partial   bool     // the body need not be complete
 	repairs   map[repair]bool
 }

@@ -124,6 +124,11 @@ func (b *operationBuilder) parameter(in Place, name string, parameter jsonObject
 	if value := added.schema.keywords["default"]; added.required && value.Type != gjson.Null {
 		added.Default = jsontext.Value(value.Raw)
 	}
+	for _, example := range b.examplesOf(parameter, added.schema.keywords) {
+		if !example.IsObject() { // how to write an object depends on its schema
+			added.Examples = append(added.Examples, jsontext.Value(example.Raw))
+		}
+	}
 	// OpenAPI 3.2, GitHub and Azure each have their own mark for a value whose slashes are kept.
 	if in == InPath && (parameter["allowReserved"].Bool() || parameter["x-multi-segment"].Bool() || parameter["x-ms-skip-url-encoding"].Bool()) {
 		b.Path = strings.ReplaceAll(b.Path, "{"+name+"}", "{+"+name+"}")

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -22,6 +24,7 @@ import (
 type repair string
 
 const (
+	repairCharacters    repair = "characters that YAML forbids are left out"
 	repairMethodCase    repair = "a method in capitals is read as an operation"
 	repairPathVariable  repair = "a path variable that is not declared is an argument"
 	repairResourceName  repair = "a resource name in the path keeps its slashes"
@@ -38,7 +41,7 @@ const (
 	repairEnum          repair = "an enum that contradicts its type is adjusted"
 )
 
-// A repairLog holds the names of the operations that needed each repair.
+// A repairLog holds the names of the operations, or files, that needed each repair.
 type repairLog map[repair][]string
 
 // lines returns one sentence for each repair, with its first operations.
@@ -52,6 +55,20 @@ func (l repairLog) lines() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s (%s)", kind, where))
 	}
 	return lines
+}
+
+// strayTabs matches tabs at the end of a line, and before a comment that has a line to itself.
+var strayTabs = regexp.MustCompile(`(?m)[ \t]*\t[ \t]*\r?$|^[ \t]*\t[ \t]*(#)`)
+
+// repairYAML removes what editors leave in a file and YAML forbids: stray tabs, control characters, and bytes that
+// are not UTF-8. It is only for a file that cannot be read as it is.
+func repairYAML(text []byte) []byte {
+	return bytes.Map(func(r rune) rune {
+		if unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) {
+			return -1
+		}
+		return r // for a byte that is not UTF-8, the replacement character
+	}, strayTabs.ReplaceAll(text, []byte("$1")))
 }
 
 // repairMethod accepts "GET" where a path item should have "get".

@@ -75,6 +75,9 @@ func (o *Operation) size() int {
 	size := len(o.Schema) + len(o.Description) + len(o.Server) + len(o.Accept)
 	for _, field := range o.Fields {
 		size += len(field.Name) + len(field.Style) + len(field.MediaType) + len(field.Default)
+		for _, example := range field.Examples {
+			size += len(example)
+		}
 	}
 	for _, body := range o.Bodies() {
 		size += len(body.MediaType)
@@ -110,8 +113,10 @@ type Field struct {
 	Name     string `json:"name"`
 	// Default is sent for a required parameter that a call leaves out.
 	Default jsontext.Value `json:"default,omitzero"`
-	// Unlisted is set for a read-only member of the body. The schema does not offer it, but a call may hold it,
-	// as it does when an agent sends back an object that it has read.
+	// Examples are the values that the description shows for it. They are accepted even if its schema refuses them.
+	Examples []jsontext.Value `json:"examples,omitzero"`
+	// Unlisted is set for a member of the body that is read-only, or that only an example names. The schema does not offer
+	// it, but a call may hold it, as it does when an agent sends back an object that it has read.
 	Unlisted bool `json:"unlisted,omitzero"`
 	Encoding
 }
@@ -206,6 +211,9 @@ func Convert(ctx context.Context, input Input, options Options) (*Description, e
 	}
 	if len(description.Operations)+len(description.LeftOut) == 0 {
 		return nil, errors.New("it has no operations under paths")
+	}
+	if repaired := doc.files.repaired; repaired != nil {
+		c.repairLog[repairCharacters] = slices.Sorted(slices.Values(repaired))
 	}
 	description.Login, description.Repairs = c.login(), c.repairLog.lines()
 	return description, nil

@@ -215,3 +215,18 @@ func TestSharedPartsCannotMultiplyTheWork(t *testing.T) {
 		t.Error("the deadline does not reach into an operation")
 	}
 }
+
+func TestYAMLAsItIsPublished(t *testing.T) {
+	const start = "openapi: 3.0.0\npaths:\n  /a:\n    get:\n"
+	for name, rest := range map[string]string{
+		"an anchor that is defined twice": "      summary: &a one\n      description: &a two\n",
+		"a key that is given twice":       "      summary: one\n      summary: two\n",
+		"tabs after the end of a line":    "      tags:\t\t\n\t\n        - one\t\n\t# a note\n      summary: one\n",
+		"a control character in a text":   "      summary: it\u0092s \x0b\x1b one\n",
+		"a byte that is not UTF-8":        "      summary: caf\xe9\n",
+	} {
+		if description, err := Convert(t.Context(), oneFile(start+rest), Options{}); err != nil || len(description.Operations) != 1 {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
