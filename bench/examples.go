@@ -86,11 +86,13 @@ func tryDescription(r *run, path string) (tallies [3]tally, failures []string) {
 	client := product.Connect("--require", "app")
 	tools := toolsOf(r, product)
 	for operation := range newFiles(r).open(path).operations() {
-		tool, found := tools[operation.method+" "+operation.path]
-		if tallies[0].all++; !found {
+		route := operation.method + " " + operation.path
+		if tallies[0].all++; len(tools[route]) == 0 {
 			failures = append(failures, fmt.Sprintf("%s %s: it is no tool", operation.method, operation.path))
 			continue
 		}
+		tool := tools[route][0]
+		tools[route] = tools[route][1:] // paths that differ only after a # share a route
 		tallies[0].passed++
 		for _, example := range operation.examples() {
 			count, kind := &tallies[1], "example"
@@ -109,7 +111,7 @@ func tryDescription(r *run, path string) (tallies [3]tally, failures []string) {
 }
 
 // toolsOf reads from the hub's cache which tool stands for each route, and what its arguments are called.
-func toolsOf(r *run, product *testkit.Product) map[string]*spec.Operation {
+func toolsOf(r *run, product *testkit.Product) map[string][]*spec.Operation {
 	var cached []byte
 	testkit.Await(r, "the cache of the tools", func() bool {
 		cached, _ = os.ReadFile(filepath.Join(product.Home, "cache", "apis", "app.json"))
@@ -117,11 +119,11 @@ func toolsOf(r *run, product *testkit.Product) map[string]*spec.Operation {
 	})
 	var operations []*spec.Operation
 	r.check(json.Unmarshal([]byte(gjson.GetBytes(cached, "description.operations").Raw), &operations, jsontext.AllowDuplicateNames(true)))
-	tools := map[string]*spec.Operation{}
+	tools := map[string][]*spec.Operation{}
 	for _, operation := range operations {
 		route := operation.Description[strings.LastIndex(operation.Description, operation.Method+" /"):]
 		route, _, _ = strings.Cut(route, " (")
-		tools[route] = cmp.Or(tools[route], operation)
+		tools[route] = append(tools[route], operation)
 	}
 	return tools
 }

@@ -26,6 +26,7 @@ type repair string
 const (
 	repairCharacters    repair = "characters that YAML forbids are left out"
 	repairMethodCase    repair = "a method in capitals is read as an operation"
+	repairNameless      repair = "an optional parameter without a name is ignored"
 	repairPathVariable  repair = "a path variable that is not declared is an argument"
 	repairResourceName  repair = "a resource name in the path keeps its slashes"
 	repairCredential    repair = "a required credential parameter is optional, since the hub sends the credentials"
@@ -88,6 +89,13 @@ var (
 
 // repairParameters returns the operation's parameters as its app takes them.
 func (b *operationBuilder) repairParameters(parameters []jsonObject, variables []string) []jsonObject {
+	parameters = slices.DeleteFunc(parameters, func(parameter jsonObject) bool {
+		isNameless := parameter["name"].String() == "" && parameter["in"].Str != "body" && !parameter["required"].Bool()
+		if isNameless {
+			b.repairs[repairNameless] = true
+		}
+		return isNameless
+	})
 	undeclared := slices.Clone(variables)
 	for i, parameter := range parameters {
 		in, name := Place(parameter["in"].Str), parameter["name"].String()
