@@ -146,7 +146,7 @@ func (o operation) examples() (all []example) {
 				switch {
 				case in == spec.WholeBody:
 					bodies = append(bodies, example{body: value})
-				case spec.Reserved(in, name): // the hub sets these itself
+				case spec.Reserved(in, name), name == "": // no call can set these
 				case i == 0:
 					base.parameters = append(base.parameters, parameter{in, name, value})
 				default:
