@@ -72,3 +72,16 @@ func TestAStalledSaveIsAppliedOnlyWhenItEnds(t *testing.T) {
 	testkit.Await(t, "the new settings", func() bool { return c.Must("vantage_status", nil).Get("preset").Str == "trusted" })
 	c.Fails("denied_by_policy", "app__write", nil)
 }
+
+func TestAConfigThatWasCutShortCanBeRestored(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProduct(t)
+	const whole = "hot_set = true\n[policy]\npreset = 'read-only' # on purpose\n"
+	p.Configure(whole)
+	p.Run("status")
+	p.Configure("hot_set = true\n")
+	wantText(t, p.Try("", "status", "--json").Stdout, "config restore")
+	wantText(t, p.Run("config", "restore"), "config.toml.replaced")
+	wantEqual(t, "the file", configText(p), whole)
+	wantNoText(t, p.Run("status", "--json"), "config_error")
+}

@@ -178,16 +178,18 @@ func TestAnUpdatedServerIsListedAgainForEveryone(t *testing.T) {
 	})
 }
 
-func TestACallThatRunsIsFinishedAfterItsAgentHasLeft(t *testing.T) {
+func TestAnAgentsProcessLastsUntilItsLastCallHasEnded(t *testing.T) {
 	t.Parallel()
 	p, fake, c := withFake(t, "[limits]\nwait = '1s'")
+	own := fake.Latest()
 	c.Fails("still_running", "app__slow", map[string]any{"file": filepath.Join(p.User, "release")})
+	id := park(t, func() testkit.Answer { return c.Call("app__write", nil) })
 	c.Close()
-	testkit.Await(t, "the hub to see it leave", func() bool {
-		return gjson.Get(p.Run("status", "--json"), `sources.#(name=="app").state`).Str == "idle"
-	})
+	p.AsOwner("approve", id)
+	testkit.Await(t, "the approved call to reach the server", func() bool { return len(fake.Calls("write")) == 1 })
 	p.WriteFile("release", "")
-	testkit.Await(t, "the process to end", func() bool { return !testkit.Alive(fake.Latest()) })
-	testkit.Await(t, "the call's record", func() bool { return strings.Contains(p.Run("log", "--json"), "app__slow") })
-	wantNoText(t, p.Run("log", "--json"), "outcome_unknown", "cancelled")
+	testkit.Await(t, "the process to end", func() bool { return !testkit.Alive(own) })
+	wantEqual(t, "the process that served both", fake.Latest(), own)
+	testkit.Await(t, "the slow call's record", func() bool { return strings.Contains(p.Run("log", "--json"), "app__slow") })
+	wantNoText(t, p.Run("log", "--json"), "outcome_unknown", "cancelled", "source_unavailable")
 }

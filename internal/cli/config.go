@@ -10,7 +10,7 @@ import (
 func (a *app) configCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "config",
-		Short:   "Confirm a config.toml that you have emptied, removed or shortened",
+		Short:   "Confirm or undo a change that emptied, removed or shortened config.toml",
 		Example: "  vantage-mcp config accept",
 	}
 	command.AddCommand(&cobra.Command{
@@ -32,6 +32,22 @@ So the last good settings hold until you run this. Like editing the file, it tak
 			}
 			say("%s is in force as it is, with the preset %s.", config.FileName, settings.Policy.Preset)
 			return nil
+		},
+	}, &cobra.Command{
+		Use:     "restore",
+		Short:   "Write the last good settings back to config.toml",
+		Example: "  vantage-mcp config restore",
+		Args:    takes(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			kept, err := config.Restore(a.home)
+			if err != nil {
+				return err
+			}
+			if say("%s has its last good settings again.", config.FileName); kept != "" {
+				say("What it held until now is in %s.", kept)
+			}
+			_, err = a.askIfRunning(command.Context(), socket.MethodSync, nil, nil)
+			return err
 		},
 	})
 	return command

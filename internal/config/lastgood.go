@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"path/filepath"
 
 	"github.com/gofrs/flock"
 
@@ -16,7 +17,7 @@ import (
 const lastGoodFile = "config.last-good.json"
 
 // ErrUnfinished marks a file that is valid, but may be only part of what the owner is saving.
-var ErrUnfinished = errors.New("if you mean it as it is, run `vantage-mcp config accept`")
+var ErrUnfinished = errors.New("if you mean it as it is, run `vantage-mcp config accept`, and otherwise `vantage-mcp config restore`")
 
 // A lastGood is the last text of the config file that was known to be complete. It is kept in the home, so that
 // a hub which starts during a save knows as much as one that was running.
@@ -154,4 +155,28 @@ func Accept(dir home.Dir) (*Config, error) {
 		return nil, err
 	}
 	return settings, saveLastGood(dir, text)
+}
+
+// Restore writes the last good text back to the config file. If the file has other settings, they are first
+// saved beside it, and kept names that copy.
+func Restore(dir home.Dir) (kept string, err error) {
+	lock, err := lockFile(dir)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	last := readLastGood(dir)
+	if last == nil || last.damage != nil {
+		return "", fmt.Errorf("there is no copy to restore, as %s is missing or damaged", dir.Path(lastGoodFile))
+	}
+	text, err := Read(dir)
+	if err == nil && len(text) > 0 && !bytes.Equal(text, last.Text) {
+		kept = dir.Path(FileName + ".replaced")
+		err = home.WriteFile(kept, text)
+	}
+	if err != nil {
+		return "", err
+	}
+	target, _ := filepath.EvalSymlinks(dir.Path(FileName)) // a link into the owner's dotfiles stays a link
+	return kept, home.WriteFile(cmp.Or(target, dir.Path(FileName)), last.Text)
 }

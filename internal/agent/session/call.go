@@ -44,7 +44,15 @@ func (p *peer) callTool(params *mcp.CallToolParamsRaw) (mcp.Result, error) {
 }
 
 func (p *peer) call(ctx context.Context, call gate.Request) reply {
+	defer p.session.linger.hold()()
 	answer := p.session.service.Answer(ctx, call)
+	if answer.Done != nil {
+		release := p.session.linger.hold()
+		go func() {
+			<-answer.Done
+			release()
+		}()
+	}
 	if refusal := p.refusal.Load(); refusal != nil {
 		return reply{err: refusal}
 	}

@@ -32,6 +32,7 @@ type Session struct {
 	caller  catalog.Caller
 	surface config.Surface // empty to follow the config
 	life    context.Context
+	linger  *linger
 	sender  mcp.MethodHandler // the SDK's way to send to the client
 
 	outbox                   outbox // for the notifications that belong to no request
@@ -46,7 +47,10 @@ type Session struct {
 // Open returns a session that lasts until ctx ends. The door connects it to a transport.
 func (s *Service) Open(ctx context.Context, caller catalog.Caller, surface config.Surface) *Session {
 	s.ReviewHotSet()
-	session := &Session{service: s, caller: caller, surface: surface, life: ctx}
+	session := &Session{service: s, caller: caller, surface: surface, life: ctx, linger: newLinger(ctx)}
+	if caller.Connection.Life != nil {
+		session.caller.Connection.Life = session.linger.ctx
+	}
 	if caller.Connection.DetectsDisconnect {
 		context.AfterFunc(ctx, s.Calls.Attend(caller.Agent))
 	}
