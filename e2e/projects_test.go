@@ -70,7 +70,7 @@ func TestProjectsTravel(t *testing.T) {
 	wantNoText(t, strings.Join(agent.ToolNames(), " "), "files__")
 	wantText(t, clone.AsOwner("trust"), "It runs these commands", "shop.files.API_TOKEN, for files (not set yet)", "vantage-mcp secret shop.files.API_TOKEN")
 	wantEqual(t, "the missing secret", projectStatus(agent).Get("missing_secrets.0").Str, "shop.files.API_TOKEN")
-	wantText(t, clone.Run("status"), "vantage-mcp secret shop.files.API_TOKEN")
+	wantText(t, clone.Run("status"), "vantage-mcp secret shop.files.API_TOKEN", "may get another name")
 	clone.RunWith("the-teammates-own-key\n", "secret", "shop.files.API_TOKEN")
 
 	wantEqual(t, "the price", agent.Must("files__read_text_file", map[string]string{"path": filepath.Join(clone.User, "data", "price.txt")}).Text(), "12")

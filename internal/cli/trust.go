@@ -47,6 +47,7 @@ are looked for on the PATH that you have now.`,
 		case review.Error != "":
 			return errors.New(review.Error)
 		case review.File == project.NoFile:
+			showProject(&review.Status)
 			return fmt.Errorf("there is no %s; `vantage-mcp add --project` writes one", review.Path)
 		}
 		if showReview(review); *dryRun {
@@ -93,6 +94,9 @@ func (a *app) trust(ctx context.Context, review owner.Review) error {
 		return err
 	}
 	say("Trusted the project %s.", status.Name)
+	if status.NameIsLocal {
+		say("%s", nameHint(status))
+	}
 	if status.MissingSecrets != nil {
 		say("It still needs these secrets:")
 		for _, name := range status.MissingSecrets {
@@ -140,9 +144,17 @@ func showProject(status *project.Status) {
 		line += fmt.Sprintf(" (%s)", status.File)
 	}
 	say("%s", line)
-	for _, detail := range []string{status.Error, status.Next} {
+	for _, detail := range []string{status.Error, status.Next, nameHint(*status)} {
 		if detail != "" {
 			say("  %s", display.Line(detail))
 		}
 	}
+}
+
+func nameHint(status project.Status) string {
+	if !status.NameIsLocal {
+		return ""
+	}
+	return fmt.Sprintf("A clone on another machine may get another name, and so other notes. To join them, put the name that has the notes in %s, as in name = %q, and trust it on each.",
+		config.ProjectFileName, status.Name)
 }

@@ -28,9 +28,10 @@ func CodeRunBy(written config.Server, project *catalog.Project) string {
 		return ""
 	}
 	server := written.In(&config.Worktree{Project: project})
-	if server.Cwd == config.ClientFolder {
+	switch server.Cwd {
+	case config.ClientFolder:
 		server.Cwd = project.Root
-	} else if server.Cwd == "" {
+	case "":
 		server.Cwd = os.TempDir() // it stands for the private cache of a sandbox
 	}
 	inProject := func(path string) bool { return Holds(project.Root, home.Absolute(path, server.Cwd)) }

@@ -13,8 +13,10 @@ import (
 // A Status is what an agent and the owner are told of a project.
 type Status struct {
 	Name string `json:"name"`
-	Root string `json:"root"`
-	File State  `json:"file,omitzero"`
+	// NameIsLocal is set if a clone on another machine may get another name, and so other notes.
+	NameIsLocal bool   `json:"name_is_local,omitzero"`
+	Root        string `json:"root"`
+	File        State  `json:"file,omitzero"`
 	// Error is what is wrong with the file as it is now.
 	Error string `json:"error,omitzero"`
 	// MissingSecrets are named by the version that is trusted, and not set.
@@ -25,6 +27,8 @@ type Status struct {
 // Status says how the project stands, and what the owner can do next.
 func (p *Proposal) Status(store *secrets.Store) Status {
 	status := Status{Name: p.Project.Name, Root: p.Project.Root, File: p.State}
+	isFromHost := strings.Count(status.Name, "+") > 1 // as example.com+acme+shop is
+	status.NameIsLocal = !isFromHost && (p.InForce == nil || p.InForce.File.Name == "")
 	var next []string
 	switch {
 	case p.Problem != nil && p.InForce != nil:
