@@ -174,7 +174,7 @@ func (e example) argumentsFor(tool *spec.Operation) string {
 	}
 	for _, name := range required {
 		isMember := slices.ContainsFunc(tool.Fields, func(field spec.Field) bool { return field.Argument == name && field.In == spec.InBody })
-		if arguments[name] == "" && !(isMember && e.body.Exists()) {
+		if arguments[name] == "" && (!isMember || !e.body.Exists()) {
 			arguments[name] = madeUp(schema.Get("properties." + gjson.Escape(name)))
 		}
 	}

@@ -54,7 +54,9 @@ type reader struct {
 	revision revision // of what has been read
 }
 
-func (l *loader) mainPath() string { return home.Absolute(l.settings.In(l.Worktree).Spec, string(l.Home)) }
+func (l *loader) mainPath() string {
+	return home.Absolute(l.settings.In(l.Worktree).Spec, string(l.Home))
+}
 
 func (r *reader) record(name, stamp string) {
 	r.mu.Lock()
