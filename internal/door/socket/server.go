@@ -132,8 +132,8 @@ func (r *Request) readHello(proved catalog.Caller) error {
 	return nil
 }
 
-// confine gives a client that has only the token what any HTTP client has: MCP, and no say in which of this machine's
-// folders the hub uses. Its id is hashed, so that it cannot pass for another agent.
+// confine gives a forwarder that came by HTTP what any HTTP client has: MCP, and no say in which of this machine's
+// folders the hub uses. The id that it claims is hashed with the one that its token proves, so that it cannot pass for another agent.
 func (r *Request) confine(proved catalog.Caller) error {
 	switch {
 	case r.Method != MethodMCP:
@@ -141,7 +141,7 @@ func (r *Request) confine(proved catalog.Caller) error {
 	case r.Caller.Brain != "":
 		return errors.New("--brain names a folder on the hub's machine, so it does not go with " + URLVariable)
 	}
-	proved.Agent, proved.Only = proved.Principal.AgentID(fmt.Sprintf("bridge:%.10x", sha256.Sum256([]byte(r.Caller.Agent)))), r.Caller.Only
+	proved.Agent, proved.Only = proved.Principal.AgentID(fmt.Sprintf("bridge:%.10x", sha256.Sum256([]byte(proved.Agent+r.Caller.Agent)))), r.Caller.Only
 	r.Caller = proved
 	return nil
 }

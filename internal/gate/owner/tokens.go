@@ -52,7 +52,7 @@ type storedTokens struct {
 // Tokens are the named tokens of a home. Only the hub changes them.
 type Tokens struct {
 	home home.Dir
-	// forget drops what belongs to a principal, so that a later token of that name inherits nothing.
+	// forget drops a principal's grants and waiting calls, so that a later token of that name does not inherit them.
 	forget func(name string)
 
 	mu   sync.Mutex
@@ -87,17 +87,18 @@ func (s *storedToken) expired() bool { return !s.Expires.IsZero() && s.expiry.Pa
 
 func hashOfToken(value string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(value))) }
 
-// Check returns whom a token stands for, and a context that ends with the token. That is nil if no named token has the value.
-func (t *Tokens) Check(value string) (catalog.Principal, context.Context) {
+// Check returns whom a token stands for, an id that no earlier token of that name had, and a context that ends with
+// the token. The context is nil if no named token has the value.
+func (t *Tokens) Check(value string) (principal catalog.Principal, id string, valid context.Context) {
 	hash := hashOfToken(value)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, token := range t.list {
 		if token.Hash == hash && !token.expired() {
-			return token.Principal, token.valid
+			return token.Principal, hash[:8], token.valid
 		}
 	}
-	return catalog.Principal{}, nil
+	return catalog.Principal{}, "", nil
 }
 
 // List returns the tokens that work, the oldest first.
