@@ -13,7 +13,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 )
 
-// adapt wraps what the client is known to reject, and leaves every other result as it is.
+// adapt rewrites the parts of a tool's result that the client is known to reject, and leaves every other result as it is.
 func adapt(result jsontext.Value, client, revision string) jsontext.Value {
 	if revision < "2025-06-18" {
 		result = spellOutNewBlocks(result, revision)
@@ -46,10 +46,10 @@ func spellOutNewBlocks(result jsontext.Value, revision string) jsontext.Value {
 	changed := false
 	for _, block := range gjson.GetBytes(result, "content").Array() {
 		text := []byte(block.Raw)
-		switch listKind := block.Get("type").Str; {
-		case listKind == "resource_link":
+		switch kind := block.Get("type").Str; {
+		case kind == "resource_link":
 			text, changed = slices.Concat([]byte(`{"type":"text","text":`), wire.Quote(block.Raw), []byte("}")), true
-		case listKind == "audio" && revision < "2025-03-26":
+		case kind == "audio" && revision < "2025-03-26":
 			text, changed = slices.Concat([]byte(`{"type":"resource","resource":{"uri":"vantage://audio","mimeType":`),
 				wire.Quote(block.Get("mimeType").Str), []byte(`,"blob":`), wire.Quote(block.Get("data").Str), []byte("}}")), true
 		}

@@ -30,7 +30,7 @@ type conversation struct {
 	peer    *peer
 	subject func() string // what a repeat has in common with the first request
 	cancel  context.CancelCauseFunc
-	ended   context.Context
+	ended   context.Context // ends when the work has returned
 	// given holds answers that came with the first request.
 	given sync.Map
 
@@ -97,7 +97,7 @@ func (p *peer) converse(r round, work func(context.Context) reply) reply {
 	return c.attend(ctx)
 }
 
-// slowConversation returns the one whose call the request collects or, as a repeat, joins.
+// slowConversation returns the conversation that answered "not yet", if the request collects or repeats its call.
 func (s *Service) slowConversation(agent string, r round) *conversation {
 	for stored, value := range s.slowConversations.Range {
 		if key, slow := stored.(conversationKey), value.(*conversation); key.agent == agent && (r.collects != nil && key.id == r.collects() || slow.subject() == r.subject()) {

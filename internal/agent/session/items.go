@@ -25,9 +25,9 @@ type listedItem struct {
 	own, public string // its name or URI, as the server and as clients know it
 }
 
-// A listKind is one of the three lists.
+// A listKind is the list of prompts, of resources or of templates.
 type listKind struct {
-	member, key string
+	member, key string // the list's name in a result, and the member that identifies an item
 	items       func(*catalog.PromptsAndResources) []jsontext.Value
 }
 
@@ -56,7 +56,7 @@ func (k listKind) collect(servers []serverItems) (all []listedItem) {
 	claims := map[string]int{}
 	for _, from := range servers {
 		seen := map[string]bool{}
-		for _, item := range k.items(from.extras) {
+		for _, item := range k.items(from.lists) {
 			own := gjson.GetBytes(item, k.key).Str
 			if own == "" || seen[own] || gjson.GetBytes(item, "name").Type != gjson.String { // a client would refuse the whole list
 				continue

@@ -46,14 +46,14 @@ func (l *knownList) changed(servers func() []serverItems, kinds ...listKind) boo
 	return *l.digest != *before
 }
 
-// watchExtras records that the client has the current prompts and resources, so that it is told when they change.
-func (s *Session) watchExtras() {
+// watchPromptsAndResources records that the client has the current prompts and resources, so that it is told when they change.
+func (s *Session) watchPromptsAndResources() {
 	s.promptList.note(s.service.servers(&s.caller, promptGet()), prompts())
 	s.resourceList.note(s.service.servers(&s.caller, catalog.ResourceRead()), resources(), templates())
 }
 
-// followExtras tells the client of changed prompts and resources, and renews the subscriptions whose server was configured anew.
-func (s *Session) followExtras() {
+// followPromptsAndResources tells the client of changed prompts and resources, and renews the subscriptions whose server was configured anew.
+func (s *Session) followPromptsAndResources() {
 	if s.promptList.changed(func() []serverItems { return s.service.servers(&s.caller, promptGet()) }, prompts()) {
 		s.announcePrompts()
 	}
@@ -63,7 +63,7 @@ func (s *Session) followExtras() {
 	s.subscriptions.each(func(held *subscription) { held.watch(s.life) }) //nolint:errcheck // the next change tries again
 }
 
-// These two use the same trick as announceTools.
+// Like announceTools, these add an item that is never listed, only to make the SDK send list_changed.
 func (s *Session) announcePrompts()   { s.AddPrompt(&mcp.Prompt{Name: "changed"}, nil) }
 func (s *Session) announceResources() { s.AddResource(&mcp.Resource{URI: "vantage://changed"}, nil) }
 
@@ -79,7 +79,7 @@ func (s *Session) announceChanges(ctx context.Context, changed <-chan struct{}) 
 		}
 		time.Sleep(20 * time.Millisecond) // changes come in bursts
 		changed = s.service.Catalog.NextChange()
-		s.followExtras()
+		s.followPromptsAndResources()
 		s.followTools()
 	}
 }

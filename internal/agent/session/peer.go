@@ -34,7 +34,7 @@ type peer struct {
 	conversation *conversation // set if the request can be answered with input_required
 
 	first   openRequest
-	latest  atomic.Pointer[openRequest] // another for each round of a conversation
+	latest  atomic.Pointer[openRequest] // the same as first, until a conversation goes on in a later request
 	refusal atomic.Pointer[jsonrpc.Error]
 }
 
@@ -44,7 +44,7 @@ type openRequest struct {
 	session *mcp.ServerSession
 	meta    mcp.Meta
 	outbox
-	progressed *float64 // used by the outbox alone
+	progressed *float64 // the last progress that was sent; only the outbox's goroutine uses it
 }
 
 func newPeer[P mcp.Params](ctx context.Context, s *Session, request *mcp.ServerRequest[P]) *peer {

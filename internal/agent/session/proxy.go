@@ -22,22 +22,22 @@ import (
 // uncachedMembers keep clients and proxies from sharing or keeping what depends on the caller and the policy.
 const uncachedMembers = `,"ttlMs":0,"cacheScope":"private"`
 
-// A serverItems is a server whose resources or prompts a caller may know of.
+// serverItems holds the prompts and resources of one server that a caller may know of.
 type serverItems struct {
 	*catalog.SourceTools
-	proxy  catalog.Proxy
-	extras *catalog.PromptsAndResources
+	proxy catalog.Proxy
+	lists *catalog.PromptsAndResources
 }
 
 // servers returns the servers in which policy does not deny the operation, with their lists as now known.
 func (s *Service) servers(caller *catalog.Caller, operation *catalog.Tool) (found []serverItems) {
 	for _, src := range s.Gate.View(caller).SourcesAllowing(operation) {
 		if proxy, ok := src.Source.(catalog.Proxy); ok {
-			extras := proxy.PromptsAndResources(caller)
-			if extras == nil {
-				extras = &catalog.PromptsAndResources{}
+			lists := proxy.PromptsAndResources(caller)
+			if lists == nil {
+				lists = &catalog.PromptsAndResources{}
 			}
-			found = append(found, serverItems{src, proxy, extras})
+			found = append(found, serverItems{src, proxy, lists})
 		}
 	}
 	return found
@@ -106,7 +106,7 @@ func listResult(member string, items []jsontext.Value) (mcp.Result, error) {
 	return &rawResult{json: append(result, "]}"...), stateless: uncachedMembers}, nil
 }
 
-// complete asks no approval for each key that is typed: where reads need one, there are no suggestions.
+// complete suggests values for an argument. It is called at each key press, so where reads need the owner's approval it suggests nothing.
 func (p *peer) complete(ctx context.Context, params *mcp.CompleteParams) (mcp.Result, error) {
 	if params.Ref == nil || params.Argument.Name == "" {
 		return nil, invalidParams("a completion needs a ref and an argument")
@@ -125,7 +125,7 @@ func (p *peer) complete(ctx context.Context, params *mcp.CompleteParams) (mcp.Re
 		return nil, err
 	}
 	view, completion := s.Gate.View(&p.caller), &catalog.Tool{Name: "completion/complete", Category: catalog.Reads}
-	if !found.from.extras.Completes || !view.Allows(found.from.UnlistedEntry(operation)) || !view.Allows(found.from.UnlistedEntry(completion)) {
+	if !found.from.lists.Completes || !view.Allows(found.from.UnlistedEntry(operation)) || !view.Allows(found.from.UnlistedEntry(completion)) {
 		return &mcp.CompleteResult{Completion: mcp.CompletionResultDetails{Values: []string{}}}, nil
 	}
 	result, err := p.forward(ctx, found.from, completion.Name, &mcp.CompleteParams{Ref: &reference, Argument: params.Argument, Context: params.Context})

@@ -141,7 +141,7 @@ func renameContents(result jsontext.Value, prefix string) jsontext.Value {
 	if prefix == "" {
 		return result
 	}
-	// A content may be large, so the prefix goes in after each URI's openRequest quote, in one copy of the whole.
+	// A content may be large, so the prefix goes in after each URI's opening quote, in one copy of the whole.
 	quoted := wire.Quote(prefix)
 	var pieces [][]byte
 	from := 0
@@ -195,14 +195,14 @@ func (s *Service) locate(ctx context.Context, caller *catalog.Caller, uri string
 	}
 	// A tool's result may link to a resource that its server does not list. No server is started to look for one.
 	return location{uri: uri, servers: slices.DeleteFunc(servers, func(from serverItems) bool {
-		return !from.extras.Readable || from.ListingFor(caller).State != catalog.Running
+		return !from.lists.Readable || from.ListingFor(caller).State != catalog.Running
 	})}, nil
 }
 
 // ownersOf returns the servers that list the URI, or else those with a template for it.
 func ownersOf(uri string, servers []serverItems) (owners []serverItems) {
 	for _, from := range servers {
-		if from.extras.Lists(uri) {
+		if from.lists.Lists(uri) {
 			owners = append(owners, from)
 		}
 	}
@@ -210,7 +210,7 @@ func ownersOf(uri string, servers []serverItems) (owners []serverItems) {
 		return owners
 	}
 	for _, from := range servers {
-		if slices.ContainsFunc(from.extras.Templates, func(item jsontext.Value) bool {
+		if slices.ContainsFunc(from.lists.Templates, func(item jsontext.Value) bool {
 			return uritemplate.Fits(uri, gjson.GetBytes(item, "uriTemplate").Str)
 		}) {
 			owners = append(owners, from)

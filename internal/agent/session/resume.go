@@ -16,7 +16,7 @@ type State struct {
 	Revision   string         `json:"revision,omitzero"`   // that was agreed then
 	ListDigest []byte         `json:"list_digest,omitzero"`
 
-	ListedExtras  bool     `json:"listed_extras,omitzero"` // it has listed prompts or resources
+	ListedOthers  bool     `json:"listed_extras,omitzero"` // it has listed prompts or resources
 	LogLevel      string   `json:"log_level,omitzero"`
 	Subscriptions []string `json:"subscriptions,omitzero"`
 }
@@ -48,8 +48,8 @@ func (s *Session) Serve(transport mcp.Transport, earlier State) error {
 	if earlier.ListDigest != nil && !bytes.Equal(earlier.ListDigest, ListDigest(s.watchTools())) {
 		s.announceTools()
 	}
-	if earlier.ListedExtras { // whether they have changed between the two hubs is unknown
-		s.watchExtras()
+	if earlier.ListedOthers { // whether they have changed between the two hubs is unknown
+		s.watchPromptsAndResources()
 		s.announcePrompts()
 		s.announceResources()
 	}
@@ -66,7 +66,7 @@ func (s *Session) Serve(transport mcp.Transport, earlier State) error {
 
 // WatchLists makes the session announce changes from now on. A stateless client lists in one request, and listens in another.
 func (s *Session) WatchLists() {
-	s.watchExtras()
+	s.watchPromptsAndResources()
 	s.watchTools()
 }
 

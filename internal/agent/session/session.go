@@ -22,7 +22,7 @@ import (
 // A Service opens the sessions of a hub.
 type Service struct {
 	*tools.Service
-	pauses, slowConversations sync.Map // by conversationKey
+	pauses, slowConversations sync.Map // a *pause or a *conversation, by conversationKey
 }
 
 // A Session speaks MCP for one caller. The SDK does the protocol, and the answers come from package tools.
@@ -114,7 +114,7 @@ func (s *Session) dispatch(ctx context.Context, method string, request mcp.Reque
 		}
 		s.logLevel.Store(&level)
 	case *mcp.SubscriptionsListenRequest:
-		s.watchExtras()
+		s.watchPromptsAndResources()
 	case *mcp.RootsListChangedRequest:
 		for _, src := range s.service.Gate.View(&s.caller).Sources() {
 			if perClient, ok := src.Source.(catalog.PerClient); ok {

@@ -88,7 +88,7 @@ func (all *subscriptions) each(do func(*subscription)) {
 func (s *Session) subscribe(ctx context.Context, request *mcp.SubscribeRequest) error {
 	uri := request.Params.URI
 	if isOwnURI(uri) && !strings.HasPrefix(uri, serversRoot) {
-		return nil // they are not announced
+		return nil // changes to the hub's own resources are not announced
 	}
 	added := s.subscriptions.add(quietPeer(ctx, s, request), uri)
 	if added == nil {

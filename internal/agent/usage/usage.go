@@ -1,5 +1,7 @@
 // Package usage keeps what the hub learns from agents' calls: which tools they use most, and how
 // many bytes it has kept out of their context.
+//
+// The most used tools are the hot set, which clients get listed beside the meta tools. A review (hotset.go) chooses it anew.
 package usage
 
 import (
@@ -50,7 +52,7 @@ func Open(dir home.Dir) *Ledger {
 	return l
 }
 
-// changed needs the lock.
+// changed schedules a save. The caller holds the lock.
 func (l *Ledger) changed() {
 	if l.saving == nil && !l.closed {
 		l.saving = time.AfterFunc(saveAfter, l.save)
@@ -89,7 +91,7 @@ func (l *Ledger) AddSavings(bytes int64) {
 	l.changed()
 }
 
-// Savings returns the spared bytes by the Unix time at which each period starts.
+// Savings returns the saved bytes by the Unix time at which each period starts.
 func (l *Ledger) Savings() map[int64]int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()

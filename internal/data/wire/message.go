@@ -3,6 +3,8 @@
 // The SDK's own stdio transport ends the connection at a stray line or a large one, and holds each
 // message in memory. Here a bad message costs only itself, JSON passes through byte for byte, and a
 // large value can be streamed.
+//
+// Start at [Message]. A [Reader] and a [Writer] carry the lines, and a [Scanner] walks the JSON in one.
 package wire
 
 import (

@@ -58,7 +58,7 @@ func (d *Door) newClient(parent context.Context, from bearer, agent string, hasS
 	return c
 }
 
-// Whoever has the token can read the ids of agents at /approvals. So each kind of id has a prefix
+// A client can read the ids of its principal's other agents at /approvals. So each kind of id has a prefix
 // of its own, and only one that a client chose can be claimed by another.
 const (
 	chosenPrefix  = "http:"
@@ -67,7 +67,7 @@ const (
 	sharedAgent = chosenPrefix + "shared"
 )
 
-// A clientKey has a session or an agent. With the principal in it, one's session id is of no use to another.
+// A clientKey has a session or an agent. It has the principal too, so that one principal's session id is of no use to another.
 type clientKey struct{ principal, session, agent string }
 
 type clients struct {

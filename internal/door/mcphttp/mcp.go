@@ -29,7 +29,7 @@ const (
 )
 
 // An mcpHandler applies the limits of stdio, finds out who is calling, and leaves the protocol to
-// the SDK, which has a handler for each era.
+// the SDK, which has one handler for the revisions with sessions and another for the stateless one.
 type mcpHandler struct {
 	*Door
 	withSessions, stateless http.Handler

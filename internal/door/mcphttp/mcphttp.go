@@ -1,8 +1,8 @@
 // Package mcphttp is the hub's web server on the loopback address: MCP at /mcp, a read-only list of
 // approvals, and the owner's console.
 //
-// Every request meets the Host and Origin checks in [Door.ServeHTTP]. The bearer token opens /mcp and
-// /approvals, and nothing else: the console has its own sign-in.
+// Every request meets the Host and Origin checks in [Door.ServeHTTP]. A bearer token (token.go) opens /mcp (mcp.go)
+// and /approvals, and nothing else: the console has its own sign-in.
 package mcphttp
 
 import (
@@ -46,7 +46,7 @@ type Options struct {
 
 	// Bridge serves a forwarder that came by HTTP, until it leaves.
 	Bridge func(conn net.Conn, proved catalog.Caller)
-	// Connected is told of each other client that arrives.
+	// Connected is told of each client that arrives, except forwarders.
 	Connected func(*catalog.Caller)
 }
 

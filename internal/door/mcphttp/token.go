@@ -24,29 +24,29 @@ type ownToken struct {
 	revoke context.CancelCauseFunc
 }
 
-func (k *ownToken) current() (value string, valid context.Context, err error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.value == "" {
-		if k.value, err = k.secrets.Token(false); err != nil {
+func (t *ownToken) current() (value string, valid context.Context, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.value == "" {
+		if t.value, err = t.secrets.Token(false); err != nil {
 			return "", nil, err
 		}
-		k.valid, k.revoke = context.WithCancelCause(context.Background())
+		t.valid, t.revoke = context.WithCancelCause(context.Background())
 	}
-	return k.value, k.valid, nil
+	return t.value, t.valid, nil
 }
 
-// RefreshToken cuts off the sessions, streams and calls of a token that has been replaced.
+// RefreshToken reads the hub's own token again. If it has been replaced, the old one's sessions, streams and calls end.
 func (d *Door) RefreshToken() {
-	k := &d.token
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.value == "" {
+	t := &d.token
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.value == "" {
 		return
 	}
-	if now, _ := k.secrets.Token(false); now != k.value {
-		k.value = ""
-		k.revoke(failure.New(failure.DeniedByOwner, "the owner rotated the token, which ended this call; what it had begun may have taken effect"))
+	if now, _ := t.secrets.Token(false); now != t.value {
+		t.value = ""
+		t.revoke(failure.New(failure.DeniedByOwner, "the owner rotated the token, which ended this call; what it had begun may have taken effect"))
 	}
 }
 

@@ -27,7 +27,7 @@ const (
 	bridgePatience = 10 * time.Second
 )
 
-// A Bridge is the way to a hub by HTTP.
+// A Bridge is a forwarder's way to a hub by HTTP, in place of the socket. It has nothing to do with Blender's bridge add-on.
 type Bridge struct {
 	url   *url.URL
 	token string

@@ -117,9 +117,10 @@ func (c Client) Open(ctx context.Context, method Method, body any) (*Conn, jsont
 	return nil, nil, fmt.Errorf("the hub keeps closing the connection; see %s", c.Home.Path("logs"))
 }
 
-func (c *Conn) greet(ctx context.Context, hello Hello, acknowledged bool) (reply Reply, err error) {
+// greet sends the Hello and reads the Reply. A local hub first sends an empty line, so one that hangs can be told from a slow request.
+func (c *Conn) greet(ctx context.Context, hello Hello, isLocal bool) (reply Reply, err error) {
 	defer context.AfterFunc(ctx, func() { c.Close() })()
-	if acknowledged {
+	if isLocal {
 		c.SetDeadline(time.Now().Add(startPatience)) //nolint:errcheck // reading meets the same error
 	}
 	if WriteLine(c, hello) != nil {

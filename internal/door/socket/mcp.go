@@ -50,83 +50,83 @@ type transport struct {
 	held map[wire.ID]bool
 }
 
-func (c *transport) Connect(context.Context) (mcp.Connection, error) { return c, nil }
-func (c *transport) SessionID() string                               { return "" }
+func (t *transport) Connect(context.Context) (mcp.Connection, error) { return t, nil }
+func (t *transport) SessionID() string                               { return "" }
 
-func (c *transport) Read(ctx context.Context) (jsonrpc.Message, error) {
+func (t *transport) Read(ctx context.Context) (jsonrpc.Message, error) {
 	for {
-		line, long, err := c.conn.Lines.NextMessage()
+		line, long, err := t.conn.Lines.NextMessage()
 		if err != nil {
 			return nil, io.EOF
 		}
 		parsed, err := wire.ParseRequest(bytes.Clone(line), long)
 		if err != nil {
-			c.writer.Send(ctx, parsed.Fail(err)) //nolint:errcheck // the next read meets the same error
+			t.writer.Send(ctx, parsed.Fail(err)) //nolint:errcheck // the next read meets the same error
 			continue
 		}
-		if parsed.Method == "tools/call" && parsed.ID != nil && !c.hold(wire.IDOf(parsed.ID)) {
+		if parsed.Method == "tools/call" && parsed.ID != nil && !t.hold(wire.IDOf(parsed.ID)) {
 			continue // the hub is exiting, and the forwarder sends the call to the next one
 		}
 		return parsed.ToSDK(), nil
 	}
 }
 
-func (c *transport) hold(id wire.ID) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.held[id] && !c.lifetime.BeginCall() {
+func (t *transport) hold(id wire.ID) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.held[id] && !t.lifetime.BeginCall() {
 		return false
 	}
-	c.held[id] = true
+	t.held[id] = true
 	return true
 }
 
-func (c *transport) Write(ctx context.Context, message jsonrpc.Message) error {
+func (t *transport) Write(ctx context.Context, message jsonrpc.Message) error {
 	encoded, err := wire.FromSDK(message)
 	if err != nil {
 		return err
 	}
 	if encoded.Method == "" {
-		c.respond(encoded)
+		t.respond(encoded)
 		return nil
 	}
-	return c.writer.Send(ctx, encoded)
+	return t.writer.Send(ctx, encoded)
 }
 
-func (c *transport) respond(response wire.Message) {
-	c.writer.Send(context.Background(), response) //nolint:errcheck // reading meets the same error
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if id := wire.IDOf(response.ID); c.held[id] {
-		delete(c.held, id)
-		c.lifetime.EndCall()
+func (t *transport) respond(response wire.Message) {
+	t.writer.Send(context.Background(), response) //nolint:errcheck // reading meets the same error
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if id := wire.IDOf(response.ID); t.held[id] {
+		delete(t.held, id)
+		t.lifetime.EndCall()
 	}
 }
 
 // release ends the calls whose answer had nobody to go to.
-func (c *transport) release() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for range c.held {
-		c.lifetime.EndCall()
+func (t *transport) release() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for range t.held {
+		t.lifetime.EndCall()
 	}
-	clear(c.held)
+	clear(t.held)
 }
 
 // sayFarewell tells the forwarder that the hub exits in good order, and whether a newer one takes over.
-func (c *transport) sayFarewell(ctx context.Context) {
+func (t *transport) sayFarewell(ctx context.Context) {
 	<-ctx.Done()
 	select {
-	case <-c.lifetime.Over:
-		params, _ := json.Marshal(Farewell{Successor: c.lifetime.Successor})
-		c.writer.Send(context.Background(), wire.Message{Method: FarewellNotification, Params: params}) //nolint:errcheck // it has left
-		<-c.writer.Close()
-		c.conn.Close()
+	case <-t.lifetime.Over:
+		params, _ := json.Marshal(Farewell{Successor: t.lifetime.Successor})
+		t.writer.Send(context.Background(), wire.Message{Method: FarewellNotification, Params: params}) //nolint:errcheck // it has left
+		<-t.writer.Close()
+		t.conn.Close()
 	default:
 	}
 }
 
-func (c *transport) Close() error {
-	c.writer.Close()
-	return c.conn.Close()
+func (t *transport) Close() error {
+	t.writer.Close()
+	return t.conn.Close()
 }

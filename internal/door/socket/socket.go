@@ -21,7 +21,7 @@ const (
 	LockFile = "hub.lock"
 )
 
-// A Method is something that a client can ask for. Each comment names its body, and then its reply.
+// A Method is something that a client can ask for. Each comment names its body and, after "for", its reply.
 type Method string
 
 const (
@@ -49,7 +49,7 @@ const (
 	MethodRevokeToken Method = "revoke token" // owner.TokenRequest
 )
 
-// A Hello is the first line of a connection.
+// A Hello is the first line of a connection. Its JSON stays the same, because an older forwarder may reach a newer hub.
 type Hello struct {
 	Method Method          `json:"door"`
 	Build  buildinfo.Build `json:"build"`

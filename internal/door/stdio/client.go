@@ -40,7 +40,7 @@ func (f *forwarder) takeBatch(line []byte) {
 		err = errors.New("the batch is empty")
 	}
 	if err != nil {
-		f.client.answer(wire.Message{}.Fail(err), nil)
+		f.client.send(wire.Message{}.Fail(err), nil)
 		return
 	}
 	group := new(batch)
@@ -62,7 +62,8 @@ func newClientWriter(out io.Writer) *clientWriter {
 	return &clientWriter{out: bufio.NewWriterSize(out, flushBytes)}
 }
 
-func (w *clientWriter) answer(message wire.Message, group *batch) {
+// send writes a message, or adds it to the answers of a batch if there is one.
+func (w *clientWriter) send(message wire.Message, group *batch) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if group == nil {

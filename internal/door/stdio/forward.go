@@ -1,6 +1,8 @@
-// Package stdio is `vantage-mcp --stdio`: it relays one client's MCP to the hub.
+// Package stdio is `vantage-mcp --stdio`, the forwarder: it relays one client's MCP to the hub.
 //
 // It knows of MCP only what it takes to outlive a hub: which requests are unanswered, and how the session was set up.
+//
+// Start at [Run], which reads the client. The way to the hub and back is in link.go.
 package stdio
 
 import (
@@ -36,11 +38,11 @@ type forwarder struct {
 	client *clientWriter
 
 	// sending guards the link and what is on its way to it. It is taken before mu.
-	sending   sync.Mutex
-	link      *socket.Conn // nil between hubs
-	briefHubs int          // how many in a row have not lasted
-	outbox    []byte
-	boxed     []*request // the requests in outbox
+	sending        sync.Mutex
+	link           *socket.Conn // nil between hubs
+	shortLivedHubs int          // how many in a row have ended within a second
+	outbox         []byte
+	queued         []*request // the requests in outbox
 
 	// relaying is held from taking an answer until it is with the client writer.
 	relaying sync.Mutex
@@ -49,8 +51,8 @@ type forwarder struct {
 	setup     socket.Session
 	inFlight  map[wire.ID]*request
 	questions questions
-	bytes     int
-	count     int
+	bytes     int           // of the params in inFlight
+	count     int           // of all requests so far, which gives each its order
 	answered  chan struct{} // signalled by each answer
 }
 
@@ -123,7 +125,7 @@ func (f *forwarder) takeMessage(message wire.Message, err error, group *batch) {
 			message.ID = nil // the id of an answer is not one of the client's
 		}
 		group.expect()
-		f.client.answer(message.Fail(err), group)
+		f.client.send(message.Fail(err), group)
 		return
 	}
 	f.outbox = message.Append(f.outbox)
@@ -141,7 +143,7 @@ func (f *forwarder) track(message wire.Message, group *batch) error {
 	}
 	f.count++
 	tracked := &request{Message: message.Clone(), order: f.count, batch: group}
-	f.inFlight[id], f.bytes, f.boxed = tracked, f.bytes+len(message.Params), append(f.boxed, tracked)
+	f.inFlight[id], f.bytes, f.queued = tracked, f.bytes+len(message.Params), append(f.queued, tracked)
 	group.expect()
 	return nil
 }

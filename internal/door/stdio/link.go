@@ -23,7 +23,7 @@ const (
 	answerDepth = 10_000
 )
 
-// connect and flush need the sending lock.
+// connect opens the link to a hub. The caller holds the sending lock.
 func (f *forwarder) connect() error {
 	f.mu.Lock()
 	setup := f.setup
@@ -37,16 +37,17 @@ func (f *forwarder) connect() error {
 	return err
 }
 
+// flush writes the outbox to the hub, after finding one if need be. The caller holds the sending lock.
 func (f *forwarder) flush() {
-	boxed := f.boxed
+	queued := f.queued
 	defer func() {
-		if f.outbox, f.boxed = f.outbox[:0], boxed[:0]; cap(f.outbox) > 4*flushBytes {
+		if f.outbox, f.queued = f.outbox[:0], queued[:0]; cap(f.outbox) > 4*flushBytes {
 			f.outbox = nil
 		}
-		clear(boxed)
+		clear(queued)
 	}()
 	if f.link == nil {
-		if len(boxed) > 0 { // a notification is no reason to start a hub
+		if len(queued) > 0 { // a notification is no reason to start a hub
 			f.resume()
 		}
 		return
@@ -55,11 +56,11 @@ func (f *forwarder) flush() {
 		return
 	}
 	written, err := f.link.Write(f.outbox)
-	for _, r := range boxed {
+	for _, r := range queued {
 		r.sent = written > 0
 	}
 	if err != nil {
-		f.link.SetReadDeadline(time.Now().Add(time.Second)) //nolint:errcheck // relay takes what is left, and recovers
+		f.link.SetReadDeadline(time.Now().Add(time.Second)) //nolint:errcheck // relay reads what is left, and then finds another hub
 	}
 }
 
@@ -108,10 +109,10 @@ func (f *forwarder) relay(link *socket.Conn) {
 	link.Close()
 	f.dropQuestions()
 	f.client.flush()
-	f.recover(farewell, time.Since(connected))
+	f.afterHubEnded(farewell, time.Since(connected))
 }
 
-// deliver drops the answer to a request that was cancelled.
+// deliver gives the client an answer, unless it has cancelled the request.
 func (f *forwarder) deliver(answer wire.Message) {
 	f.relaying.Lock()
 	defer f.relaying.Unlock()
@@ -122,7 +123,7 @@ func (f *forwarder) deliver(answer wire.Message) {
 	if answer.Result != nil && r.Method != "tools/call" {
 		f.remember(r, answer)
 	}
-	f.client.answer(answer, r.batch)
+	f.client.send(answer, r.batch)
 	select {
 	case f.answered <- struct{}{}:
 	default:
@@ -139,7 +140,7 @@ func (f *forwarder) remember(r *request, answer wire.Message) {
 	case "tools/list":
 		f.setup.ListDigest = session.ListDigest(answer.Result)
 	case "prompts/list", "resources/list", "resources/templates/list":
-		f.setup.ListedExtras = true
+		f.setup.ListedOthers = true
 	case "logging/setLevel":
 		f.setup.LogLevel = gjson.GetBytes(r.Params, "level").Str
 	case "resources/subscribe", "resources/unsubscribe":
@@ -151,8 +152,8 @@ func (f *forwarder) remember(r *request, answer wire.Message) {
 	}
 }
 
-// recover never repeats a tool call that the hub may have begun.
-func (f *forwarder) recover(farewell *socket.Farewell, lasted time.Duration) {
+// afterHubEnded sends the unanswered requests to the next hub. It fails a tool call that the last hub may have begun.
+func (f *forwarder) afterHubEnded(farewell *socket.Farewell, lasted time.Duration) {
 	f.sending.Lock()
 	defer f.sending.Unlock()
 	f.link = nil
@@ -167,11 +168,11 @@ func (f *forwarder) recover(farewell *socket.Farewell, lasted time.Duration) {
 			awaited = true
 		}
 	}
-	if f.briefHubs++; lasted > time.Second {
-		f.briefHubs = 0
+	if f.shortLivedHubs++; lasted > time.Second {
+		f.shortLivedHubs = 0
 	}
 	// A hub that was stopped, or that keeps dying as soon as it starts, is not started again until it is needed.
-	if !awaited && !replaced && (farewell != nil || f.briefHubs > maxResends) {
+	if !awaited && !replaced && (farewell != nil || f.shortLivedHubs > maxResends) {
 		return
 	}
 	if replaced && farewell.Successor.IsNewerThan(buildinfo.Current()) {

@@ -33,11 +33,11 @@ func (f *forwarder) passOn(message wire.Message) {
 		withdrawn := gjson.GetBytes(message.Params, "requestId").Raw
 		for _, id := range f.withdrawQuestions(func(hubID jsontext.Value) bool { return string(hubID) == withdrawn }) {
 			message.Params = rawjson.SetMember(message.Params, "requestId", jsontext.Value(id))
-			f.client.answer(message, nil)
+			f.client.send(message, nil)
 		}
 		return
 	}
-	f.client.answer(message, nil)
+	f.client.send(message, nil)
 }
 
 // hubsID returns the id under which the hub awaits an answer, or nil if it does not.
@@ -63,6 +63,6 @@ func (f *forwarder) withdrawQuestions(withdrawn func(hubID jsontext.Value) bool)
 // dropQuestions tells the client to close what it shows for a hub that has ended.
 func (f *forwarder) dropQuestions() {
 	for _, id := range f.withdrawQuestions(func(jsontext.Value) bool { return true }) {
-		f.client.answer(wire.Message{Method: "notifications/cancelled", Params: fmt.Appendf(nil, `{"requestId":%s,"reason":"the hub ended"}`, id)}, nil)
+		f.client.send(wire.Message{Method: "notifications/cancelled", Params: fmt.Appendf(nil, `{"requestId":%s,"reason":"the hub ended"}`, id)}, nil)
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 )
 
+// call runs a tool: in this instance if the server is shared, and otherwise in the caller's own.
 func (inst *instance) call(ctx context.Context, tool *catalog.Tool, call *catalog.Call, options requestOptions) (*catalog.Result, error) {
 	if inst.group != nil {
 		var err error
@@ -75,7 +76,7 @@ func (inst *instance) send(ctx context.Context, tool *catalog.Tool, method strin
 			return nil, inst.explain(ctx, live, what, err)
 		}
 		live.answered.Store(true)
-		if live.meta != nil && gjson.GetBytes(result.Wire, "resultType").Str == "input_required" {
+		if live.isStateless() && gjson.GetBytes(result.Wire, "resultType").Str == "input_required" {
 			result.Release()
 			if sent, err = inst.supplyInput(ctx, what, params, result.Wire, options.caller); err != nil {
 				return nil, err
@@ -100,7 +101,7 @@ func (inst *instance) prepareRequest(ctx context.Context, live *session, caller 
 		return nil
 	}
 	level := caller.Peer.LogLevel()
-	if live.meta == nil {
+	if !live.isStateless() {
 		if live.hasRoots {
 			live.awaitRoots()
 		}
@@ -160,7 +161,7 @@ func (inst *instance) accept(live *session, what string, result *catalog.Result)
 	if bytes.Contains(result.Wire, []byte(`"isError"`)) {
 		result.IsError = gjson.GetBytes(result.Wire, "isError").Bool()
 	}
-	if live.meta == nil {
+	if !live.isStateless() {
 		return nil
 	}
 	if kind := gjson.GetBytes(result.Wire, "resultType").Str; kind != "" && kind != "complete" {

@@ -80,7 +80,7 @@ func (inst *instance) tryStateless(ctx context.Context) *session {
 	limited, cancel := context.WithTimeout(ctx, discoverTimeout)
 	defer cancel()
 	live, err := inst.openSession(limited, (*session).discover)
-	inst.group.sessionsOnly.Store(ctx.Err() == nil && (err != nil || live.meta == nil))
+	inst.group.sessionsOnly.Store(ctx.Err() == nil && (err != nil || !live.isStateless()))
 	return live
 }
 

@@ -34,8 +34,8 @@ func (s *session) handleNotification(message wire.Message) {
 	case "notifications/resources/updated":
 		s.instance.updated(gjson.GetBytes(message.Params, "uri").Str)
 	case "notifications/subscriptions/acknowledged":
-		if w := s.pendingByID(gjson.GetBytes(message.Params, "_meta."+gjson.Escape(mcp.MetaKeySubscriptionID)).Int()); w != nil && w.acknowledged != nil {
-			w.acknowledged()
+		if waiting := s.pendingByID(gjson.GetBytes(message.Params, "_meta."+gjson.Escape(mcp.MetaKeySubscriptionID)).Int()); waiting != nil && waiting.acknowledged != nil {
+			waiting.acknowledged()
 		}
 	case "notifications/cancelled":
 		if withdraw, ok := s.questions.Load(gjson.GetBytes(message.Params, "requestId").Raw); ok {
@@ -65,8 +65,8 @@ func (s *session) pendingByID(id int64) *pendingRequest {
 
 func (s *session) progress(params jsontext.Value) {
 	fields := gjson.ParseBytes(params).Map()
-	if w := s.pendingByID(fields["progressToken"].Int()); w != nil && w.progress != nil {
-		w.progress(fields["progress"].Num, fields["total"].Num, s.instance.Secrets.Redact(fields["message"].Str))
+	if waiting := s.pendingByID(fields["progressToken"].Int()); waiting != nil && waiting.progress != nil {
+		waiting.progress(fields["progress"].Num, fields["total"].Num, s.instance.Secrets.Redact(fields["message"].Str))
 	}
 }
 
@@ -85,15 +85,15 @@ func (s *session) currentPeer() catalog.Peer {
 	defer s.mu.Unlock()
 	var found *catalog.Caller
 	var newest int64
-	for id, w := range s.pending {
-		if w.caller == nil {
+	for id, waiting := range s.pending {
+		if waiting.caller == nil {
 			continue
 		}
-		if found != nil && !isSameClient(found, w.caller) {
+		if found != nil && !isSameClient(found, waiting.caller) {
 			return nil
 		}
 		if id > newest {
-			found, newest = w.caller, id
+			found, newest = waiting.caller, id
 		}
 	}
 	if own != nil && !own.Anonymous {

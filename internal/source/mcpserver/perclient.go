@@ -43,7 +43,7 @@ type perClient struct {
 	compared           map[[sha256.Size]byte]bool // the pairs of lists for which the probe has run again
 }
 
-// A client is whom an instance serves.
+// A client is the one that an instance serves.
 type client struct {
 	catalog.Connection
 	principal string

@@ -131,7 +131,7 @@ func (s *session) guard(work func()) func() { return panics.Guard(work, s.end) }
 
 // request sends params, an object without _meta, and returns the result as it came.
 func (s *session) request(ctx context.Context, method string, params jsontext.Value, options requestOptions) (*catalog.Result, error) {
-	w := &pendingRequest{requestOptions: options, outcome: make(chan outcome, 1)}
+	waiting := &pendingRequest{requestOptions: options, outcome: make(chan outcome, 1)}
 	s.mu.Lock()
 	if cause := cmp.Or(s.endCause, s.drainCause); cause != nil {
 		s.mu.Unlock()
@@ -139,7 +139,7 @@ func (s *session) request(ctx context.Context, method string, params jsontext.Va
 	}
 	s.lastID++
 	id := s.lastID
-	s.pending[id] = w
+	s.pending[id] = waiting
 	if options.caller != nil && !s.manyCallers {
 		s.noteCaller(options.caller)
 	}
@@ -157,7 +157,7 @@ func (s *session) request(ctx context.Context, method string, params jsontext.Va
 		s.finish(id, outcome{err: fmt.Errorf("%w: %w", errNotTaken, err)})
 	}
 	select {
-	case given := <-w.outcome:
+	case given := <-waiting.outcome:
 		return given.result, given.err
 	case <-ctx.Done():
 	}
@@ -167,7 +167,7 @@ func (s *session) request(ctx context.Context, method string, params jsontext.Va
 	if s.finish(id, outcome{err: context.Cause(ctx)}) && method != "initialize" { // MCP forbids cancelling that
 		go s.guard(func() { s.cancel(rawID) })()
 	}
-	given := <-w.outcome
+	given := <-waiting.outcome
 	return given.result, given.err
 }
 
@@ -198,22 +198,22 @@ func (s *session) notify(ctx context.Context, method string, params jsontext.Val
 // finish gives a request its outcome, unless it already has one.
 func (s *session) finish(id int64, given outcome) bool {
 	s.mu.Lock()
-	w := s.pending[id]
+	waiting := s.pending[id]
 	delete(s.pending, id)
 	if given.result != nil && id > s.notifiedAfter {
 		s.notifiedAfter = 0
 	}
 	drainCause, drained := s.drainCause, len(s.pending) == 0
 	s.mu.Unlock()
-	if w != nil {
-		w.outcome <- given
+	if waiting != nil {
+		waiting.outcome <- given
 	} else {
 		given.result.Release()
 	}
 	if drainCause != nil && drained {
 		s.end(drainCause)
 	}
-	return w != nil
+	return waiting != nil
 }
 
 // drain makes the session refuse new requests, and end after the last answer. It reports whether it has ended already.
@@ -243,8 +243,8 @@ func (s *session) end(cause error) {
 	}
 	s.endCause = cause
 	s.endLife()
-	for _, w := range s.pending {
-		w.outcome <- outcome{err: cause}
+	for _, waiting := range s.pending {
+		waiting.outcome <- outcome{err: cause}
 	}
 	clear(s.pending)
 }
@@ -261,5 +261,8 @@ func (s *session) endedBy() error {
 	defer s.mu.Unlock()
 	return s.endCause
 }
+
+// isStateless reports whether the handshake agreed on the stateless revision.
+func (s *session) isStateless() bool { return s.meta != nil }
 
 func (s *session) usable() bool { return s.cause() == nil }

@@ -43,16 +43,16 @@ func (inst *instance) launch(live *session) (transport, error) {
 	fromServer, stdout, outErr := os.Pipe()
 	fromStderr, stderr, errErr := os.Pipe()
 	defer closeAll(stdin, stdout, stderr)
-	p := &stdioTransport{stdin: toServer, pipes: []io.Closer{fromServer, fromStderr}, exited: make(chan struct{})}
+	t := &stdioTransport{stdin: toServer, pipes: []io.Closer{fromServer, fromStderr}, exited: make(chan struct{})}
 	if err = errors.Join(inErr, outErr, errErr); err == nil {
 		command.Stdin, command.Stdout, command.Stderr = stdin, stdout, stderr
-		p.group, err = child.Start(command)
+		t.group, err = child.Start(command)
 	}
 	if err != nil {
 		closeAll(toServer, fromServer, fromStderr)
 		return nil, err
 	}
-	p.writer = wire.NewWriter(toServer)
+	t.writer = wire.NewWriter(toServer)
 
 	log := inst.openLog()
 	read, logged := make(chan struct{}), make(chan struct{})
@@ -65,16 +65,16 @@ func (inst *instance) launch(live *session) (transport, error) {
 		log.copyLines(fromStderr)
 	})()
 	go func() {
-		defer close(p.exited)
+		defer close(t.exited)
 		command.Wait() //nolint:errcheck // endSessionOnExit reads the state
 	}()
 	go live.guard(func() {
-		p.endSessionOnExit(live, command, log, read, logged)
+		t.endSessionOnExit(live, command, log, read, logged)
 		<-read
 		<-logged
 		log.close()
 	})()
-	return p, nil
+	return t, nil
 }
 
 func closeAll(files ...io.Closer) {
@@ -84,15 +84,15 @@ func closeAll(files ...io.Closer) {
 }
 
 // endSessionOnExit ends the session when the process exits or closes its output, with what it said about that.
-func (p *stdioTransport) endSessionOnExit(live *session, command *exec.Cmd, log *serverLog, read, logged <-chan struct{}) {
+func (t *stdioTransport) endSessionOnExit(live *session, command *exec.Cmd, log *serverLog, read, logged <-chan struct{}) {
 	select {
 	case <-read:
-	case <-p.exited:
+	case <-t.exited:
 	}
 	// After one of these events the others follow at once, unless a descendant holds the pipes.
 	timeout, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
 	defer cancel()
-	for _, event := range []<-chan struct{}{read, logged, p.exited} {
+	for _, event := range []<-chan struct{}{read, logged, t.exited} {
 		select {
 		case <-event:
 		case <-timeout.Done():
@@ -100,7 +100,7 @@ func (p *stdioTransport) endSessionOnExit(live *session, command *exec.Cmd, log 
 	}
 	cause := "it closed its output"
 	select {
-	case <-p.exited:
+	case <-t.exited:
 		cause = "its process ended (" + command.ProcessState.String() + ")"
 	default:
 	}
@@ -137,20 +137,20 @@ func readMessages(output io.Reader, live *session, log *serverLog) {
 	}
 }
 
-func (p *stdioTransport) send(ctx context.Context, message wire.Message, _ http.Header) error {
-	return p.writer.Send(ctx, message)
+func (t *stdioTransport) send(ctx context.Context, message wire.Message, _ http.Header) error {
+	return t.writer.Send(ctx, message)
 }
 
-func (p *stdioTransport) close() {
-	waitFor(p.writer.Close(), 100*time.Millisecond)
-	p.stdin.Close()
-	if !waitFor(p.exited, exitTimeout) {
-		p.group.Terminate()
-		waitFor(p.exited, exitTimeout)
+func (t *stdioTransport) close() {
+	waitFor(t.writer.Close(), 100*time.Millisecond)
+	t.stdin.Close()
+	if !waitFor(t.exited, exitTimeout) {
+		t.group.Terminate()
+		waitFor(t.exited, exitTimeout)
 	}
-	p.group.Kill()
-	waitFor(p.exited, exitTimeout)
-	closeAll(p.pipes...)
+	t.group.Kill()
+	waitFor(t.exited, exitTimeout)
+	closeAll(t.pipes...)
 }
 
 func waitFor(event <-chan struct{}, timeout time.Duration) bool {

@@ -80,7 +80,7 @@ func (inst *instance) syncSubscription(live *session, uri string, caller *catalo
 type unsubscriber func(context.Context, *catalog.Caller)
 
 func (s *session) subscribe(ctx context.Context, uri string, caller *catalog.Caller) (_ unsubscriber, err error) {
-	if s.meta == nil {
+	if !s.isStateless() {
 		params := rawjson.SetMember(nil, "uri", wire.Quote(uri))
 		_, err := s.request(ctx, "resources/subscribe", params, requestOptions{caller: caller})
 		return func(ctx context.Context, caller *catalog.Caller) {

@@ -20,7 +20,7 @@ type Lifetime struct {
 	connections int
 	calls       int
 	lastBusy    time.Time
-	newest      *buildinfo.Build
+	newest      *buildinfo.Build // the newest binary that waits to take over
 }
 
 // New returns the lifetime of a hub that has just started.
@@ -50,6 +50,7 @@ func (l *Lifetime) BeginCall() bool {
 	return true
 }
 
+// EndCall ends a call that BeginCall counted.
 func (l *Lifetime) EndCall() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -58,7 +59,7 @@ func (l *Lifetime) EndCall() {
 	l.endIfReplaced()
 }
 
-// Hold counts a call that goes on after its request.
+// Hold counts a call that goes on after its request, until release is called. It counts nothing once the hub is exiting.
 func (l *Lifetime) Hold() (release func()) {
 	if !l.BeginCall() {
 		return func() {}
