@@ -186,7 +186,7 @@ func TestGrantsRulesAndChangesInTheConsole(t *testing.T) {
 	extra := filepath.Join(t.TempDir(), "tools.json")
 	describe := func(description string) { writeToolList(t, extra, description) }
 	describe("Sends a letter.")
-	p, _, client := withFake(t, "[Policy]\nMoney = 'deny'", "-tools", extra)
+	p, _, client := withFake(t, announced+"[Policy]\nMoney = 'deny'", "-tools", extra)
 	tab := signedIn(p)
 	for range 6 { // more than a browser has connections for
 		tab = tab.Open(p.URL())
