@@ -149,7 +149,7 @@ func TestTheConsoleOffersTheNarrowGrantFirstAndEditsRules(t *testing.T) {
 	tab.Click("button", "For this agent")
 	wantEqual(t, "the call", waiting.Wait().Token(), "")
 	agent.Must("app__copy", object{"source": shop + "/a", "destination": shop + "/b"})
-	agent.try("app__copy", object{"source": shop + "/a", "destination": "b"})
+	agent.BeginCall("app__copy", object{"source": shop + "/a", "destination": "b"})
 	tab.AwaitText("You approved this call.")
 	tab.AwaitText("app__copy")
 	tab.Click("button", "stop asking")

@@ -24,7 +24,7 @@ function ruleForm() {
   const field = (label, placeholder) => el("input", { placeholder, "aria-label": label, required: true, spellcheck: "false" });
   const tool = field("Tool of a rule on arguments", "source__tool");
   const name = field("Name of the argument", "Argument, such as path");
-  const pattern = field("Pattern for the argument", "${project}/** or https://example.com");
+  const pattern = field("Pattern for the argument", "Pattern: ${project}/**");
   const decision = el("select", { "aria-label": "Decision on calls that match" },
     Object.entries(decisions).reverse().map(([value, text]) => el("option", { value }, text)));
   const add = async (event) => {
