@@ -97,15 +97,16 @@ func (a *app) forgetNote(ctx context.Context, name, scope string) error {
 		say("Whether a branch or a remote holds it is unknown: %s", display.Line(left.Unknown))
 	}
 	if len(left.Branches) > 0 {
-		say("Commits on these branches still hold it: %s. Rewrite them without %s, for example with git filter-repo.", list(left.Branches), list(left.Paths))
+		say("Commits on these branches still hold the note: %s. To erase all of it, rewrite them without %s, for example with git filter-repo --invert-paths --path.", list(left.Branches), list(left.Paths))
+		say("To erase only a line, use git filter-repo --replace-text instead. If you have done that already, the rest of the note can stay.")
 	}
 	if slices.ContainsFunc(left.Branches, func(branch string) bool { return strings.HasPrefix(branch, "remotes/") }) {
-		say("It has reached the remote. Force-push the rewritten branches, run this command on your other machines, and change any key that the note held.")
+		say("The note has reached the remote. Force-push the rewritten branches, run this command on your other machines, and change any key that the note held.")
 	}
 	if len(left.Branches) > 0 || left.Loose {
 		say("Git keeps what no branch holds for some weeks. To drop that, run in the brain: git reflog expire --expire=now --all && git gc --prune=now")
 	} else if left.Unknown == "" {
-		say("No branch holds it, here or on the remote as it was last fetched.")
+		say("No branch holds the note, here or on the remote as it was last fetched.")
 	}
 	return nil
 }

@@ -186,16 +186,49 @@ func TestRepositoriesOfOtherKindsWork(t *testing.T) {
 	}
 }
 
-func TestAnIgnoredNoteIsNeverMergedIntoACommittedOne(t *testing.T) {
+func TestAnIgnoredNoteStaysPrivateWhenAnotherMachineCommitsItsName(t *testing.T) {
 	upstream, m := cloned(t)
 	m.byHand("../../.git/info/exclude", "diary.md\n")
-	m.set("a", "diary", "private\n")
-	upstream.commit("a", "diary", "public\n")
-	m.equal(m.call("a", "sync", args{"direction": "pull"}).Get("replaced").Raw, `["models/public/diary.md"]`)
-	m.equal(m.get("a", "diary"), "public\n")
-	m.clean()
-	m.call("a", "restore", args{"file": "diary"})
-	m.equal(m.get("a", "diary"), "private\n")
+	m.set("a", "diary", "unspeakable\n")
+	for _, text := range []string{"public\n", "public again\n"} {
+		upstream.commit("a", "diary", text)
+		m.equal(m.pull(), `[["models/public/diary.md"]]`)
+		m.equal(m.get("a", "diary"), "unspeakable\n")
+	}
+	m.equal(m.source.Report(t.Context(), callerOf("a")).(report).HeldBack[0].File, "models/public/diary.md")
+	written := m.commit("a", "diary", "unspeakable still\n")
+	restored := m.call("a", "restore", args{"file": "diary", "revision": written.Get("replaced").Str, "commit": true})
+	m.equal(written.Get("committed").Raw+restored.Get("committed").Raw+m.get("a", "diary"), "unspeakable\n")
+	m.equal(m.call("a", "commit", args{"message": "All"}).Get("heldBack.#.file").Raw, `["models/public/diary.md"]`)
+	m.byHand("n.md", "by hand\n")
+	m.commitByHand()
+	m.equal(m.git("log", "--all", "--format=%s", "-Sunspeakable"), "")
+}
+
+func TestIgnoringATrackedNoteHoldsItsChangesBack(t *testing.T) {
+	_, m := cloned(t)
+	m.byHand("../../.git/info/exclude", "n.md\n")
+	for _, branch := range []string{"side", "main"} {
+		answer := m.call("a", "set_memory", args{"file": "n", "content": "unspeakable\n", "append": true, "commit": true, "branch": branch})
+		m.equal(answer.Get("commitError").Str, "models/public/n.md is ignored by git")
+	}
+	m.git("rm", "-q", "--cached", "models/public/n.md")
+	m.equal(m.call("a", "commit", args{"message": "All"}).Get("heldBack.#.file").Raw, `["models/public/n.md"]`)
+	m.restart()
+	m.equal(m.git("log", "--all", "--format=%s", "-Sunspeakable"), "")
+}
+
+func TestMarksOfAClashAreReportedUntilTheyAreGone(t *testing.T) {
+	upstream, m := cloned(t)
+	upstream.commit("a", "n", "<<<<<<< main\nours\n=======\ntheirs\n>>>>>>> vantage/main\n")
+	for range 2 {
+		m.equal(m.pull(), `[["models/public/n.md"]]`)
+	}
+	if hint := m.call("a", "get_memory", nil).Get("/conflicts").Str; !strings.HasSuffix(hint, "marks: n") {
+		t.Errorf("got %q", hint)
+	}
+	m.set("a", "n", "both\n")
+	m.equal(m.pull()+m.call("a", "get_memory", nil).Get("/conflicts").Str, "[]")
 }
 
 func TestCommitsAreSignedOrNotMade(t *testing.T) {

@@ -17,6 +17,8 @@ const (
 	// scopesKey says where each of those notes was found, and hiddenPrefix opens the name of a shared one that the project's hides.
 	scopesKey    = "/scopes"
 	hiddenPrefix = "/shared/"
+	// conflictsKey names those of the notes that hold the marks of a clash.
+	conflictsKey = "/conflicts"
 	// How many missing notes get near names; each is compared with all notes.
 	maxExplained = 5
 
@@ -77,4 +79,19 @@ func some(names []string) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more. %s", strings.Join(names[:reportedTitles], ", "), len(names)-reportedTitles, howToList)
+}
+
+// withConflictMarks tells which of the notes that were read hold both sides of a clash, if any do.
+func withConflictMarks(found []brain.Note) string {
+	var names []string
+	for _, note := range found {
+		opens := strings.HasPrefix(note.Text, "<<<<<<< ") || strings.Contains(note.Text, "\n<<<<<<< ")
+		if opens && strings.Contains(note.Text, "\n>>>>>>> ") {
+			names = append(names, note.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "These notes hold two versions of some lines, between <<<<<<< and >>>>>>> marks. Rewrite each with what is right, and without the marks: " + some(names)
 }

@@ -168,7 +168,7 @@ func TestForgetErasesANoteAndSaysWhatIsLeft(t *testing.T) {
 		t.Fatal("a wrong passphrase was enough")
 	}
 	said := p.Try(passphrase, "memory", "forget", "diary")
-	if stored() || !strings.Contains(said.Stdout, "still hold it: agents/side, main") {
+	if stored() || !strings.Contains(said.Stdout, "still hold the note: agents/side, main") {
 		t.Errorf("the text is still stored, or the answer is wrong: %+v", said)
 	}
 	client.Must("vant_restore", args{"file": "other"})

@@ -158,3 +158,16 @@ func TestProjectsStayApart(t *testing.T) {
 	}
 	m.equal(m.git("fsck", "--strict", "--no-dangling"), "")
 }
+
+func TestForgettingAMissingNoteFailsAndNamesItsProjects(t *testing.T) {
+	m := newMachine(t, Settings{})
+	m.set("a@shop", "deploy", "text")
+	for name, words := range map[string]string{"deploy": "These projects have one: shop.", "other": "nothing was erased"} {
+		if _, err := m.source.Forget(t.Context(), callerOf("owner"), name, ""); err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("forgetting %s gave %v", name, err)
+		}
+	}
+	forgotten, err := m.source.Forget(t.Context(), callerOf("owner"), "vantage-projects/shop/deploy", "")
+	m.must(err)
+	m.equal(fmt.Sprint(forgotten.Versions), "1")
+}

@@ -167,14 +167,17 @@ func (s *Source) Forget(ctx context.Context, caller *catalog.Caller, name, scope
 	return forgotten, err
 }
 
+// A report is memory's part of the status.
+type report struct {
+	Path    string `json:"path"`
+	Project string `json:"project,omitzero"` // to which new notes belong
+	brain.Overview
+	Error string `json:"error,omitzero"`
+}
+
 // Report implements catalog.StatusReporter. It makes no brain where there is none.
 func (s *Source) Report(ctx context.Context, caller *catalog.Caller) any {
-	report := struct {
-		Path    string `json:"path"`
-		Project string `json:"project,omitzero"` // to which new notes belong
-		brain.Overview
-		Error string `json:"error,omitzero"`
-	}{Path: s.Folder(caller), Overview: brain.Overview{Branch: "main"}}
+	report := report{Path: s.Folder(caller), Overview: brain.Overview{Branch: "main"}}
 	scoped, _ := s.scoped(caller, "") // Only a chosen scope can be refused.
 	if scoped.Scope.Project != "" {
 		report.Project = caller.Project.Name

@@ -34,6 +34,9 @@ func (s *Source) getTool() *catalog.Tool {
 			if hint != "" {
 				answer[leftOutKey] = hint
 			}
+			if marked := withConflictMarks(found); marked != "" {
+				answer[conflictsKey] = marked
+			}
 			if err == nil && call.Caller.Scope.Project != "" {
 				err = addScopes(ctx, b, call.Caller, found, in.Scope == allScopes, answer)
 			}

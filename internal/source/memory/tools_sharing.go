@@ -31,10 +31,7 @@ func (s *Source) syncTool() *catalog.Tool {
 				note += " The files in conflicts hold both sides between <<<<<<< and >>>>>>> marks: edit them."
 			}
 			if len(synced.Skipped) > 0 {
-				note += " The files in skipped changed in git, and could not be written to disk."
-			}
-			if len(synced.Replaced) > 0 {
-				note += " The notes in replaced were ignored here, and gave way to the remote's; their text is in vant_history."
+				note += " The files in skipped changed in git, and were not written to disk: they are ignored here, or something is in their way."
 			}
 			if len(synced.HeldBack) > 0 {
 				note += " The files in heldBack stay on this machine, each for its reason."

@@ -23,7 +23,7 @@ type SyncState struct {
 	Unpushed  bool      `json:"unpushed,omitzero"`
 	Last      time.Time `json:"last,omitzero"`
 	Error     string    `json:"error,omitzero"`
-	Conflicts []string  `json:"conflicts,omitzero"` // of the last sync that brought changes
+	Conflicts []string  `json:"conflicts,omitzero"` // files in which a merge kept both sides
 	// Skipped names the files that are in the last commit and could not be written to disk.
 	Skipped []string `json:"skipped,omitempty"`
 

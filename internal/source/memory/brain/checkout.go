@@ -29,6 +29,7 @@ type checkout struct {
 	clean     []gitrepo.Change // git writes these to disk
 	others    []gitrepo.Change // these go only into the index
 	rewrites  []rewrite        // edited files, merged with the change
+	private   []string         // ignored notes, which stay as they are
 	unwritten []string         // files that cannot be written yet
 }
 
@@ -104,6 +105,13 @@ func (m *merge) tryCheckOut(changes []gitrepo.Change, refused map[string]error) 
 	if err == nil && len(c.others) > 0 {
 		err = m.repo.SetIndex(m.ctx, c.others)
 	}
+	if err == nil && len(c.private) > 0 {
+		// Git tracks these now, so the owner's own git add --all would take their private text.
+		err = m.repo.HideFromStatus(m.ctx, c.private)
+	}
+	for _, path := range c.private {
+		m.holdBack([]HeldBack{{path, m.branch, gitOverlooks}}, only(strings.TrimPrefix(path, notes.Prefix)))
+	}
 	if err != nil {
 		return err
 	}
@@ -145,7 +153,7 @@ func foldOnThisSystem(path string) string {
 func (c *checkout) classify(change gitrepo.Change) error {
 	path := change.Path
 	met, info := c.firstNonFolder(path)
-	_, isNote := noteAt(path)
+	file, isNote := noteAt(path)
 	ignored := !c.edited[path] && change.Old.ID == "" && info != nil && !c.isDeletedByMerge(met)
 	inTheWay := info != nil && (met != path || info.IsDir() && change.Old.ID == "") && !c.isDeletedByMerge(met)
 	switch {
@@ -159,10 +167,14 @@ func (c *checkout) classify(change gitrepo.Change) error {
 		if change.New.ID != "" {
 			c.unwritten = append(c.unwritten, path)
 		}
-	case !info.Mode().IsRegular() || info.Size() > notes.MaxBytes || ignored && !isNote:
+	case isNote && info.Mode().IsRegular() && (ignored || c.edited[path] && c.isIgnored(file)):
+		if c.outcome.Skipped = append(c.outcome.Skipped, path); change.New.ID != "" {
+			c.private = append(c.private, path)
+		}
+	case !info.Mode().IsRegular() || info.Size() > notes.MaxBytes || ignored:
 		c.outcome.Skipped = append(c.outcome.Skipped, path)
 	default:
-		if err := c.mergeOnDisk(change, info, ignored); err != nil {
+		if err := c.mergeOnDisk(change, info); err != nil {
 			return err
 		}
 	}
@@ -170,8 +182,8 @@ func (c *checkout) classify(change gitrepo.Change) error {
 	return nil
 }
 
-// mergeOnDisk plans a change to a file that was edited or is ignored here, or that git cannot write.
-func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo, ignored bool) error {
+// mergeOnDisk plans a change to a file that was edited here, or that git cannot write.
+func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo) error {
 	content, err := os.ReadFile(c.repo.AbsPath(change.Path))
 	if err != nil {
 		c.outcome.Skipped = append(c.outcome.Skipped, change.Path)
@@ -183,10 +195,6 @@ func (c *checkout) mergeOnDisk(change gitrepo.Change, info fs.FileInfo, ignored 
 	switch {
 	case err != nil:
 		return err
-	case readable && ignored:
-		// A merge would put its private text into a file that git now tracks. So it gives way, as it would to git, and stays in history.
-		c.rewrites = append(c.rewrites, rewrite{change, current, current, sides[1]})
-		c.outcome.Replaced = append(c.outcome.Replaced, change.Path)
 	case readable && c.refused[change.Path] == nil:
 		c.rewrites = append(c.rewrites, rewrite{change, sides[0], current, c.mergeFile(change.Path, sides[0], current, sides[1])})
 	case c.edited[change.Path]:

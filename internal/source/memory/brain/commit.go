@@ -65,10 +65,15 @@ func (b *Brain) commitEveryBranch(ctx context.Context) (held []HeldBack, first e
 	return held, cmp.Or(first, err)
 }
 
-// indexIsClean reports whether a plain git commit would now hold only what is added to it.
-func (v *view) indexIsClean() bool {
-	staged, err := v.repo.Staged(v.ctx)
-	return cmp.Or(err, v.checkNoGitCommand(), v.checkOnBranch()) == nil && len(staged) == 0
+// canCommitPlainly reports whether no rule holds a note back, and a plain git commit would now hold nothing else.
+func (v *view) canCommitPlainly(path string) bool {
+	var staged []gitrepo.Change
+	var private map[string]string
+	err := inParallel(
+		func() (err error) { staged, err = v.repo.Staged(v.ctx); return err },
+		func() (err error) { private, err = v.privateByRules(v.ctx, []string{path}); return err },
+	)
+	return cmp.Or(err, v.checkNoGitCommand(), v.checkOnBranch()) == nil && len(staged)+len(private) == 0
 }
 
 // commitOne commits a note that was just written, or says why that cannot be. With plain, it first tries

@@ -94,7 +94,10 @@ func (v *view) rebaseDraft(m *merge) error {
 		}
 		var merged note
 		if !base.exists() && current.exists() && v.isIgnored(file) {
-			merged = current // a private text must not get into a note that git now tracks, and stays in history
+			// A private text must not get into a file that git tracks. In a draft it is safe, and otherwise it stays in history.
+			if merged = ours; v.checkedOut {
+				merged = current
+			}
 		} else if m.rewritten {
 			merged = m.mergeFile(notes.Prefix+file, base, ours, current)
 		} else {

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
 // Forgotten says what Forget erased, and where the note still is.
@@ -29,13 +32,16 @@ type Forgotten struct {
 // Forget erases every version of a note from the private history, and its uncommitted writes on other branches.
 // In a project, the name means the project's note if there ever was one.
 func (b *Brain) Forget(ctx context.Context, caller Caller, name string) (forgotten Forgotten, err error) {
-	var files []string
+	var files, elsewhere []string
 	err = b.asReader(ctx, caller, func(v *view, _ *agent) (err error) {
 		if files, err = v.scope.Candidates(name); err != nil {
 			return err
 		}
 		return b.withStore(ctx, func(store *history.Store) error {
 			if files, err = v.projectsIfAny(files); err != nil {
+				return err
+			}
+			if elsewhere, err = v.inOtherProjects(files); err != nil {
 				return err
 			}
 			forgotten.Folder, forgotten.Scope = b.options.Folder, v.scopeOf(files)
@@ -64,7 +70,36 @@ func (b *Brain) Forget(ctx context.Context, caller Caller, name string) (forgott
 	if err := errors.Join(b.removeOldRefs(ctx), b.findRemains(ctx, files, &forgotten)); err != nil {
 		forgotten.Unknown, _, _ = strings.Cut(err.Error(), "\n")
 	}
-	return forgotten, nil
+	if forgotten.Versions+len(forgotten.OnDisk)+len(forgotten.Branches) > 0 {
+		return forgotten, nil
+	}
+	missing := failure.New(failure.InvalidArguments, "no note %q was found here, on disk or in any history, so nothing was erased", name)
+	if len(elsewhere) > 0 {
+		return forgotten, failure.New(failure.InvalidArguments, "%s. These projects have one: %s. Run this command in that project, or outside any with the name %sPROJECT/%s",
+			missing.Message, strings.Join(elsewhere, ", "), notes.ProjectsFolder, name)
+	}
+	return forgotten, missing
+}
+
+// inOtherProjects returns the projects that have a note of the same name as some files, on disk or in the private history.
+func (v *view) inOtherProjects(files []string) (projects []string, err error) {
+	check := func(file string) {
+		folder, rest := notes.Split(file)
+		if folder != "" && slices.ContainsFunc(files, func(wanted string) bool { _, name := notes.Split(wanted); return name == rest }) {
+			projects = append(projects, path.Base(folder))
+		}
+	}
+	v.notes.Refresh(true)
+	for _, file := range v.notes.Sorted() {
+		check(file)
+	}
+	err = v.readHistory(v.ctx, func(tx *history.Tx) error {
+		for r := range tx.Records() {
+			check(r.File)
+		}
+		return nil
+	})
+	return sortedAndCapped(projects), err
 }
 
 // projectsIfAny returns the project's among some files if one of those is on disk or has history on any branch, and else the others.

@@ -3,6 +3,7 @@ package brain
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -19,9 +20,10 @@ type HeldBack struct {
 
 // These reasons come from git, so only another commit can tell whether they still hold.
 const (
-	gitIgnores = "is ignored by git"
-	gitRefuses = "is refused by git"
-	gitMisses  = "would be ignored or filtered by git as a shared note; add that rule for the project's folder, or commit the note by hand"
+	gitIgnores   = "is ignored by git"
+	gitRefuses   = "is refused by git"
+	gitOverlooks = "is ignored here, or hidden from git; to share it, remove the ignore rule and run git update-index --no-skip-worktree on it"
+	gitMisses    = "would be ignored or filtered by git as a shared note; add that rule for the project's folder, or commit the note by hand"
 )
 
 func refusedByGit(cause error) string {
@@ -91,7 +93,7 @@ func (b *Brain) heldBack(ctx context.Context, scope notes.Scope) (held []HeldBac
 		switch _, drafted := v.draft.Notes[file]; {
 		case !v.checkedOut && !drafted:
 			continue
-		case h.Reason == gitIgnores || h.Reason == gitMisses || strings.HasPrefix(h.Reason, gitRefuses):
+		case h.Reason == gitIgnores || h.Reason == gitMisses || h.Reason == gitOverlooks || strings.HasPrefix(h.Reason, gitRefuses):
 		case v.checkedOut:
 			h.Reason = b.reasonToHoldBack(h.File)
 		default:
@@ -103,4 +105,31 @@ func (b *Brain) heldBack(ctx context.Context, scope notes.Scope) (held []HeldBac
 		}
 	}
 	return held, nil
+}
+
+// privateByRules says, for those of some paths that git's rules keep private, why. It goes further than git add in two ways.
+// An ignore rule holds for a tracked note too, which another machine may have added. And a rule for a shared note, such as
+// models/public/private/**, holds for a project's note of that name.
+func (b *Brain) privateByRules(ctx context.Context, paths []string) (reasons map[string]string, err error) {
+	asShared := map[string]string{}
+	for _, path := range paths {
+		if folder, rest := notes.Split(strings.TrimPrefix(path, notes.Prefix)); folder != "" {
+			asShared[path] = notes.Prefix + rest
+		}
+	}
+	all := slices.AppendSeq(slices.Clone(paths), maps.Values(asShared))
+	ignored, err := b.repo.Ignored(ctx, all...)
+	var filters map[string]string
+	if err == nil && len(asShared) > 0 {
+		filters, err = b.repo.Filters(ctx, all)
+	}
+	reasons = map[string]string{}
+	for _, path := range paths {
+		if shared := asShared[path]; ignored[path] {
+			reasons[path] = gitIgnores
+		} else if ignored[shared] || filters[shared] != "" && filters[path] == "" {
+			reasons[path] = gitMisses
+		}
+	}
+	return reasons, err
 }

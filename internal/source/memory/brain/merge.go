@@ -31,13 +31,11 @@ type Outcome struct {
 	Conflicts []string `json:"conflicts,omitzero"`
 	// Skipped names what is in the commit but was not written to disk, because something is in its way.
 	Skipped []string `json:"skipped,omitzero"`
-	// Replaced names the ignored notes whose place a committed note took. Their text is in history.
-	Replaced []string `json:"replaced,omitzero"`
 }
 
 func (o *Outcome) add(other Outcome) {
 	o.Changed += other.Changed
-	o.Conflicts, o.Skipped, o.Replaced = append(o.Conflicts, other.Conflicts...), append(o.Skipped, other.Skipped...), append(o.Replaced, other.Replaced...)
+	o.Conflicts, o.Skipped = append(o.Conflicts, other.Conflicts...), append(o.Skipped, other.Skipped...)
 }
 
 func sortedAndCapped(paths []string) []string {

@@ -32,6 +32,8 @@ func noteAt(path string) (file string, ok bool) {
 	return file, ok && notes.IsNote(file)
 }
 
+func isNoNote(path string) bool { _, ok := noteAt(path); return !ok }
+
 // pathsOf returns where notes are in the repository.
 func pathsOf(files []string) (paths []string) {
 	for _, file := range files {

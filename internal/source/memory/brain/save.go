@@ -40,14 +40,10 @@ func (v *view) applyEdit(a *agent, plan edit, verb string, commit bool) (written
 		}
 		return v.setDrafted(plan.old, plan.new)
 	}
-	// Git looks at the index while the write waits for the disk.
+	// Git looks at its index and its rules while the write waits for the disk.
 	secret, plainCommit := v.secretReason(plan.new), false
 	err = inParallel(save, func() error {
-		plainCommit = commit && v.checkedOut && secret == "" && v.indexIsClean()
-		if plainCommit && !plan.old.exists() {
-			missed, err := v.missedByRules(v.ctx, []string{notes.Prefix + file})
-			plainCommit = err == nil && len(missed) == 0
-		}
+		plainCommit = commit && v.checkedOut && secret == "" && v.canCommitPlainly(notes.Prefix+file)
 		return nil
 	})
 	if err != nil {

@@ -3,7 +3,6 @@ package brain
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -80,29 +79,6 @@ func (v *view) setOthersAside(scope notes.Scope) (commit string, err error) {
 	return commit, v.repo.MoveBranch(v.ctx, v.branch, v.tip, again)
 }
 
-// missedByRules returns those of some paths that are a project's notes, and that git would ignore or filter if
-// they were shared. A rule such as models/public/private/** was written to keep those notes private too.
-func (b *Brain) missedByRules(ctx context.Context, paths []string) (missed []string, err error) {
-	asShared := map[string]string{}
-	for _, path := range paths {
-		if folder, rest := notes.Split(strings.TrimPrefix(path, notes.Prefix)); folder != "" {
-			asShared[path] = notes.Prefix + rest
-		}
-	}
-	if len(asShared) == 0 {
-		return nil, nil
-	}
-	shared := slices.Collect(maps.Values(asShared))
-	ignored, ignoreErr := b.repo.Ignored(ctx, shared...)
-	filters, err := b.repo.Filters(ctx, slices.AppendSeq(shared, maps.Keys(asShared)))
-	for path, twin := range asShared {
-		if ignored[twin] || filters[twin] != "" && filters[path] == "" {
-			missed = append(missed, path)
-		}
-	}
-	return missed, cmp.Or(ignoreErr, err)
-}
-
 // pathsIn leaves out of a list the paths that a scope does not reach, and shortens it for an answer.
 func pathsIn(scope notes.Scope, paths []string) []string {
 	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !scope.ReachesPath(path) })
@@ -113,7 +89,7 @@ func pathsIn(scope notes.Scope, paths []string) []string {
 }
 
 func (o Outcome) in(scope notes.Scope) Outcome {
-	return Outcome{o.Changed, pathsIn(scope, o.Conflicts), pathsIn(scope, o.Skipped), pathsIn(scope, o.Replaced)}
+	return Outcome{o.Changed, pathsIn(scope, o.Conflicts), pathsIn(scope, o.Skipped)}
 }
 
 func heldBackIn(scope notes.Scope, all []HeldBack) (held []HeldBack) {

@@ -74,22 +74,42 @@ func (c *commit) editsToCommit() (map[string]bool, error) {
 	if err := cmp.Or(statusErr, err); err != nil {
 		return nil, err
 	}
-	missed, err := c.newAndMissedByRules(slices.Collect(maps.Keys(paths)))
-	for path := range missed {
-		c.hold(path, gitMisses)
+	// Deleting a note gives no text away, so the rules do not hold that back.
+	private, err := c.privateNotes(slices.DeleteFunc(slices.Collect(maps.Keys(paths)), func(path string) bool {
+		_, info := c.firstNonFolder(path)
+		return info == nil
+	}))
+	for path, reason := range private {
+		c.hold(path, reason)
 		delete(paths, path)
 	}
-	return paths, err
+	return paths, cmp.Or(err, c.holdOverlooked())
 }
 
-// newAndMissedByRules is missedByRules without the notes that have been committed before.
-func (c *commit) newAndMissedByRules(paths []string) (map[string]bool, error) {
-	missed, err := c.missedByRules(c.ctx, paths)
-	if err != nil || len(missed) == 0 {
-		return nil, err
+// privateNotes is privateByRules, but a rule for shared notes no longer holds for a project's note that has been committed.
+func (c *commit) privateNotes(paths []string) (map[string]string, error) {
+	reasons, err := c.privateByRules(c.ctx, paths)
+	maps.DeleteFunc(reasons, func(path, reason string) bool {
+		if reason != gitMisses {
+			return false
+		}
+		committed, _ := c.listing(c.tip) // If git fails, the note is held back.
+		return committed[strings.TrimPrefix(path, notes.Prefix)].IsFile()
+	})
+	return reasons, err
+}
+
+// holdOverlooked lists the changed notes that git was told not to look at, and that it therefore never commits.
+func (c *commit) holdOverlooked() error {
+	paths, err := c.repo.HiddenFromStatus(c.ctx)
+	for _, path := range paths {
+		if file, isNote := noteAt(path); isNote && c.covers(file) {
+			if n, _ := c.noteOnDisk(file); n.exists() && !c.wasCommitted(n) {
+				c.hold(path, gitOverlooks)
+			}
+		}
 	}
-	committed, err := c.listing(c.tip)
-	return setOf(slices.DeleteFunc(missed, func(path string) bool { return committed[strings.TrimPrefix(path, notes.Prefix)].IsFile() })), err
+	return err
 }
 
 // fromDraft commits under the ignore rules and filters of the working tree. What is held back stays in the draft.
@@ -99,7 +119,7 @@ func (c *commit) fromDraft() error {
 		return err
 	}
 	files := slices.DeleteFunc(slices.Sorted(maps.Keys(c.draft.Notes)), func(file string) bool { return !c.covers(file) })
-	missed, err := c.newAndMissedByRules(pathsOf(files))
+	private, err := c.privateNotes(pathsOf(files))
 	if err != nil {
 		return err
 	}
@@ -108,8 +128,8 @@ func (c *commit) fromDraft() error {
 		change := gitrepo.Change{Path: notes.Prefix + file, Old: entries[file]}
 		n, err := c.note(file)
 		reason := c.secretReason(n)
-		if missed[change.Path] {
-			reason = gitMisses
+		if n.exists() {
+			reason = cmp.Or(private[change.Path], reason)
 		}
 		if err == nil && reason == "" && n.exists() {
 			change.New.Mode = cmp.Or(change.Old.Mode, gitrepo.FileMode)
@@ -138,12 +158,6 @@ func (c *commit) fromDraft() error {
 // addBlob stores a note as git add would, or says why git would not.
 func (c *commit) addBlob(change gitrepo.Change, content []byte) (id, reason string, err error) {
 	refused, err := gitrepo.RefusedItems([]string{change.Path}, func([]string) (err error) {
-		if change.Old.ID == "" {
-			if ignored, err := c.repo.Ignored(c.ctx, change.Path); err != nil || ignored[change.Path] {
-				reason = gitIgnores
-				return err
-			}
-		}
 		id, err = c.repo.AddBlob(c.ctx, change.Path, content)
 		return err
 	})

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
 )
 
 const (
@@ -81,15 +83,18 @@ func (b *Brain) sync(ctx context.Context, with remote, push bool) (synced Synced
 				break
 			}
 		}
+		// Marks may also have come from another machine, or from an earlier sync that no agent saw.
+		marked, _ := b.repo.WithConflictMarks(ctx, notes.Prefix) // A failure here is no failure of the sync.
+		synced.add(Outcome{Conflicts: slices.DeleteFunc(marked, isNoNote)})
 		b.syncer.set(func(state *SyncState) {
 			if state.Error, state.Skipped = "", synced.Skipped; err != nil {
 				state.Error = err.Error()
 				return
 			}
 			state.Last = time.Now().UTC().Truncate(time.Second)
-			if len(synced.Conflicts) > 0 || synced.Changed > 0 {
-				state.Conflicts = synced.Conflicts
-			}
+			// A clash in any other file is listed until a sync brings changes again.
+			earlier := slices.DeleteFunc(slices.Clone(state.Conflicts), func(path string) bool { return synced.Changed > 0 || !isNoNote(path) })
+			state.Conflicts = append(earlier, synced.Conflicts...)
 			if push && state.writes == writes {
 				state.Unpushed = false
 				os.Remove(b.repo.StatePath(unpushedMarker))

@@ -147,3 +147,18 @@ func (r *Repo) WriteMissing(ctx context.Context, path string) error {
 	_, err := r.Git(ctx, "checkout-index", "--index", "--", path)
 	return err
 }
+
+// HideFromStatus makes git take tracked files for unchanged, whatever they hold.
+func (r *Repo) HideFromStatus(ctx context.Context, paths []string) error {
+	_, err := r.run(ctx, command{arguments: []string{"update-index", "--skip-worktree", "-z", "--stdin"}, input: joinFields(paths)})
+	return err
+}
+
+// WithConflictMarks returns the tracked files in a folder that hold the marks of a clash.
+func (r *Repo) WithConflictMarks(ctx context.Context, folder string) ([]string, error) {
+	output, err := r.Git(ctx, "grep", "--no-color", "-l", "-z", "--basic-regexp", "--all-match", "-e", "^<<<<<<< ", "-e", "^>>>>>>> ", "--", folder)
+	if exitedWithOne(err) {
+		return nil, nil
+	}
+	return fields(output), err
+}
