@@ -93,5 +93,5 @@ func withConflictMarks(found []brain.Note) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return "These notes hold two versions of some lines, between <<<<<<< and >>>>>>> marks. Rewrite each with what is right, and without the marks: " + some(names)
+	return "These notes hold two versions of some lines, between git's conflict marks. Rewrite each with what is right, and without the marks: " + some(names)
 }
