@@ -14,6 +14,7 @@ REGISTERING = frozenset(
     """register unregister register_class unregister_class subscribe_rna draw_handler_add draw_handler_remove
     addon_enable addon_disable enable disable""".split()
 )
+PREFERENCE_TYPES = ("Preferences", "Theme")
 BLENDER_MODULES = ("bpy", "_bpy", "addon_utils", "msgbus")
 
 
@@ -57,10 +58,8 @@ class Outside:
     def note_write(self, target: Any) -> None:
         if isinstance(target, type) and issubclass(target, bpy.types.bpy_struct):
             self.registered.add(f"a member of bpy.types.{target.__name__}")
-        elif isinstance(target, bpy.types.bpy_struct) and (name := type(target).__name__).startswith(
-            ("Preferences", "Theme")
-        ):
-            self.preferences.add(name)
+        elif isinstance(target, bpy.types.AddonPreferences) or type(target).__name__.startswith(PREFERENCE_TYPES):
+            self.preferences.add(type(target).__name__)
 
     def put_back(self) -> None:
         """Restores the handlers and the drivers' names, which is all that can be restored here."""

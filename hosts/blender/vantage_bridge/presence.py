@@ -83,9 +83,9 @@ class Presence:
         if text != self.text:
             self.text = text
             # Python cannot reach the status bar's area, but this call redraws it.
-            windows = bpy.context.window_manager.windows
-            with bpy.context.temp_override(window=windows[0]):
-                bpy.context.workspace.status_text_set_internal(None)
+            for window in bpy.context.window_manager.windows:
+                with bpy.context.temp_override(window=window):
+                    window.workspace.status_text_set_internal(None)
 
     def draw_into(self, layout: Any) -> None:
         row = layout.row()

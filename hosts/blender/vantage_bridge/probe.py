@@ -30,7 +30,7 @@ LISTED_NODES = 200
 UNPROBED = frozenset(
     "rna_type original is_evaluated name_full tag use_extra_user is_embedded_data is_library_indirect "
     "is_runtime_data is_missing is_editable id_type session_uid preview bound_box matrix_basis matrix_local "
-    "matrix_parent_inverse paint_active_slot texture_paint_images texture_paint_slots".split()
+    "matrix_parent_inverse deep_hash paint_active_slot texture_paint_images texture_paint_slots".split()
 )
 # Members that a probe gives even at their defaults.
 ESSENTIAL = frozenset(

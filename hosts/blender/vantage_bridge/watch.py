@@ -37,6 +37,7 @@ class Watch:
         self.active = False
         self.outside = Outside()
         self.written: set[Any] = set()
+        self.holder: Any = None
         self.before: dict[str, tuple[list[Any], list[str]]] = {}
         self.added: list[Any] = []
         self.removed: list[str] = []
@@ -61,6 +62,11 @@ class Watch:
         if type(target) not in PLAIN and self.active:
             self.note_write(target)
         return target
+
+    def may_hold(self, owner: T) -> T:
+        if isinstance(owner, bpy.types.bpy_struct):
+            self.holder = owner.id_data
+        return owner
 
     def updates(self, target: Any, operand: T) -> T:
         self.writes(target)
@@ -91,13 +97,18 @@ class Watch:
     def note_write(self, target: Any) -> None:
         while isinstance(target, MATH):
             target = target.owner  # None, unless it is a view of some property
+        if target is None:
+            return
         if hasattr(type(target), "id_data"):
             if block := target.id_data:
                 self.written.add(block.original)
             else:
                 self.sees_all = False
                 self.outside.note_write(target)
-        elif isinstance(target, type | ModuleType) or type(target).__name__.startswith("IDProperty"):
+        elif type(target).__name__.startswith("IDProperty"):
+            self.sees_all = False  # the holder is known only if the same line names it
+            self.written.add(self.holder)
+        elif isinstance(target, type | ModuleType):
             self.sees_all = False
             self.outside.note_write(target)
 
@@ -114,15 +125,19 @@ class Watch:
 
     def compare(self) -> None:
         # Blender keeps one Python object for each data-block, so identity survives a change of name.
+        listed: set[int] = set()
         for collection, blocks in data_collections():
             (before, names), after = self.before[collection], blocks[:]
-            if list(map(id, before)) != list(map(id, after)):
-                was, now = set(map(id, before)), set(map(id, after))
+            now = list(map(id, after))
+            listed.update(now)
+            if list(map(id, before)) != now:
+                was = set(map(id, before))
                 self.added += [block for block in after if id(block) not in was]
                 gone = zip(before, names, strict=True)
-                self.removed += [f"{collection}[{name!r}]" for block, name in gone if id(block) not in now]
-        written = {owner_of(block) for block in self.written if exists(block)}
-        self.modified = list(written - {None, *self.added})
+                self.removed += [f"{collection}[{name!r}]" for block, name in gone if id(block) not in listed]
+        # A mesh from to_mesh() is in no list, and is no part of the scene.
+        written = {owner_of(block) for block in self.written if block is not None and exists(block)}
+        self.modified = [block for block in written.difference(self.added) if id(block) in listed]
         self.before, self.written = {}, set()
 
     def saw_no_change(self) -> bool:

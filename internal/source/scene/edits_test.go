@@ -11,13 +11,14 @@ import (
 
 func changedData(s *fixture) {
 	s.reset()
-	s.eval("bpy.data.materials.new('spare').use_fake_user = True")
+	s.eval("bpy.data.materials.new('spare').use_fake_user = True\n" + cube + "['rig'] = {'arm': {}}")
 	const modifiedCube = `[["objects['Cube']"]]`
 	for code, want := range map[string]string{
 		cube + ".location.x = 1":                               modifiedCube,
 		cube + "['note'] = 1":                                  modifiedCube,
 		cube + ".modifiers.new('b', 'BEVEL')":                  modifiedCube,
 		"at = " + cube + ".scale\nat *= 2":                     modifiedCube,
+		cube + "['rig']['arm']['length'] = 2":                  modifiedCube,
 		cube + ".scale.normalize()":                            modifiedCube,
 		"setattr(" + cube + ", 'pass_index', 2)":               modifiedCube,
 		`exec("` + cube + `.location.x = 1")`:                  modifiedCube,
@@ -33,6 +34,8 @@ func changedData(s *fixture) {
 		s.want(s.eval(code), "changed.[modified.names,added,removed]", want)
 		s.do("vantage_undo", nil)
 	}
+	// A write that cannot be seen still counts.
+	s.want(s.eval("from random import seed\nseed = bpy.data.materials['spare'].id_properties_clear\nseed()"), "scene_changed", "true")
 	s.want(s.eval("bpy.ops.mesh.primitive_cone_add()"), "changed", `{"added":{"count":2,"names":["objects['Cone']","meshes['Cone']"]}}`)
 	replaced := s.eval("bpy.data.objects.remove(bpy.data.objects['Cone'])\nbpy.data.objects.new('Cone', None)")
 	s.want(replaced, "changed.[added.names,removed.names]", `[["objects['Cone']"],["objects['Cone']"]]`)
@@ -67,6 +70,10 @@ func readingIsNotWriting(s *fixture) {
 	for _, code := range []string{
 		count,
 		"o = " + cube + ".evaluated_get(bpy.context.evaluated_depsgraph_get())\nm = o.to_mesh()\nm.calc_loop_triangles()\no.to_mesh_clear()",
+		"m = " + cube + ".to_mesh()\nm.transform(Matrix.Scale(2, 4))\nm.polygons[0].area",
+		"from collections import defaultdict\nkinds = defaultdict(list)\nfor o in bpy.data.objects: kinds[type(o.data).__name__].append(o)",
+		"from bpy_extras.object_utils import world_to_camera_view as view\nview(mcpSceneObj, mcpSceneObj.camera, Vector())",
+		"with open(bpy.data.filepath, 'rb') as file: file.read(4)",
 		"import numpy\nco = numpy.zeros(24)\n" + cube + ".data.vertices.foreach_get('co', co)\nco.max()",
 		"m = bpy.data.meshes.new_from_object(" + cube + ")\nbpy.data.meshes.remove(m)",
 		"at = " + cube + ".location.copy()\nat.x = 5\nat.normalize()",
@@ -96,12 +103,13 @@ func whatStays(s *fixture) {
 	s.do("vantage_import", args{"path": "props.blend", "names": []string{"Prop"}, "link": true})
 	const outcome = "evidence.[rolled_back,scene_changed,not_rolled_back.@keys]"
 	for code, want := range map[string]string{
-		"bpy.data.objects['Prop'].location.x += 1":                            `[false,true,["linked_data"]]`,
-		"bpy.app.timers.register(lambda: None)":                               `[false,false,["registered"]]`,
-		"bpy.types.Scene.mine = bpy.props.IntProperty()":                      `[false,false,["registered"]]`,
-		"class P(bpy.types.PropertyGroup): pass\nbpy.utils.register_class(P)": `[false,false,["registered"]]`,
-		"bpy.context.preferences.edit.use_duplicate_light = False":            `[false,false,["preferences"]]`,
-		fmt.Sprintf("open(%q, 'w').write('x')", s.path("note.txt")):           `[false,false,["files"]]`,
+		"bpy.data.objects['Prop'].location.x += 1":                                `[false,true,["linked_data"]]`,
+		"bpy.app.timers.register(lambda: None)":                                   `[false,false,["registered"]]`,
+		"bpy.types.Scene.mine = bpy.props.IntProperty()":                          `[false,false,["registered"]]`,
+		"class P(bpy.types.PropertyGroup): pass\nbpy.utils.register_class(P)":     `[false,false,["registered"]]`,
+		"bpy.context.preferences.edit.use_duplicate_light = False":                `[false,false,["preferences"]]`,
+		"bpy.context.preferences.addons['cycles'].preferences.peer_memory = True": `[false,false,["preferences"]]`,
+		fmt.Sprintf("open(%q, 'w').write('x')", s.path("note.txt")):               `[false,false,["files"]]`,
 	} {
 		s.want(s.evalFails(code+"\n1 / 0"), outcome, want)
 	}
@@ -151,4 +159,27 @@ func othersEditMode(s *fixture) {
 		`["EDIT_MESH",["Cube"],26,["Cone","Cube"]]`)
 	s.eval("bpy.data.objects.remove(" + cube + ")")
 	s.is("bpy.context.mode", `"OBJECT"`)
+}
+
+// windowParts runs what the add-on does only beside an artist, since the later versions are tested without a window.
+func windowParts(s *fixture) {
+	s.is(`import sys
+from unittest.mock import Mock
+presence = sys.modules['vantage_bridge_launched.host'].current.presence
+bpy.utils.register_class(presence.switch)
+bpy.types.STATUSBAR_HT_header.append(presence.draw)
+bpy.ops.wm.vantage_pause_agents()
+presence.refresh(connected=True)
+presence.draw(header := Mock(), None)
+bpy.ops.wm.vantage_pause_agents()
+presence.close()
+'Resume Agents' in str(header.mock_calls)`, "true")
+	// A render adds an image, which must not look like an edit by the artist.
+	s.is(`import sys
+state = sys.modules['vantage_bridge_launched.changes'].untracked_state
+before = state()
+bpy.data.images.new('shown', 4, 4)
+after_image = state()
+mcpSceneObj['note'] = 1
+[after_image == before, state() == before]`, "[true,false]")
 }

@@ -35,6 +35,7 @@ func testEval(s *fixture) {
 	s.run("what a rollback leaves", whatStays)
 	s.run("a render in an eval", renderInEval)
 	s.run("somebody else's Edit Mode", othersEditMode)
+	s.run("the window's parts", windowParts)
 	s.run("runaway", runaway)
 	s.run("cancel and ping", cancelAndPing)
 	s.run("large values", largeValues)

@@ -60,6 +60,24 @@ tree.links.new(tree.nodes.new('ShaderNodeTexNoise').outputs['Color'], tree.nodes
 	}
 }
 
+func exportedInstances(s *fixture) {
+	s.reset()
+	s.eval(`kit = bpy.data.collections.new('Kit')
+kit.objects.link(bpy.data.objects.new('Part', bpy.data.meshes['Cube']))
+mcpSceneObj.collection.objects.link(instance := bpy.data.objects.new('Instance', None))
+instance.instance_type, instance.instance_collection = 'COLLECTION', kit
+mcpSceneObj.collection.objects.link(root := bpy.data.objects.new('Root', None))
+root.location.x, ` + cube + `.parent = 5, root
+root.hide_set(True)`)
+	for _, name := range []string{"instances.gltf", "instances.obj"} {
+		s.do("vantage_save_scene_as", args{"path": name})
+	}
+	for _, name := range []string{"instances.gltf", "instances.obj"} {
+		s.do("vantage_open_scene", args{"path": name, "discard": true})
+		s.is("sorted(round(max((o.matrix_world @ v.co).x for v in o.data.vertices)) for o in mcpSceneObj.objects if o.type == 'MESH')", "[1,6]")
+	}
+}
+
 func exportOptions(s *fixture) {
 	s.reset()
 	s.eval(cube + ".location = 0, 0, 5")

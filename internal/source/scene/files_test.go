@@ -17,6 +17,7 @@ func testFilesAndDiscovery(s *fixture) {
 	s.run("nothing is lost", nothingLost)
 	s.run("interchange formats", interchange)
 	s.run("what an export holds", exportedObjects)
+	s.run("instances and hidden parents", exportedInstances)
 	s.run("export options", exportOptions)
 	s.run("append and link", appendAndLink)
 	s.run("import", importModels)
