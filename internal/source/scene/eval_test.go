@@ -108,7 +108,7 @@ func wrongNames(s *fixture) {
 		{"[bpy.data.objects[name] for name in ['Light', 'camra']]", "Camera", ""},
 		{"nodes = bpy.data.materials['Material'].node_tree.nodes\nnodes['Principled BSDF'].inputs['Roughnes']", "Roughness", ""},
 		{"add = bpy.ops.mesh.primitive_cone_add\nadd(\n    vertexes=5)", "vertices", "operators/mesh/primitive_cone_add"},
-		{"mcpSceneObj.cycles.sampels", "samples", "types/CyclesRenderSettings"},
+		{"mcpSceneObj.cycles.smples", "samples", "types/CyclesRenderSettings"},
 		{"bpy.data.lights[0].type = 'spot'", "SPOT", ""},
 	} {
 		failed := s.evalFails(c.code)

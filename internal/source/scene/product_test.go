@@ -128,7 +128,9 @@ func TestProductThroughMCP(t *testing.T) {
 	if got := pending.Wait().Get("stdout").Str; got != "seen by the owner\n" {
 		t.Errorf("the script printed %q", got)
 	}
-	client.Must("vantage_quit", args{"discard": true})
+	quitting := client.BeginCall("vantage_quit", args{"discard": true})
+	p.AsOwner("approve", p.AwaitApproval().Get("id").Str)
+	quitting.Wait()
 	client.BeginCall("vantage_eval", args{"code": "1"})
 	p.AwaitApproval()
 }
