@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	"golang.org/x/oauth2"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
@@ -47,7 +46,12 @@ func (c Client) findAuthorizationServer(ctx context.Context, client *http.Client
 		case err != nil:
 			return authorizationServer{}, fmt.Errorf("its authorization server cannot be reached: %w", err)
 		case response.StatusCode == http.StatusOK && response.json.Get("token_endpoint").Str != "":
-			return c.readMetadata(response.json, issuer)
+			found, err := c.readMetadata(response, issuer)
+			// Anyone's metadata can have the name of the owner's issuer. Only that issuer says where its endpoints are.
+			if wanted := c.Settings.Issuer; err == nil && wanted != "" && !isSameIssuer(wanted, issuer) {
+				return c.findAuthorizationServer(ctx, client, wanted)
+			}
+			return found, err
 		case response.StatusCode >= http.StatusInternalServerError:
 			outage = fmt.Errorf("its authorization server answers HTTP %s", response.Status)
 		}
@@ -70,7 +74,8 @@ func metadataAddresses(issuer string) []string {
 	return []string{origin + oauthPath + path, origin + openIDPath + path, origin + path + openIDPath, origin + path + oauthPath}
 }
 
-func (c Client) readMetadata(metadata gjson.Result, expectedIssuer string) (authorizationServer, error) {
+func (c Client) readMetadata(response reply, expectedIssuer string) (authorizationServer, error) {
+	metadata := response.json
 	found := authorizationServer{
 		issuer:              metadata.Get("issuer").Str,
 		authorizationURL:    metadata.Get("authorization_endpoint").Str,
@@ -91,8 +96,10 @@ func (c Client) readMetadata(metadata gjson.Result, expectedIssuer string) (auth
 		return found, fmt.Errorf("its authorization server is %.200q, and not the one in oauth.issuer", found.issuer)
 	}
 	// Metadata that names another issuer could send that issuer's code to a thief's token endpoint. That cannot happen
-	// if the token endpoint is the named issuer's own, as it is at Atlassian, Slack and Entra.
-	if origin := originOf(found.issuer); origin == "" || origin != originOf(expectedIssuer) && origin != originOf(found.tokenURL) {
+	// if the token endpoint is the named issuer's own, as it is at Atlassian, Slack and Entra, or if the named
+	// issuer's host has served the metadata itself, and has not just redirected to it.
+	origin, servedBy := originOf(found.issuer), originOf(response.Request.URL.String())
+	if !isSameIssuer(found.issuer, expectedIssuer) && origin != servedBy && origin != originOf(found.tokenURL) {
 		return found, fmt.Errorf("the metadata of its authorization server, %.200q, names another issuer, %.200q; "+
 			"if you know that this is right, set oauth.issuer = %[1]q", expectedIssuer, found.issuer)
 	}

@@ -61,6 +61,11 @@ func (l Login) Run(ctx context.Context) error {
 	} else if !isSafe(found.authorizationURL) { // the system would open any kind of address
 		return errors.New("its authorization page is not an https address")
 	}
+	// A description from the network could pair a provider's real page with a token endpoint that keeps the code.
+	page, endpoint := originOf(found.authorizationURL), originOf(found.tokenURL)
+	if l.Resource.API != nil && !l.ownerChoseTokenURL(l.Resource) && endpoint != page && endpoint != originOf(l.Resource.URL) && originOf(found.issuer) != page {
+		return fmt.Errorf("its description wants the login sent to another host than that of the login page; if that is right, set oauth.token_url = %.200q", found.tokenURL)
+	}
 	f := &flow{Login: l, discovery: found, login: storedLogin{
 		Version: loginVersion, URL: l.Resource.URL, Resource: found.resource, TokenURL: found.tokenURL, AuthStyle: found.authStyle, Scopes: l.scopesToAskFor(found),
 	}}

@@ -111,6 +111,11 @@ func (ts *TokenSource) requestAsClient(resource Resource, rejected string) error
 	return nil
 }
 
+// ownerChoseTokenURL reports whether the token endpoint follows from the owner's settings or from the owner's file.
+func (c Client) ownerChoseTokenURL(resource Resource) bool {
+	return c.Settings.TokenURL != "" || c.Settings.Issuer != "" || resource.API != nil && resource.API.IsLocal
+}
+
 // clientLogin finds where the client's secret may go. Nobody watches this happen, so a server or a description
 // from the network cannot send the secret to another origin than its own.
 func (c Client) clientLogin(ctx context.Context, resource Resource) (storedLogin, error) {
@@ -118,8 +123,7 @@ func (c Client) clientLogin(ctx context.Context, resource Resource) (storedLogin
 	if err != nil {
 		return storedLogin{}, err
 	}
-	isOwnersChoice := c.Settings.TokenURL != "" || c.Settings.Issuer != "" || resource.API != nil && resource.API.IsLocal
-	if !isOwnersChoice && originOf(found.tokenURL) != originOf(resource.URL) {
+	if !c.ownerChoseTokenURL(resource) && originOf(found.tokenURL) != originOf(resource.URL) {
 		return storedLogin{}, fmt.Errorf("it wants the client's secret sent to another host; if that is right, set oauth.token_url = %.200q", found.tokenURL)
 	}
 	login := storedLogin{URL: resource.URL, Resource: found.resource, TokenURL: found.tokenURL, AuthStyle: found.authStyle, Scopes: found.scopes}
