@@ -10,10 +10,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -54,8 +54,12 @@ func (r redactor) readable(body io.Reader, mediaType string) io.Reader {
 	if err != nil || encoding == unicode.UTF8 || !spec.IsText(kind) {
 		return body
 	}
-	// Decoding may reveal a credential, as it does from UTF-16.
-	return secrets.RedactReader(transform.NewReader(body, unicode.BOMOverride(encoding.NewDecoder())), r)
+	if label, ok := encoding.(*charmap.Charmap); ok && spec.IsJSON(kind) {
+		body = &labelledJSON{body: bufio.NewReader(body), label: label}
+	} else {
+		body = transform.NewReader(body, unicode.BOMOverride(encoding.NewDecoder()))
+	}
+	return secrets.RedactReader(body, r) // decoding may reveal a credential, as it does from UTF-16
 }
 
 // An envelope is the JSON form of a response with its status and headers.
@@ -166,12 +170,7 @@ func blockFor(kind string) string {
 // isText reports whether a body is text. It checks the bytes as well as the media type, so that binary data is never
 // mangled by being read as UTF-8.
 func isText(kind string, start []byte, whole bool) bool {
-	if !whole { // it may end inside a character
-		for cut := 0; cut < utf8.UTFMax-1 && !utf8.Valid(start); cut++ {
-			start = start[:len(start)-1]
-		}
-	}
-	return spec.IsJSON(kind) || (spec.IsText(kind) || kind == "") && utf8.Valid(start) && !bytes.Contains(start, []byte{0})
+	return spec.IsJSON(kind) || (spec.IsText(kind) || kind == "") && isUTF8(start, whole) && !bytes.Contains(start, []byte{0})
 }
 
 // spoolFrom returns a spool file with whatever write writes.
