@@ -16,7 +16,9 @@ import (
 const placedTools = `[{"name":"save","inputSchema":{"type":"object","properties":{"path":{"type":"string"}}}},
 	{"name":"copy","inputSchema":{"type":"object","properties":{"source":{"type":"string"},"destination":{"type":"string"}}}}]`
 
-func newRepository(p *testkit.Product, name string) (folder string) { return newProject(p, name, "").User }
+func newRepository(p *testkit.Product, name string) (folder string) {
+	return newProject(p, name, "").User
+}
 
 // workingIn returns the product as it is used from a folder.
 func workingIn(p *testkit.Product, folder string) *testkit.Product {
@@ -151,7 +153,7 @@ func TestTheConsoleOffersTheNarrowGrantFirstAndEditsRules(t *testing.T) {
 	agent.Must("app__copy", object{"source": shop + "/a", "destination": shop + "/b"})
 	agent.BeginCall("app__copy", object{"source": shop + "/a", "destination": "b"})
 	tab.AwaitText("You approved this call.")
-	tab.AwaitText("app__copy")
+	tab.AwaitText(`The path "b" is relative.`)
 	tab.Click("button", "stop asking")
 	tab.AwaitText("This call cannot be narrowed")
 

@@ -49,3 +49,6 @@ func Cancellation(by string) error {
 
 // WasCancelled reports whether ctx ended by a [Cancellation], and not because its agent left or the hub stopped.
 func WasCancelled(ctx context.Context) bool { return failure.Is(context.Cause(ctx), failure.Cancelled) }
+
+// ByItsClient is the By of a call that its own client has cancelled.
+const ByItsClient = "by its client"

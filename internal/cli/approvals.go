@@ -92,6 +92,9 @@ func describeApproval(asked approval.Approval) string {
 	}
 	text := fmt.Sprintf("%s  %s  [%s]  from %s, %v left\n%s", asked.ID, display.Line(asked.Tool), asked.Category,
 		display.Line(who), time.Until(asked.Expires).Round(time.Second), display.Indented(display.JSON(asked.Arguments), "    "))
+	if asked.Warning != "" {
+		text += "\n  " + display.Line(asked.Warning)
+	}
 	if asked.Attachment != "" {
 		text += "\n  It uses this text:\n" + display.Indented(asked.Attachment, "    | ")
 	}

@@ -105,6 +105,8 @@ func (g *Gate) handle(ctx context.Context, request Request, find func() (View, *
 		record.Event = string(failure.ToolFailed)
 	case err == nil:
 		record.Event = audit.Succeeded
+	case record.By == "" && failure.Is(err, failure.DeniedByOwner): // denying a whole script also ends the context
+		record.Event = string(failure.DeniedByOwner)
 	case ctx.Err() != nil:
 		if catalog.WasCancelled(ctx) {
 			if record.Reason = context.Cause(ctx).Error(); !failure.Is(err, failure.Cancelled) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -71,6 +72,20 @@ func TestASourcesOwnOfferIsTiedToWhatItFirstActsOn(t *testing.T) {
 		for _, step := range [][2]string{{`{"host":"a"}`, "ok"}, {`{"host":"b"}`, "waits"}, {`{}`, "waits"}, {`{"host":"a","discard":true}`, "waits"}, {`{"host":"a"}`, "ok"}} {
 			expect(t, step[0], f.start("", "app__drop", step[0])(), step[1])
 		}
+	})
+}
+
+func TestTheCallOfADeniedScriptIsLoggedAsDenied(t *testing.T) {
+	runCase(t, "the script's end cancels it too", "", func(t *testing.T, f *fixture) {
+		ctx, end := context.WithCancelCause(t.Context())
+		caller := &catalog.Caller{Script: &catalog.Script{ID: "script", End: end}}
+		go f.Call(ctx, Request{ID: "call", Caller: caller, Name: "app__write", Arguments: []byte(`{}`)}) //nolint:errcheck // the log shows it
+		synctest.Wait()
+		if _, err := f.Approvals.DenyScript("call", ""); err != nil {
+			t.Fatal(err)
+		}
+		synctest.Wait()
+		expect(t, "logged", f.logged("call"), "asked app__write; denied_by_owner app__write")
 	})
 }
 

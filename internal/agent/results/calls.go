@@ -130,7 +130,7 @@ func causeOf(request context.Context) error {
 	case catalog.WasCancelled(request):
 		return cause
 	case errors.Is(errors.Unwrap(cause), context.Canceled):
-		return catalog.Cancellation("by its client")
+		return catalog.Cancellation(catalog.ByItsClient)
 	}
 	return nil
 }

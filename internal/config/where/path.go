@@ -146,7 +146,7 @@ type glob struct{ exact, folded string }
 
 func newGlob(text string) (glob, error) {
 	if slices.Contains(strings.Split(text, "/"), "..") {
-		return glob{}, errors.New("a wildcard cannot come before ..")
+		return glob{}, errors.New("a path cannot go up with .. after a wildcard")
 	}
 	if text != "" {
 		// The library's other marks are common in the names of files.

@@ -3,6 +3,7 @@ package approval
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -43,6 +44,16 @@ func (r *request) offer() (*Offer, error) {
 		return r.offerRepository(patterns, repository), nil
 	}
 	return r.offerPlaces()
+}
+
+// warning points out a relative path, which the owner would take to be in the caller's project.
+func (r *request) warning() string {
+	for _, path := range r.places().Paths {
+		if !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") {
+			return fmt.Sprintf("The path %q is relative. The server decides where it starts, and that may be outside this agent's project.", display.Shorten(path, 200))
+		}
+	}
+	return ""
 }
 
 // repositoryArguments are the sets of arguments by which code hosts name a repository.

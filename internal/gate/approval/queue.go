@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -47,6 +48,8 @@ type Approval struct {
 	// Offer is the narrow grant to propose. If there is none, Unnarrowed says why, as a clause.
 	Offer      *Offer `json:"offer,omitzero"`
 	Unnarrowed string `json:"unnarrowed,omitzero"`
+	// Warning is a sentence on what the arguments may not show.
+	Warning string `json:"warning,omitzero"`
 	// Spans are those for which the call can be granted.
 	Spans []Span `json:"spans"`
 }
@@ -190,6 +193,9 @@ func (p *pending) cancelled(cause error) outcome {
 			forOwner: "The hub stopped, so this call did not run.",
 		}
 	}
+	if failure.Is(cause, failure.Cancelled) && !strings.HasSuffix(failure.From(cause).Message, catalog.ByItsClient) {
+		return outcome{err: cause, forOwner: "This did not run: " + failure.From(cause).Message + "."}
+	}
 	return outcome{err: cause, forOwner: "The agent withdrew this call or left, so it did not run."}
 }
 
@@ -215,7 +221,7 @@ func (q *Queue) enqueue(p *pending) (by string, err error) {
 		p.Offer, err = r.offer()
 	}
 	if err != nil {
-		p.Unnarrowed = err.Error()
+		p.Unnarrowed, p.Warning = err.Error(), r.warning()
 	}
 	q.waiting = append(q.waiting, p)
 	q.changed()

@@ -17,6 +17,7 @@ const showPlace = ({ project, folder }) =>
 
 export const callFields = (approval) => [
   approval.fields.length ? approval.fields.map(showField) : el("p.muted", "No arguments"),
+  approval.warning && el("p.caution", approval.warning),
   approval.attachment && longField("It uses this text", approval.attachment, true),
   approval.script && longField("It comes from this script", approval.script, true),
 ];
