@@ -31,6 +31,8 @@ func (c *Caller) Reaches(source string) bool {
 type Principal struct {
 	Name string `json:"name"` // of a named token
 	Role string `json:"role"`
+	// TokenID tells a token from the earlier ones that had its name.
+	TokenID string `json:"token_id,omitzero"`
 }
 
 // IsOwner reports whether the principal is the hub's owner.

@@ -31,7 +31,7 @@ type Work struct {
 
 // SharesWorkWith reports whether two callers have the same principal and project, to which work belongs that outlives its agent.
 func (c *Caller) SharesWorkWith(other *Caller) bool {
-	if c.Principal.Name != other.Principal.Name {
+	if c.Principal != other.Principal {
 		return false
 	}
 	if c.Project == nil || other.Project == nil {

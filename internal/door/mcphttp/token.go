@@ -53,8 +53,6 @@ func (d *Door) RefreshToken() {
 // A bearer is what a request's token proves.
 type bearer struct {
 	principal catalog.Principal
-	// tokenID is empty for the hub's own token.
-	tokenID string
 	// valid ends when the token is rotated, revoked or expires.
 	valid context.Context
 }
@@ -62,8 +60,8 @@ type bearer struct {
 // caller returns the caller with that id among the principal's agents. An agent's results and processes outlast its
 // token, so the token's id keeps them from a later token of the same name.
 func (b bearer) caller(agent string) catalog.Caller {
-	if b.tokenID != "" {
-		agent += "#" + b.tokenID
+	if b.principal.TokenID != "" {
+		agent += "#" + b.principal.TokenID
 	}
 	return catalog.Caller{Agent: b.principal.AgentID(agent), Principal: b.principal, Connection: catalog.Connection{TokenValid: b.valid}}
 }
@@ -91,8 +89,8 @@ func (d *Door) withToken(serve func(http.ResponseWriter, *http.Request, bearer))
 
 // identify returns the zero bearer for a token that opens nothing.
 func (d *Door) identify(given string) (bearer, error) {
-	if principal, id, valid := d.Owner.Tokens.Check(given); valid != nil {
-		return bearer{principal, id, valid}, nil
+	if principal, valid := d.Owner.Tokens.Check(given); valid != nil {
+		return bearer{principal, valid}, nil
 	}
 	own, valid, err := d.token.current()
 	if err != nil || subtle.ConstantTimeCompare([]byte(given), []byte(own)) != 1 {

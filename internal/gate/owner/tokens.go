@@ -87,18 +87,17 @@ func (s *storedToken) expired() bool { return !s.Expires.IsZero() && s.expiry.Pa
 
 func hashOfToken(value string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(value))) }
 
-// Check returns whom a token stands for, an id that no earlier token of that name had, and a context that ends with
-// the token. The context is nil if no named token has the value.
-func (t *Tokens) Check(value string) (principal catalog.Principal, id string, valid context.Context) {
+// Check returns whom a token stands for, and a context that ends with the token. The context is nil if no named token has the value.
+func (t *Tokens) Check(value string) (principal catalog.Principal, valid context.Context) {
 	hash := hashOfToken(value)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, token := range t.list {
 		if token.Hash == hash && !token.expired() {
-			return token.Principal, hash[:8], token.valid
+			return catalog.Principal{Name: token.Name, Role: token.Role, TokenID: hash[:8]}, token.valid
 		}
 	}
-	return catalog.Principal{}, "", nil
+	return catalog.Principal{}, nil
 }
 
 // List returns the tokens that work, the oldest first.
