@@ -41,6 +41,7 @@ sources = ["app"]
 "app__environment" = "allow"
 [roles.helper]
 destructive = "deny"
+blocked = ["execute"]
 `
 	h := newWebHub(t, roles)
 	bot, helper := h.as("nightly", "ci"), h.as("helper", "helper")
@@ -56,8 +57,17 @@ destructive = "deny"
 	wantNoText(t, bot.call("search_tools", `{"query":"store something memory","limit":100}`).Text(), "app__write", "vant_")
 	wantEqual(t, "a role without a preset inherits", helper.call("app__write", "{}").Token(), "")
 	wantEqual(t, "the owner's own token", h.call("app__erase", "{}").Token(), "")
+	wantEqual(t, "a script that the role blocks", helper.call("execute", `{"code":"1"}`).Token(), "denied_by_policy")
+	wantNoText(t, strings.Join(h.bridged(h.url, helper.token).Connect().ToolNames(), " "), "execute")
+	wantText(t, strings.Join(bridged.ToolNames(), " "), "execute")
+	for _, flag := range []string{"--only", "--require"} {
+		refused := h.bridged(h.url, bot.token).Try(httpInitialize+"\n", "--stdio", flag, "memory")
+		wantText(t, refused.Stdout+refused.Stderr, "no source named", "app")
+		wantNoText(t, refused.Stdout+refused.Stderr, "scene")
+	}
 
 	h.set("")
+	wantEqual(t, "a script once its role is gone", helper.call("execute", `{"code":"1"}`).Token(), "denied_by_policy")
 	wantEqual(t, "once its role is gone", bot.call("app__arguments", "{}").Token(), "denied_by_policy")
 	wantText(t, h.Run("token", "list"), "nightly", "can do nothing")
 }

@@ -23,8 +23,8 @@ func (a *Access) Reaches(source string) bool {
 	return a.Sources == nil || slices.ContainsFunc(a.Sources, func(name string) bool { return strings.EqualFold(name, source) })
 }
 
-// noAccess is for a token whose role has been removed from the config.
-var noAccess = &Access{Sources: []string{}}
+// noAccess is for a token whose role has been removed from the config. Scripts belong to no source, so they are blocked by name.
+var noAccess = &Access{Policy: Policy{Blocked: []string{"execute"}}, Sources: []string{}}
 
 // AccessOf returns what a role may do or, for no role, what the owner's own agents may.
 func (c *Config) AccessOf(role string) *Access {

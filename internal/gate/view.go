@@ -221,7 +221,7 @@ func (g *Gate) resolve(ctx context.Context, caller *catalog.Caller, name string)
 		case src == nil:
 			limited, cancel := context.WithTimeout(ctx, bareNameTimeout)
 			defer cancel()
-			g.catalog.AwaitLoading(limited, caller, func(*catalog.SourceTools) bool { return true })
+			g.catalog.AwaitLoading(limited, caller, func(src *catalog.SourceTools) bool { return view.access.Reaches(src.Info.Name) })
 		case !view.Visible(src.UnlistedEntry(&catalog.Tool{Name: strings.TrimPrefix(name, source+catalog.Separator), Category: catalog.Reads})):
 			return view, nil, denied(display.Shorten(name, 200))
 		case !src.Info.Builtin:

@@ -92,13 +92,17 @@ func (h *hub) checkReady(ctx context.Context, caller *catalog.Caller, name strin
 	return len(src.ListingFor(caller).Tools), err
 }
 
+// checkSourceNames refuses a source that does not exist for the caller's role. One that a project hides is accepted,
+// since a client has the same flags in every project.
 func (h *hub) checkSourceNames(caller *catalog.Caller, names []string) error {
-	snapshot := h.catalog.SnapshotIn(caller.Project)
+	snapshot, role := h.catalog.SnapshotIn(caller.Project), h.settings.Load().AccessOf(caller.Principal.Role)
 	for _, name := range names {
-		if snapshot.Source(name) == nil {
+		if snapshot.Source(name) == nil || !role.Reaches(name) {
 			known := []string{}
 			for _, src := range snapshot.Sources {
-				known = append(known, src.Info.Name)
+				if role.Reaches(src.Info.Name) {
+					known = append(known, src.Info.Name)
+				}
 			}
 			return fmt.Errorf("there is no source named %q; the sources are %q", name, known)
 		}

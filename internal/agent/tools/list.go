@@ -72,7 +72,7 @@ func (s *Service) List(caller *catalog.Caller, surface config.Surface) (jsontext
 	if list != nil {
 		return list, nil
 	}
-	list, err := rawjson.Marshal(map[string]any{"tools": s.listedTools(view, surface)})
+	list, err := rawjson.Marshal(map[string]any{"tools": s.listedTools(caller, view, surface)})
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +82,8 @@ func (s *Service) List(caller *catalog.Caller, surface config.Surface) (jsontext
 	return list, nil
 }
 
-func (s *Service) listedTools(view gate.View, surface config.Surface) (tools []listedTool) {
-	for _, name := range slices.DeleteFunc(ownTools(surface), s.isBlocked) {
+func (s *Service) listedTools(caller *catalog.Caller, view gate.View, surface config.Surface) (tools []listedTool) {
+	for _, name := range slices.DeleteFunc(ownTools(surface), func(name string) bool { return s.isBlocked(caller, name) }) {
 		tool := listed(s.own[name])
 		// Every agent pays for these bytes, and the hub refuses unknown arguments anyway.
 		tool.InputSchema = rawjson.SetMember(tool.InputSchema, "additionalProperties", nil)

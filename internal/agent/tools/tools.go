@@ -80,7 +80,7 @@ func (s *Service) Invoke(ctx context.Context, request gate.Request) (*catalog.Re
 		s.keepPicture(result)
 		return result, err
 	}
-	if s.isBlocked(request.Name) {
+	if s.isBlocked(request.Caller, request.Name) {
 		return nil, failure.New(failure.DeniedByPolicy, "the owner has blocked %s", request.Name)
 	}
 	arguments, err := entry.CheckArguments(request.Arguments)
@@ -98,9 +98,11 @@ func (s *Service) Invoke(ctx context.Context, request gate.Request) (*catalog.Re
 // IsOwnTool reports whether a name is that of a meta tool, which belongs to no source.
 func (s *Service) IsOwnTool(name string) bool { return s.own[name] != nil }
 
-// isBlocked lets the owner switch off one of the meta tools, such as execute, by its exact name.
-func (s *Service) isBlocked(name string) bool {
-	return slices.ContainsFunc(s.Settings().Policy.Blocked, func(blocked string) bool { return strings.EqualFold(blocked, name) })
+// isBlocked lets the owner, a role or a project switch off one of the meta tools, such as execute, by its exact name.
+func (s *Service) isBlocked(caller *catalog.Caller, name string) bool {
+	isName := func(blocked string) bool { return strings.EqualFold(blocked, name) }
+	// The access of a token whose role is gone does not have the owner's list.
+	return slices.ContainsFunc(s.Gate.AccessOf(caller).Blocked, isName) || slices.ContainsFunc(s.Settings().Policy.Blocked, isName)
 }
 
 // An Answer is an MCP result for an agent.
