@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -17,6 +18,9 @@ import (
 )
 
 var usualPorts = map[string]string{"http": "80", "https": "443", "ws": "80", "wss": "443", "ssh": "22", "ftp": "21"}
+
+// hostlessSchemes go to no host, whatever follows their slashes. In javascript://example.com/%0Acode, the host is a comment.
+var hostlessSchemes = []string{"file", "javascript", "vbscript", "data"}
 
 // A urlPattern matches a URL part by part. The scheme, host and port may each be *, and the host *.DOMAIN.
 type urlPattern struct {
@@ -107,7 +111,7 @@ func (v *value) asURL() *urlValue {
 
 func readURL(text string) *urlValue {
 	parsed, err := url.Parse(text)
-	if err != nil || parsed.Scheme == "" || parsed.Scheme == "file" {
+	if err != nil || parsed.Scheme == "" || slices.Contains(hostlessSchemes, parsed.Scheme) {
 		return new(urlValue)
 	}
 	u := &urlValue{

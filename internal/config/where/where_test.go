@@ -116,6 +116,7 @@ func TestURLs(t *testing.T) {
 			"http://127.0.0.1:03000/": both, "http://[::ffff:127.0.0.1]:3000/": both, "http://127.0.0.1:3001/": "no", "http://0x7f.1:3000/": "unsure", "http://2130706433:3000/": "unsure",
 		},
 		"*://localhost:*": {"ws://localhost:1/": both},
+		"*://a.test":      {"wss://a.test/": both, "JavaScript://a.test/%0Aalert(1)": "unsure", "data://a.test/,text": "unsure"},
 		"http://*":        {"http://a.test/": both, "https://a.test/": "no"},
 	} {
 		for url, want := range values {
