@@ -42,6 +42,8 @@ var (
 	typed = []string{"text", "texts", "value", "values", "key", "keys", "input", "content", "data", "prompttext"}
 	// labels are the members by which an object such as {"name": "DB_PASSWORD", "value": "..."} says what its value is.
 	labels = []string{"name", "key", "label", "field", "type", "element", "selector"}
+	// stepNames are the members by which a call, or one step in a list of them, says what it does.
+	stepNames = []string{"action", "type", "tool", "method"}
 
 	// typingName matches the names of the tools, and of a tool's actions, that type into a page or a window.
 	typingName = lazyPattern(`(?:^|[_.-])(?i:type|fill|press|keys?|keyboard|keypress|sendkeys|paste|dialog|input|enter)(?:$|[_.A-Z-])|[a-z](?:Type|Fill|Press|Keys|Input)(?:Text|Form|Key|$)`)
@@ -56,7 +58,7 @@ func lazyPattern(pattern string) func() *regexp.Regexp {
 // A cleaner makes the arguments of one call fit for the log.
 type cleaner struct {
 	log *Log
-	// writesNote and types say what kind of tool it is.
+	// writesNote and types say what kind of tool it is. Types also holds within a step that types.
 	writesNote, types bool
 	// withheld is set once a value has been left out because it is private.
 	withheld bool
@@ -76,8 +78,7 @@ func (l *Log) cleanArguments(tool string, category catalog.Category, arguments j
 		return l.summarize(arguments), false
 	}
 	source, name, _ := strings.Cut(tool, catalog.Separator)
-	c := cleaner{log: l, writesNote: source == "memory" || category == catalog.Memory}
-	c.types = typingName().MatchString(name) || typingName().MatchString(gjson.GetBytes(arguments, "action").Str)
+	c := cleaner{log: l, writesNote: source == "memory" || category == catalog.Memory, types: typingName().MatchString(name)}
 	return c.object(arguments, 0), c.withheld
 }
 
@@ -100,10 +101,12 @@ func (l *Log) summarize(arguments jsontext.Value) jsontext.Value {
 
 // object cleans the arguments themselves at depth 0, and below that an object inside one. It gives up on an inner one that is too long.
 func (c *cleaner) object(object jsontext.Value, depth int) jsontext.Value {
-	holdsSecret := false
+	holdsSecret, outerTypes := false, c.types
+	defer func() { c.types = outerTypes }()
 	for name, value := range wire.Members(object) {
-		if slices.Contains(labels, name) && value.Kind() == jsontext.KindString && len(value) < maxText && secrets.NamesCredential(wire.Key(value)) {
-			holdsSecret = true
+		if value.Kind() == jsontext.KindString && len(value) < maxText {
+			holdsSecret = holdsSecret || slices.Contains(labels, name) && secrets.NamesCredential(wire.Key(value))
+			c.types = c.types || slices.Contains(stepNames, name) && typingName().MatchString(wire.Key(value))
 		}
 	}
 	clean, count := jsontext.Value("{}"), 0

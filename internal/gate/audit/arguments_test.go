@@ -35,6 +35,10 @@ func TestWhatIsKeptOfAWritesArguments(t *testing.T) {
 		{"web__browser_handle_dialog", `{"accept":true,"promptText":"hunter2"}`, `{"accept":true,"promptText":"<typed text>"}`},
 		{"chrome__fill", `{"uid":"1","value":1234}`, `{"uid":"1","value":"<typed text>"}`},
 		{"desk__computer", `{"action":"type","text":"hunter2"}`, `{"action":"type","text":"<typed text>"}`},
+		{
+			"web__batch", `{"steps":[{"action":"fill","value":"hunter2"},{"tool":"browser_type","args":{"text":"hunter2"}},{"action":"click","text":"OK"}]}`,
+			`{"steps":[{"action":"fill","value":"<typed text>"},{"tool":"browser_type","args":{"text":"<typed text>"}},{"action":"click","text":"OK"}]}`,
+		},
 		{"desk__typeText", `{"text":"hunter2"}`, `{"text":"<typed text>"}`},
 		{"web__browser_run_code", `{"code":"await page.locator('#p').fill('hunter2')"}`, `{"code":"await page.locator(\"…\").fill(\"…\")"}`},
 		{"app__createUser", `{"body":{"login":"a","password":"hunter2","apiKey":["b"]}}`, `{"body":{"login":"a","password":"<secret>","apiKey":"<secret>"}}`},
