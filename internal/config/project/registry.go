@@ -90,7 +90,7 @@ func Open(dir home.Dir) *Registry {
 	err := home.ReadJSON(dir.Path(registryFile), registryVersion, &state)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		slog.Warn("the projects are not known", "error", err)
-		return &Registry{home: dir, damage: err}
+		return &Registry{home: dir, damage: fmt.Errorf("no project that has a file gets any source until %s is mended or deleted, and the hub is stopped: %w", registryFile, err)}
 	}
 	r := &Registry{home: dir, records: slices.DeleteFunc(state.Projects, func(known *record) bool {
 		return known == nil || !config.IsProjectName(known.Name) || !config.IsProjectName(known.name())
@@ -138,6 +138,10 @@ func (r *Registry) Find(folder string) *catalog.Project {
 	if isNew {
 		known = &record{ID: r.unusedID(place.Folder), Folder: place.Folder}
 		known.Name, known.CloneOf = r.firstName(seen, place.folderName())
+		if r.damage != nil && exists(Path(place.Root)) {
+			// The file may have been trusted, and have held the project to less than the owner's policy allows.
+			known.Trust = &Trust{Name: known.Name, File: &config.ProjectFile{Sources: []string{}}}
+		}
 		r.records = append(r.records, known)
 		r.publish(known)
 	}

@@ -106,6 +106,9 @@ func (r *Registry) Renamed(project *catalog.Project) *catalog.Project {
 // Propose reads the file in the project's worktree.
 func (r *Registry) Propose(project *catalog.Project) *Proposal {
 	p := &Proposal{Project: r.Renamed(project), InForce: r.TrustOf(project)}
+	if r.damage != nil {
+		p.InForce = nil // what holds then is no version that the owner has trusted
+	}
 	text, err := Read(project.Root)
 	isMissing := errors.Is(err, fs.ErrNotExist)
 	if p.Text = string(text); err == nil || isMissing {

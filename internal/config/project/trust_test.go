@@ -87,6 +87,12 @@ func TestADamagedRegistryIsKeptAndReported(t *testing.T) {
 	if text, _ := os.ReadFile(m.home.Path(registryFile)); err == nil || string(text) != "{" {
 		t.Errorf("%v; the file holds %s", err, text)
 	}
+	if trust := m.TrustOf(m.Find(m.path("shop"))); trust == nil || trust.File.AccessOver(config.Default()).Reaches("memory") {
+		t.Error("a project that may have been held to less has the owner's sources")
+	}
+	if m.TrustOf(m.Find(m.repository("plain", ""))) != nil {
+		t.Error("a project without a file is held back")
+	}
 }
 
 func TestWhereAServerRunsTheProjectsCode(t *testing.T) {
