@@ -48,7 +48,7 @@ func (c *Console) Announce() {
 // CanAnnounce reports whether the owner has any way to learn that a call waits.
 func (c *Console) CanAnnounce() bool {
 	wanted := c.Tools.Settings().Approvals
-	return c.watchers.Load() > 0 || len(wanted.NotifyCommand) > 0 || (wanted.Notify || wanted.OpenConsole) && desktop.IsPresent()
+	return c.isOpen() || len(wanted.NotifyCommand) > 0 || (wanted.Notify || wanted.OpenConsole) && desktop.IsPresent()
 }
 
 // message has no argument of the call: it may be read on a locked screen, or sent elsewhere.

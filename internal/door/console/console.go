@@ -13,6 +13,7 @@ import (
 	"path"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -54,6 +55,8 @@ type Console struct {
 	// watchers counts the open consoles that are signed in; watched is set whenever one arrives.
 	watchers atomic.Int32
 	watched  atomic.Bool
+	// loaded is when a page last fetched the state. It begins to watch a moment later.
+	loaded atomic.Pointer[time.Time]
 }
 
 // New returns the console of a hub.

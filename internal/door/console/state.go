@@ -70,12 +70,22 @@ func (c *Console) state() state {
 	return s
 }
 
-func (c *Console) showState(request) (any, error) { return c.state(), nil }
+func (c *Console) showState(request) (any, error) {
+	c.loaded.Store(new(time.Now()))
+	return c.state(), nil
+}
+
+// isOpen reports whether a signed-in page is watching, or is still loading.
+func (c *Console) isOpen() bool {
+	loaded := c.loaded.Load()
+	return c.watchers.Load() > 0 || loaded != nil && time.Since(*loaded) < 10*time.Second
+}
 
 // streamState sends the state as a line of JSON whenever it has changed, for as long as the session lasts.
 func (c *Console) streamState(r request) (any, error) {
 	c.watched.Store(true)
 	c.watchers.Add(1)
+	c.loaded.Store(nil)
 	defer c.watchers.Add(-1)
 	r.response.Header().Set("Content-Type", "application/x-ndjson")
 	var last []byte
