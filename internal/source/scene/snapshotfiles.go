@@ -80,24 +80,9 @@ func (d *bridgeDriver) lookAtRender(ctx context.Context, call *catalog.Call, in 
 	if len(plan.Pictures) < len(files) {
 		answer.Differs = []string{fmt.Sprintf("%d of the %d pictures", len(plan.Pictures), len(files))}
 	}
-	columns := picture.Columns(len(plan.Pictures), 1)
-	size, err := tileSize(in.Size, columns, sheetWidth)
-	if err != nil {
-		return nil, err
-	}
-	job, done, err := d.newSnapshotJob(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	if err := d.runSnapshotJob(ctx, call, job, plan, program); err != nil {
-		return nil, err
-	}
-	tiles, err := answer.collect(job, plan, size)
-	if err != nil {
-		return nil, err
-	}
-	return answer.withSheet(tiles, columns)
+	return d.makeSheet(ctx, in, picture.Columns(len(plan.Pictures), 1), answer, func(job *render.Job, _ int) (*render.Plan, error) {
+		return plan, d.runSnapshotJob(ctx, call, job, plan, program)
+	})
 }
 
 // picturesAt returns a file itself, or the pictures in a folder.

@@ -56,37 +56,55 @@ func (d *bridgeDriver) lookAtCopy(ctx context.Context, call *catalog.Call, in sn
 	if in.Compare != "" {
 		request.Checkpoints, count, run = []string{in.Compare}, 2*count, 2
 	}
-	columns := picture.Columns(count, run)
-	size, err := tileSize(in.Size, columns, defaultSnapshotSide)
-	if err != nil {
-		return nil, err
-	}
-	job, done, err := d.newSnapshotJob(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	copied, err := d.copyScene(ctx, call, in.Host, job, request)
-	if err != nil {
-		return nil, err
-	}
-	plan := &render.Plan{
-		Kind: render.Snapshot, Copies: copied.Copies, Pictures: render.Pictures(copied.Copies, copied.framesOr(frames), request.Cameras),
-		Size: size, Samples: in.Samples, Focus: in.Focus, EvenlyLit: in.Mode == "viewport",
-	}
-	if in.View != nil {
-		plan.View = jsontext.Value(gjson.GetBytes(call.Arguments, "view").Raw)
-	}
-	err = d.runSnapshotJob(ctx, call, job, plan, copied.Program)
-	if _, ok := errors.AsType[render.NoGraphicsError](err); ok {
-		plan.UseCycles = true
+	answer := &snapshotAnswer{Mode: cmp.Or(in.Mode, "render")}
+	return d.makeSheet(ctx, in, picture.Columns(count, run), answer, func(job *render.Job, size int) (*render.Plan, error) {
+		copied, err := d.copyScene(ctx, call, in.Host, job, request)
+		if err != nil {
+			return nil, err
+		}
+		answer.NewHost = copied.NewHost
+		plan := &render.Plan{
+			Kind: render.Snapshot, Copies: copied.Copies, Pictures: render.Pictures(copied.Copies, copied.framesOr(frames), request.Cameras),
+			Size: size, Samples: in.Samples, Focus: in.Focus, EvenlyLit: in.Mode == "viewport",
+		}
+		if in.View != nil {
+			plan.View = jsontext.Value(gjson.GetBytes(call.Arguments, "view").Raw)
+		}
 		err = d.runSnapshotJob(ctx, call, job, plan, copied.Program)
-	}
+		if _, ok := errors.AsType[render.NoGraphicsError](err); ok {
+			plan.UseCycles = true
+			err = d.runSnapshotJob(ctx, call, job, plan, copied.Program)
+		}
+		return plan, err
+	})
+}
+
+// A pictureTaker runs a job whose pictures have so many pixels along their longer side, and returns the plan that it ran.
+type pictureTaker func(job *render.Job, size int) (*render.Plan, error)
+
+// makeSheet waits for a free place, has the pictures taken in a job that it deletes afterwards, and puts them on one sheet.
+func (d *bridgeDriver) makeSheet(ctx context.Context, in snapshotArguments, columns int, answer *snapshotAnswer, take pictureTaker) (*catalog.Result, error) {
+	size, err := tileSize(in, columns)
 	if err != nil {
 		return nil, err
 	}
-
-	answer := &snapshotAnswer{Mode: cmp.Or(in.Mode, "render"), NewHost: copied.NewHost}
+	unlock, err := d.snapshots.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	job, err := d.jobs.New()
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		_ = job.Stop() // Removing the job ends its Blender in any case.
+		d.jobs.Remove(job)
+	}()
+	plan, err := take(job, size)
+	if err != nil {
+		return nil, err
+	}
 	tiles, err := answer.collect(job, plan, size)
 	if err != nil {
 		return nil, err
@@ -98,30 +116,16 @@ func (d *bridgeDriver) lookAtCopy(ctx context.Context, call *catalog.Call, in sn
 }
 
 // tileSize returns the longer side of each picture on a sheet.
-func tileSize(asked, columns, most int) (int, error) {
-	if asked*columns > maxSnapshotSide {
+func tileSize(in snapshotArguments, columns int) (int, error) {
+	if in.Size*columns > maxSnapshotSide {
 		return 0, failure.New(failure.TooLarge, "%d pictures of that size in a row make a sheet wider than %d pixels", columns, maxSnapshotSide).
 			WithNext("Give a size of at most %d, or take fewer pictures.", maxSnapshotSide/columns)
 	}
-	return cmp.Or(asked, min(most, sheetWidth/columns)), nil
-}
-
-// newSnapshotJob waits for a free place. The func that it returns frees that, and deletes the job.
-func (d *bridgeDriver) newSnapshotJob(ctx context.Context) (*render.Job, func(), error) {
-	unlock, err := d.snapshots.lock(ctx)
-	if err != nil {
-		return nil, nil, err
+	size := sheetWidth / columns
+	if in.Render == "" { // A finished picture costs no more when it is shown large.
+		size = min(size, defaultSnapshotSide)
 	}
-	job, err := d.jobs.New()
-	if err != nil {
-		unlock()
-		return nil, nil, err
-	}
-	return job, func() {
-		defer unlock()
-		_ = job.Stop() // Removing the job ends its Blender in any case.
-		d.jobs.Remove(job)
-	}, nil
+	return cmp.Or(in.Size, size), nil
 }
 
 func (d *bridgeDriver) runSnapshotJob(ctx context.Context, call *catalog.Call, job *render.Job, plan *render.Plan, program string) error {
