@@ -9,7 +9,7 @@ from typing import Any
 
 import bpy
 
-from . import movie, settings
+from . import inputs, movie, settings
 from .file_outputs import FileOutputs
 from .job import Job
 from .opening import missing_code, open_copy
@@ -35,6 +35,7 @@ def render_copy(job: Job, outputs: Outputs, copy: dict[str, Any], pictures: list
     differs = apply_arguments(scene, job.plan) + settings.drop_missing_denoiser(scene)
     (job.folder / "view.json").write_text(json.dumps(view_of(scene)), encoding="utf-8")
     missing = [(index, picture) for index, picture in pictures if not outputs.is_finished(picture["name"])]
+    inputs.require_same(copy, has_frames=len(missing) < len(pictures))
     is_movie = scene.render.is_movie_format
     if is_movie:  # A movie can be neither resumed nor looked at, so its frames come first.
         settings.set_picture_format(scene, "PNG")

@@ -22,6 +22,7 @@ class Outputs:
         self.folder = Path(job.plan["output"])
         events = [event for event in job.events() if event["event"] == "rendered"]
         self.groups: dict[str, list[dict[str, Any]]] = {event["key"]: event["files"] for event in events}
+        self.is_resumed = any(event["event"] == "opening" for event in job.events())
 
     def is_finished(self, key: str) -> bool:
         return key in self.groups and all(self.is_unchanged(file) for file in self.groups[key])
@@ -36,9 +37,15 @@ class Outputs:
 
     def require_free(self, key: str, name: str) -> None:
         is_own = any(file["name"] == name and self.is_unchanged(file) for file in self.groups.get(key, ()))
-        if os.path.lexists(self.folder / name) and not is_own and not self.job.plan["overwrite"]:
+        if os.path.lexists(self.folder / name) and not is_own and not self.may_replace(self.folder / name):
             next_step = "Move it away, choose another path, or pass overwrite=true."
             raise Failure(f"{self.folder / name} exists already", next_step, "conflict")
+
+    def may_replace(self, path: Path) -> bool:
+        """A call that resumes has no overwrite of its own, so it replaces only what was there when the job began."""
+        status, began = path.lstat(), (self.job.folder / "plan.json").stat().st_mtime
+        is_newer = max(status.st_mtime, status.st_ctime) > began
+        return bool(self.job.plan["overwrite"]) and not (self.is_resumed and is_newer)
 
     def publish(self, key: str, **members: Any) -> None:
         """Moves everything out of the stage. The main file goes last, so that it never lacks its passes."""

@@ -143,7 +143,7 @@ func (d *bridgeDriver) earlierRender(caller *catalog.Caller, in renderArguments,
 	case isRunning:
 		return nil, failure.New(failure.Conflict, "another render is writing into %s", in.Path).
 			WithNext("Choose another path, or stop that one with cancel_call; vantage_status lists what is running.")
-	case in.Overwrite || latest.IsFinished() && (job.IsDelivered() || !isSame) || !latest.IsFinished() && !hasFiles(job):
+	case in.Overwrite || latest.IsFinished() && (job.IsDelivered() || !isSame) || !hasFiles(job):
 		return nil, nil
 	case isSame:
 		return job, nil
@@ -218,6 +218,6 @@ func (d *bridgeDriver) unfinished(job *render.Job, cause error) error {
 		return &failed
 	}
 	failed.Message += fmt.Sprintf("; %d of %d pictures are finished, and stay in %s", job.Latest().Done, job.Total, job.Output)
-	failed.Next = strings.TrimSpace(failed.Next + " The same call renders the rest from the render's own copy of the scene; with overwrite=true it starts anew from the scene as it is now.")
+	failed.Next = strings.TrimSpace(failed.Next + " A call with only path renders the rest from the render's own copy of the scene; with overwrite=true it starts anew from the scene as it is now.")
 	return &failed
 }

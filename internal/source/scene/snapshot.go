@@ -58,7 +58,7 @@ var exclusiveArguments = [][]string{
 func checkSnapshot(call *catalog.Call) error {
 	isGiven := func(name string) bool {
 		value := gjson.GetBytes(call.Arguments, name)
-		return value.String() != "" && value.Raw != "[]" && value.Str != "render"
+		return value.String() != "" && value.Raw != "[]" && (name != "mode" || value.Str != "render")
 	}
 	for _, names := range exclusiveArguments {
 		if other := slices.IndexFunc(names[1:], isGiven); other >= 0 && isGiven(names[0]) {
