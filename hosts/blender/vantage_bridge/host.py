@@ -29,6 +29,8 @@ ACTIVE_TICK, RESTING_TICK, ACTIVE_SECONDS = 0.001, 0.025, 30
 # After a call, the next of a burst is worth a short wait, but the window has to be drawn too.
 BURST_WAIT, BURST_SECONDS = 0.003, 0.05
 ABANDONED_SECONDS = 600
+# This tells the hub which arguments the methods know, since they ignore all others.
+REVISION = 1
 READING_METHODS = {"status", "scene_inventory", "object_probe", "audit"}
 
 current: Host | None = None
@@ -92,7 +94,12 @@ class Host:
             "audit": audit.audit,
             "reference": lambda job: reference.read(job, self.changes),
         }
-        identity = {"host": "blender", "version": bpy.app.version_string, "headless": bpy.app.background}
+        identity = {
+            "host": "blender",
+            "version": bpy.app.version_string,
+            "revision": REVISION,
+            "headless": bpy.app.background,
+        }
         served = {name: in_window(self.presence.shown(method)) for name, method in methods.items()}
         self.server = Server(home, identity, served)
 

@@ -2,6 +2,7 @@ package scene
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -40,6 +41,23 @@ func newBridgeDriver(options Options, counter *hostCounter, jobs *render.Jobs) *
 
 func (d *bridgeDriver) close() { d.hosts.close() }
 
+// revisedArguments lists, by method, the arguments that a Blender add-on without a revision would ignore.
+var revisedArguments = map[string][]string{"save_scene_as": {"names", "selected", "options"}, "object_probe": {"kind"}}
+
+// refuseIfOutdated keeps such an add-on from exporting the whole scene, or probing an object, when something else was asked for.
+func refuseIfOutdated(host *bridge.Host, method string, call *catalog.Call) error {
+	if host.Host != "blender" || host.Revision > 0 {
+		return nil
+	}
+	for _, name := range revisedArguments[method] {
+		if !slices.Contains([]string{"", "false", "[]", "{}", "object"}, gjson.GetBytes(call.Arguments, name).String()) {
+			return failure.New(failure.UnknownTool, "this Blender's add-on is out of date, and does not know the argument %s; the call did not run", name).
+				WithNext("The owner runs `vantage-mcp install blender` and restarts Blender.")
+		}
+	}
+	return nil
+}
+
 // call sends a request to the caller's host. A request without Params gets the call's arguments.
 func (d *bridgeDriver) call(ctx context.Context, call *catalog.Call, pid int, request bridge.Request) (*catalog.Result, error) {
 	host, replaced, err := d.hosts.pick(ctx, call.Caller.Agent, pid)
@@ -49,6 +67,9 @@ func (d *bridgeDriver) call(ctx context.Context, call *catalog.Call, pid int, re
 	if replaced && (gjson.GetBytes(call.Arguments, "discard").Bool() || gjson.GetBytes(call.Arguments, "overwrite").Bool()) {
 		return nil, failure.New(failure.Conflict, "the host that you worked in has ended, and %s holds another scene; the call did not run", host).
 			WithNext("See vantage_status. If you do mean that one, repeat the call with host=%d.", host.PID)
+	}
+	if err := refuseIfOutdated(host, request.Method, call); err != nil {
+		return nil, err
 	}
 	request.Agent, request.AgentName = call.Caller.Agent, call.Caller.Client
 	if request.Params == nil {

@@ -25,6 +25,7 @@ type Announcement struct {
 	PID      int     `json:"pid"`
 	Host     string  `json:"host"`
 	Version  string  `json:"version"`
+	Revision int     `json:"revision,omitzero"` // of Blender's add-on; its first release names none
 	Headless bool    `json:"headless"`
 	Address  string  `json:"address"`
 	Started  float64 `json:"started"`         // Unix seconds
