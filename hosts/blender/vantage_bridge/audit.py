@@ -143,9 +143,14 @@ def duplicates() -> Iterator[Finding]:
         [block for block in blocks[:] if block.users and not block.library]
         for blocks in (bpy.data.meshes, bpy.data.materials, bpy.data.images)
     )
+    weighted = {item.data for item in bpy.data.objects[:] if item.vertex_groups}
     # The cheap test comes first, so that few meshes and materials have to be read in full.
     for groups in (
-        alike(meshes, lambda mesh: (len(mesh.vertices), len(mesh.loops), *mesh.materials), mesh_content),
+        alike(
+            meshes,
+            lambda mesh: (len(mesh.vertices), len(mesh.loops), *mesh.materials),
+            lambda mesh: (mesh_content(mesh), mesh in weighted and weights(mesh)),
+        ),
         alike(materials, lambda material: NUMBERED.sub("", material.name), material_content),
         alike([image for image in images if image.source == "FILE" and image.filepath], image_content),
     ):
@@ -167,6 +172,7 @@ def alike(blocks: Iterable[Any], *keys: Callable[[Any], Hashable]) -> list[list[
 def mesh_content(mesh: Any) -> Hashable:
     columns = [(mesh.vertices, "co", "f", 3), (mesh.loops, "vertex_index", "i", 1)]
     columns += [(mesh.polygons, "material_index", "i", 1), *((each.data, "uv", "f", 2) for each in mesh.uv_layers)]
+    columns += [(each.data, "color", "f", 4) for each in mesh.color_attributes]
     hashes = []
     for items, member, code, width in columns:
         values = array.array(code, bytes(4 * width * len(items)))
@@ -175,13 +181,17 @@ def mesh_content(mesh: Any) -> Hashable:
     return mesh.shape_keys, *hashes
 
 
+def weights(mesh: Any) -> Hashable:
+    return tuple((vertex.index, each.group, each.weight) for vertex in mesh.vertices for each in vertex.groups)
+
+
 def material_content(material: Any) -> Hashable:
     tree = material.node_tree
     content: list[Any] = [material.diffuse_color[:]]
     for node in tree.nodes if tree else ():
         own = [each.identifier for each in node.bl_rna.properties if each.identifier not in node.bl_rna.base.properties]
         values = [*(getattr(node, name) for name in own), *(getattr(s, "default_value", 0) for s in node.inputs)]
-        content += [node.bl_idname, *(comparable(value) for value in values)]
+        content += [node.bl_idname, node.mute, *(comparable(value) for value in values)]
     for link in tree.links if tree else ():
         content += [link.from_node.name, link.from_socket.identifier, link.to_node.name, link.to_socket.identifier]
     return tuple(content)
@@ -196,7 +206,9 @@ def comparable(value: Any) -> Hashable:
 
 
 def image_content(image: Any) -> Hashable:
-    return os.path.normpath(bpy.path.abspath(image.filepath)), image.colorspace_settings.name, bool(image.packed_file)
+    # An image that is packed or was painted on may no longer be what its file holds.
+    own_pixels = image if image.is_dirty else image.packed_file and hash(image.packed_file.data)
+    return os.path.normpath(bpy.path.abspath(image.filepath)), image.colorspace_settings.name, own_pixels
 
 
 def orphans() -> Iterator[Finding]:
