@@ -74,7 +74,7 @@ func (r *run) newWorld(size int) *world {
 	agent.Must("vant_sync", nil)
 	agent.Must("vant_create_branch", object{"name": "side"})
 	agent.Must("vantage_start", object{"headless": true})
-	agent.Must("vantage_eval", script(buildScene(1000*size)))
+	agent.Must("vantage_eval", script("mcpSceneObj.render.engine = 'CYCLES'\n"+buildScene(1000*size)))
 	agent.Leave()
 	return w
 }

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 BUILD = """
 for item in list(mcpSceneObj.objects):
     bpy.data.objects.remove(item)
+mcpSceneObj.render.engine = "CYCLES"  # which is quick without a graphics card
 
 def finish(name, color, roughness=0.4):
     item = bpy.context.object

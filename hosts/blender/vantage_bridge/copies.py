@@ -52,9 +52,7 @@ class Copies:
         }
 
     def describe_checkpoint(self, name: str) -> dict[str, Any]:
-        entry = next((entry for entry in self.checkpoints.visible() if entry["name"] == name), None)
-        if entry is None:
-            raise Failure("invalid_arguments", f"there is no checkpoint named {name!r}")
+        entry = self.checkpoints.find(name)
         is_this_file = entry["file"] == bpy.data.filepath
         return {
             "checkpoint": name,

@@ -235,7 +235,7 @@ func undo(s *fixture) {
 		s.eval(fmt.Sprintf("%s.location.x = %d", cube, x+1))
 	}
 	s.evalFails(cube + ".location.x = 9\n1 / 0")
-	s.snapshot(args{"size": 16, "samples": 1})
+	s.snapshot(cheapestSnapshot())
 	s.holds(s.as("bob").fails(failure.Conflict, "vantage_undo", nil), "message", "another agent")
 	for _, want := range []string{"2.0", "1.0", "0.0"} {
 		s.do("vantage_undo", nil)

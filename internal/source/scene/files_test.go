@@ -90,7 +90,7 @@ for owner, path in (o, 'location'), (o, 'hide_render'), (o, r'["a \"b\".c"]'), (
     owner.keyframe_insert(path)`)
 	s.eval(places + `o.location.y, o.hide_render, o['a "b".c'], light.energy, light.type, socket.default_value = 3, True, 2.0, 5, 'SPOT', 0.25`)
 	for name, act := range map[string]func(){
-		"snapshot": func() { s.snapshot(args{"size": 16, "samples": 1}) },
+		"snapshot": func() { s.snapshot(cheapestSnapshot()) },
 		"export":   func() { s.do("vantage_save_scene_as", args{"path": "posed.glb"}) },
 		"rollback": func() { s.evalFails("mcpSceneObj.frame_set(7)\n1 / 0") },
 		"undo":     func() { s.eval("mcpSceneObj.frame_set(7)"); s.do("vantage_undo", nil) },

@@ -43,7 +43,7 @@ func TestProductWithoutAHost(t *testing.T) {
 		t.Errorf("the instructions are %q", instructions)
 	}
 	for query, want := range map[string]string{
-		"take a picture of the scene": "vantage_snapshot", "move a cube in blender": "vantage_eval",
+		"take a picture of the scene": "vantage_snapshot", "render the animation to files": "vantage_render", "move a cube in blender": "vantage_eval",
 		"which lights are in the scene": "vantage_scene_inventory", "export to glb": "vantage_save_scene_as",
 	} {
 		if hits := client.Must("search_tools", args{"query": query, "limit": 3}).Get("tools.#.name").Raw; !strings.Contains(hits, `"`+want+`"`) {
@@ -68,7 +68,7 @@ func TestPathsIntoTheHome(t *testing.T) {
 		paths = append(paths, "link/deep/a.png")
 	}
 	for _, path := range paths {
-		for _, tool := range []string{"vantage_open_scene", "vantage_save_scene_as", "vantage_open_script", "vantage_snapshot"} {
+		for _, tool := range []string{"vantage_open_scene", "vantage_save_scene_as", "vantage_open_script", "vantage_snapshot", "vantage_render"} {
 			client.Fails("denied_by_policy", tool, args{"path": path})
 		}
 		client.Fails("denied_by_policy", "vantage_start", args{"scene": path})
@@ -97,7 +97,7 @@ func TestProductThroughMCP(t *testing.T) {
 		t.Errorf("the code surface lists %s", names)
 	}
 
-	image := client.Must("vantage_snapshot", args{"size": 32}).Result.Get("content.1")
+	image := client.Must("vantage_snapshot", args{"size": 32, "mode": "viewport"}).Result.Get("content.1")
 	if data, _ := base64.StdEncoding.DecodeString(image.Get("data").Str); image.Get("type").Str != "image" || !strings.HasPrefix(string(data), "\x89PNG") {
 		t.Errorf("the picture is %.200s", image.Raw)
 	}

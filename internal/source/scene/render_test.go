@@ -69,9 +69,9 @@ func (s *fixture) renderUntil(done float64, cause error, arguments args) error {
 	return err
 }
 
-func TestRender(t *testing.T) {
-	s := withHeadlessBlender(t)
+func TestRender(t *testing.T) { inEachBlender(t, rendering) }
 
+func rendering(s *fixture) {
 	s.run("frames are those of Blender's own animation", func(s *fixture) {
 		s.build(fmt.Sprintf(`
 cube = bpy.data.objects['Cube']

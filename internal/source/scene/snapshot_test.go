@@ -57,6 +57,11 @@ r.engine, r.resolution_x, r.resolution_y = 'CYCLES', 64, 36
 mcpSceneObj.cycles.samples, mcpSceneObj.cycles.use_denoising = 4, False
 `
 
+// cheapestSnapshot returns arguments with which a copy is saved and rendered in Cycles, whatever the scene's engine.
+func cheapestSnapshot() args {
+	return args{"size": 16, "samples": 1, "mode": "viewport", "view": "corner"}
+}
+
 // sceneHelpers are functions for building scenes in any version of Blender.
 const sceneHelpers = `
 def material(item, kind):
@@ -164,9 +169,9 @@ func (s *fixture) wantRed(what string, shown image.Image) {
 	}
 }
 
-func TestSnapshot(t *testing.T) {
-	s := withHeadlessBlender(t)
+func TestSnapshot(t *testing.T) { inEachBlender(t, looking) }
 
+func looking(s *fixture) {
 	s.run("it looks like the scene's own render", func(s *fixture) {
 		s.build(`
 for distance in 3, 3.5, 4:
@@ -313,6 +318,6 @@ tree.links.new(to_rgb.outputs[0], shader.inputs[0])`
 	})
 
 	if left, _ := os.ReadDir(s.home.Path("renders")); len(left) > 0 {
-		t.Errorf("the snapshots left %v behind", left)
+		s.Errorf("the snapshots left %v behind", left)
 	}
 }
