@@ -15,6 +15,8 @@ from .job import Failure
 
 # The collections of bpy.data whose items can name files.
 WITH_PATHS = ("images", "volumes", "cache_files", "movieclips", "fonts", "sounds")
+# The folders in a fluid's cache. The folder that holds them may hold anything else too.
+FLUID_CACHE_PARTS = ("config", "data", "noise", "mesh", "particles", "guiding")
 
 
 def open_copy(copy: dict[str, Any]) -> Any:
@@ -23,8 +25,15 @@ def open_copy(copy: dict[str, Any]) -> Any:
     # Blender looks for simulations that were baked to disk beside the file, under the file's name.
     if copy["original"] and (baked := original.with_name(f"blendcache_{original.stem}")).is_dir():
         shutil.copytree(baked, path.with_name(f"blendcache_{path.stem}"), dirs_exist_ok=True)
+    has_original_paths = copy.get("checkpoint") and copy["original"]
+    # Blender evaluates the scene as it opens it, so only a handler is early enough.
+    handler = bpy.app.handlers.persistent(
+        lambda *_: use_own_fluid_caches(path, (original if has_original_paths else path).parent)
+    )
+    bpy.app.handlers.load_post.append(handler)
     bpy.ops.wm.open_mainfile(filepath=str(path), use_scripts=copy["run_scripts"])
-    if copy.get("checkpoint") and copy["original"]:
+    bpy.app.handlers.load_post.remove(handler)
+    if has_original_paths:
         resolve_paths(original.parent)
     for painted in copy.get("painted", ()):
         restore_pixels(painted)
@@ -33,6 +42,20 @@ def open_copy(copy: dict[str, Any]) -> Any:
         message = f"a second Blender does not have the scene's engine, {engine}"
         raise Failure(message, "The artist can save the preferences with that add-on enabled.")
     return scene
+
+
+def use_own_fluid_caches(path: Path, paths_start: Path) -> None:
+    """A fluid that replays writes its cache whenever the frame changes, and that must not be the artist's."""
+    modifiers = [modifier for item in bpy.data.objects for modifier in item.modifiers if modifier.type == "FLUID"]
+    for number, modifier in enumerate(modifiers):
+        domain = modifier.domain_settings
+        if domain and domain.cache_type == "REPLAY":
+            theirs = Path(bpy.path.abspath(domain.cache_directory, start=paths_start, library=modifier.id_data.library))
+            own = path.with_name(f"fluid_{path.stem}_{number}")
+            domain.cache_directory = str(own)
+            for part in FLUID_CACHE_PARTS:
+                if (theirs / part).is_dir() and not (own / part).exists():
+                    shutil.copytree(theirs / part, own / part)
 
 
 def resolve_paths(folder: Path) -> None:

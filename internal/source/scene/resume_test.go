@@ -20,9 +20,9 @@ func (s *fixture) interruptAtFrameTwo(folder string) {
 	os.RemoveAll(s.path(folder + "/0002.png"))
 }
 
-func TestResume(t *testing.T) {
-	s := withHeadlessBlender(t)
+func TestResume(t *testing.T) { inEachBlender(t, resume) }
 
+func resume(s *fixture) {
 	s.run("an earlier overwrite does not cover later work", func(s *fixture) {
 		s.build("")
 		s.interruptAtFrameTwo("retouched")
