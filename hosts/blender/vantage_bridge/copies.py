@@ -24,15 +24,19 @@ class Copies:
         self.changes = changes
         self.checkpoints = checkpoints
         self.scripts_at_load: set[str] = set()
+        # An import turns off a linked file's scripts only here. A copy would read them anew from that file.
+        self.has_linked_scripts = False
         handlers.add("load_post", self.note_load)
 
     def note_load(self) -> None:
         self.scripts_at_load = startup_scripts()
+        self.has_linked_scripts = False
 
     def runs_scripts(self) -> bool:
         """A copy may run the file's scripts only if they are known to run here, since looking needs no approval."""
         allowed = bool(self.scripts_at_load) or bpy.context.preferences.filepaths.use_scripts_auto_execute
-        return allowed and not bpy.app.autoexec_fail and startup_scripts() <= self.scripts_at_load
+        some_are_off = bpy.app.autoexec_fail or self.has_linked_scripts
+        return allowed and not some_are_off and startup_scripts() <= self.scripts_at_load
 
     def copy_scene(self, job: Job) -> dict[str, Any]:
         params, scene = job.params, bpy.context.scene

@@ -74,6 +74,7 @@ class Host:
         self.presence = Presence()
         editor = Editor(self.history, self.checkpoints)
         evaluator = Evaluator(editor, self.logic)
+        copies = Copies(self.handlers, self.changes, self.checkpoints)
         self.last_call = time.monotonic()
 
         methods: dict[str, Method] = {
@@ -85,10 +86,10 @@ class Host:
             "undo": self.history.undo,
             "checkpoint": self.checkpoints.handle,
             "open_scene": lambda job: files.open_scene(job, self.changes),
-            "import": lambda job: importing.bring_in(job, editor),
+            "import": lambda job: importing.bring_in(job, editor, copies),
             "save_scene_as": lambda job: files.save_scene_as(job, self.changes),
             "snapshot": viewport.snapshot,
-            "copy_scene": Copies(self.handlers, self.changes, self.checkpoints).copy_scene,
+            "copy_scene": copies.copy_scene,
             "scene_inventory": discovery.inventory,
             "object_probe": probe.probe,
             "audit": audit.audit,

@@ -10,6 +10,7 @@ import bpy
 
 from . import formats
 from .context import animated_parts, data_collections
+from .copies import Copies
 from .core.errors import Failure
 from .core.job import Job
 from .edits import Editor
@@ -23,7 +24,7 @@ NAMED_KINDS = ("collections", "objects", "materials", "worlds", "node_groups", "
 ASSET_KINDS = ("materials", "worlds", "node_groups")
 
 
-def bring_in(job: Job, editor: Editor) -> dict[str, Any]:
+def bring_in(job: Job, editor: Editor, copies: Copies) -> dict[str, Any]:
     path, names, link = Path(job.params["path"]), job.params.get("names", []), job.params.get("link", False)
     load = choose_loader(path, names, link)
 
@@ -33,6 +34,8 @@ def bring_in(job: Job, editor: Editor) -> dict[str, Any]:
         added = all_blocks() - before
         if disabled := list(turn_scripts_off(added)):
             answer["scripts_off"] = counted(disabled)
+        if "scripts_off" in answer and any(block.library for block in added):
+            copies.has_linked_scripts = True
         if objects := [block.name for block in added if isinstance(block, bpy.types.Object)]:
             answer["objects"] = counted(objects)
         return {"imported": str(path), **answer}
