@@ -35,7 +35,8 @@ class Checkpoints:
         self.history = history
         self.folder = folder
         self.session = secrets.token_hex(8)
-        self.covered_agents: set[str] = set()
+        # The checkpoint from before each agent's first edit of this file, or "" if it could not be saved.
+        self.covered_agents: dict[str, str] = {}
         # How many edits there had been when each checkpoint was saved.
         self.edits_at: dict[Path, int] = {}
         # The names that the open scene has had since it was loaded.
@@ -57,9 +58,10 @@ class Checkpoints:
         """Returns what the answer to that edit says about it."""
         if agent in self.covered_agents:
             return {}
-        self.covered_agents.add(agent)
+        self.covered_agents[agent] = ""
         try:
-            return {"checkpoint": self.save(self.free_name(BEFORE_AGENT), automatic=True)["name"]}
+            self.covered_agents[agent] = self.save(self.free_name(BEFORE_AGENT), automatic=True)["name"]
+            return {"checkpoint": self.covered_agents[agent]}
         except (OSError, RuntimeError) as error:
             return {"checkpoint_error": str(error).strip()}
 

@@ -13,7 +13,7 @@ from .context import active_mode, set_mode
 from .core.errors import Failure
 from .core.job import Job
 from .undo import BeyondUndo, History, Step
-from .watch import Watch, exists, path_of
+from .watch import Watch, exists
 
 
 class Editor:
@@ -46,12 +46,12 @@ class Editor:
             self.history.abandon(step)
         else:
             answer.update(scene_changed=True, changed=watch.summary())
-            self.history.commit(step, beyond_undo(watch))
+            self.history.commit(step, self.beyond_undo(step, watch))
             self.mode_set_by = None if leaves_mode else (job.agent, self.history.edits)
         return {**answer, **checkpoint, **notes, **({"next": job.advice} if job.advice else {})}
 
     def roll_back(self, step: Step, watch: Watch, failure: Failure) -> None:
-        beyond = beyond_undo(watch)
+        beyond = self.beyond_undo(step, watch)
         stays = beyond.lasting
         watch.outside.put_back()
         is_back = self.history.roll_back(step, beyond)
@@ -67,15 +67,20 @@ class Editor:
             return
         if stays:
             failure.message += ". It was rolled back only in part: what not_rolled_back lists stays"
+        if beyond.advice:
+            failure.next_step = f"{failure.next_step} {beyond.advice}".strip()
         if step.painted_images:  # their pixels are in no undo step, and nothing tells whether they changed
             failure.evidence["images_not_rolled_back"] = step.painted_images
 
-
-def beyond_undo(watch: Watch) -> BeyondUndo:
-    lasting = watch.outside.lasting()
-    if linked := watch.linked_data():
-        lasting["linked_data"] = linked
-    return BeyondUndo({path_of(block) for block in watch.added if block.library}, lasting)
+    def beyond_undo(self, step: Step, watch: Watch) -> BeyondUndo:
+        lasting, advice = watch.outside.lasting(), ""
+        if linked := watch.linked_data():
+            lasting["linked_data"] = linked
+            advice = "Blender's undo does not cover libraries and linked data. If their change should go too, "
+            advice += "set them back with vantage_eval"
+            checkpoint = self.checkpoints.covered_agents.get(step.agent)
+            advice += f", or restore the checkpoint {checkpoint!r} from before your first edit." if checkpoint else "."
+        return BeyondUndo(watch.newly_linked(), lasting, advice)
 
 
 def mode_note(mode: str) -> str:

@@ -41,6 +41,8 @@ class BeyondUndo(NamedTuple):
     newly_linked: set[str]
     # The rest, by kind, which stays.
     lasting: dict[str, list[str]]
+    # How to take back the linked data among that, if there is any.
+    advice: str
 
 
 class History:
@@ -170,7 +172,8 @@ class History:
             raise Failure("tool_error", "Blender did not undo the edit", otherwise)
         self.rest_at(step.base)
         self.steps.pop()
-        return {"undone": step.name, "not_undone": beyond.lasting} if beyond.lasting else {"undone": step.name}
+        answer = {"undone": step.name, "not_undone": beyond.lasting, "next": beyond.advice}
+        return {name: value for name, value in answer.items() if value}
 
 
 def remove_linked(paths: set[str]) -> None:

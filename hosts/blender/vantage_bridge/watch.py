@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import ModuleType
@@ -39,6 +40,10 @@ class Watch:
         self.written: set[Any] = set()
         self.holder: Any = None
         self.before: dict[str, tuple[list[Any], list[str]]] = {}
+        self.linked_before: set[int] = set()
+        self.library_files: dict[int, str] = {}
+        # Whether linked data was read anew from its library, which replaces each data-block by another.
+        self.reloaded = False
         self.added: list[Any] = []
         self.removed: list[str] = []
         self.modified: list[Any] = []
@@ -46,6 +51,9 @@ class Watch:
     @contextmanager
     def watching(self) -> Iterator[None]:
         self.before = {name: (blocks[:], blocks.keys()) for name, blocks in data_collections()}
+        self.library_files = {id(library): file_of(library) for library in bpy.data.libraries}
+        if self.library_files:
+            self.linked_before = {id(block) for blocks, _ in self.before.values() for block in blocks if block.library}
         self.outside.begin()
         bpy.app.handlers.depsgraph_update_post.append(self.note_updates)
         self.active = True
@@ -132,9 +140,15 @@ class Watch:
             listed.update(now)
             if list(map(id, before)) != now:
                 was = set(map(id, before))
-                self.added += [block for block in after if id(block) not in was]
-                gone = zip(before, names, strict=True)
-                self.removed += [f"{collection}[{name!r}]" for block, name in gone if id(block) not in listed]
+                added = [block for block in after if id(block) not in was]
+                gone = [(id(block), name) for block, name in zip(before, names, strict=True) if id(block) not in listed]
+                self.added += added
+                self.removed += [f"{collection}[{name!r}]" for _, name in gone]
+                unlinked = {name for identity, name in gone if identity in self.linked_before}
+                self.reloaded |= any(block.library and block.name in unlinked for block in added)
+        for library in bpy.data.libraries:
+            if self.library_files.get(id(library)) not in {None, file_of(library)}:
+                self.written.add(library)
         # A mesh from to_mesh() is in no list, and is no part of the scene.
         written = {owner_of(block) for block in self.written if block is not None and exists(block)}
         self.modified = [block for block in written.difference(self.added) if id(block) in listed]
@@ -144,7 +158,15 @@ class Watch:
         return self.sees_all and not (self.added or self.removed or self.modified)
 
     def linked_data(self) -> list[str]:
-        return sorted(path_of(block) for block in self.modified if block.library)[:LISTED_NAMES]
+        """Names the changed libraries and linked data, which Blender's undo leaves as they are."""
+        blocks = {block for block in self.modified if block.library or isinstance(block, bpy.types.Library)}
+        if self.reloaded:
+            blocks |= {block.library for block in self.added if block.library}
+        return sorted(map(path_of, blocks))[:LISTED_NAMES]
+
+    def newly_linked(self) -> set[str]:
+        """After a reload, what looks new may be what the scene was using all along, or a part of that."""
+        return set() if self.reloaded else {path_of(block) for block in self.added if block.library}
 
     def summary(self) -> dict[str, Any]:
         """Objects are named first, since they are what an agent works with."""
@@ -167,6 +189,10 @@ def is_reading_call(owner: Any, method: str) -> bool:
     if method == "update":
         return isinstance(owner, bpy.types.ViewLayer | bpy.types.Depsgraph)
     return method in {"copy", "to_mesh"}
+
+
+def file_of(library: Any) -> str:
+    return os.path.normpath(bpy.path.abspath(library.filepath))
 
 
 def exists(block: Any) -> bool:
