@@ -47,7 +47,7 @@ func TestTheLogSaysWhatAnAgentChanged(t *testing.T) {
 		return gjson.Get(p.Run(append([]string{"log", "--json"}, flags...)...), "..#.event").Raw
 	}
 	wantText(t, p.Run("log", "--changes", "--agent", "Codex"), "codex (", "shop", "owner", "grant ", "WHERE id = 7", "WHERE id = 8", "| for id in (7, 8):")
-	wantEqual(t, "the script", events("--changes", "--project", "shop", "--tool", "app"), `["ok","ok","script"]`)
+	wantEqual(t, "the script", events("--changes", "--project", "shop", "--tool", "app"), `["granted","ok","ok","script"]`)
 	wantEqual(t, "yesterday", events("--changes", "--since", "yesterday", "--until", "today"), `["ok"]`)
 	wantEqual(t, "by folder", events("--project", filepath.Join(p.User, "shop"), "--tool", "query"), `["started","ok"]`)
 	wantEqual(t, "a folder that starts alike", events("--project", filepath.Join(p.User, "sho")), `[]`)
