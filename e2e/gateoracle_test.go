@@ -71,7 +71,11 @@ func (o oracleTable) text(name, user string) string {
 		}
 	}
 	for _, rule := range o.rules {
-		text += fmt.Sprintf("[[%s.rules]]\ntool = %q\nwhere = { paths = %q }\ndecision = %q\n", name, rule.tool, rule.pattern(user), rule.decision)
+		argument := "paths"
+		if rule.decision == "deny" { // a restriction holds for every path, whichever argument it names
+			argument = "file"
+		}
+		text += fmt.Sprintf("[[%s.rules]]\ntool = %q\nwhere = { %s = %q }\ndecision = %q\n", name, rule.tool, argument, rule.pattern(user), rule.decision)
 	}
 	return text
 }

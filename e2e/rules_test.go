@@ -81,6 +81,46 @@ sources = ["app"]`)
 	wantNoText(t, found, "app__copy")
 }
 
+func TestTheOwnerIsToldWhenSettingsAreNotInForce(t *testing.T) {
+	t.Parallel()
+	rule := func(tool, patterns string) string {
+		return fmt.Sprintf("[[policy.rules]]\ntool = %q\nwhere = { %s }\ndecision = 'deny'\n", tool, patterns)
+	}
+	p, shop := withPlacedTools(t, rule("ap__*", "path = '/a'")+rule("app__save", "colour = 'red'")+rule("app__copy", "file = '.env'"))
+	explain := []string{"explain", "app__copy", testkit.JSON(object{"source": shop + "/.env", "destination": shop + "/a"})}
+	wantText(t, p.Run(explain...), "deny:", "line 9")
+	for _, said := range []string{p.Run(explain...), p.Run("status")} {
+		wantText(t, said, "no effect: deny ap__* where path=/a (it matches no tool)", "app__save has no argument colour")
+		wantNoText(t, said, "no effect: deny app__copy", "last good settings")
+	}
+	wantNoText(t, p.Connect().Must("vantage_status", object{}).Text(), "colour")
+
+	p.Configure("[policy\n")
+	wantText(t, p.Run(explain...), "deny:", "The last good settings are in use", "config.toml")
+}
+
+func TestNoWideGrantCoversACallThatMayGiveUpWork(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProduct(t)
+	var tools []string
+	for _, name := range []string{"save", "switch", "checkout", "restore", "rebase", "reset", "stash"} {
+		tools = append(tools, fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object","properties":{"path":{},"force":{},"mode":{}}}}`, name))
+	}
+	p.Configure("%s", p.Fake("app", "-tools", p.WriteFile("tools.json", "["+strings.Join(tools, ",")+"]")).Table)
+	for _, flag := range []string{"--offered", "--source"} {
+		folder := newRepository(p, "shop"+flag)
+		agent := &worker{Client: workingIn(p, folder).Connect(), t: t, p: p}
+		p.AsOwner("approve", agent.try("app__save", object{"path": folder}).Get("error.id").Str, "--for", "hour", flag)
+		agent.Must("app__switch", object{"path": folder, "force": false})
+		agent.asks("app__switch", object{"path": folder, "force": true})
+		agent.asks("app__save", object{"path": folder, "mode": "abort"})
+		for _, name := range []string{"checkout", "restore", "rebase", "reset", "stash"} {
+			wantText(t, agent.asks("app__"+name, object{"path": folder}).Get("unnarrowed").Str, "may give up work")
+		}
+	}
+	wantText(t, p.Run("approvals"), "2 tools of app with every path in", "app__*")
+}
+
 func TestApproveRefusesTermsThatDoNotFitTheCall(t *testing.T) {
 	t.Parallel()
 	p, shop := withPlacedTools(t, "")

@@ -58,9 +58,9 @@ func (a *app) approvalsCommand() *cobra.Command {
 
 func describeCover(grant approval.Grant) string {
 	if narrowing := cmp.Or(grant.Limits.String(), grant.Label); narrowing != "" {
-		return display.Line(grant.Covers + " with " + narrowing)
+		return display.Line(grant.Tools() + " with " + narrowing)
 	}
-	return display.Line(grant.Covers)
+	return display.Line(grant.Tools())
 }
 
 // describeOffer shows the narrow grant for a call, or says why there is none.

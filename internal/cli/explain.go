@@ -63,6 +63,7 @@ func sayExplanation(explained socket.Explanation) {
 	if explained.Invalid != "" {
 		say("  As typed, the call would be refused before that: %s", display.Line(explained.Invalid))
 	}
+	showSettingsProblems(explained.ConfigError, explained.RulesWithoutEffect)
 }
 
 func describeReason(reason socket.Reason) string {

@@ -33,9 +33,7 @@ func showStatus(status tools.Status) error {
 		say("Console at %s, MCP at %[1]s/mcp", status.Console)
 	}
 	showProject(status.Project)
-	if status.ConfigError != "" {
-		say("The last good settings are in use: %s", status.ConfigError)
-	}
+	showSettingsProblems(status.ConfigError, status.RulesWithoutEffect)
 	if len(status.Sources) == 0 {
 		say("No sources yet. Add one with `vantage-mcp add`.")
 		return nil
@@ -65,4 +63,14 @@ func showStatus(status tools.Status) error {
 		say("call %s: %s %s", call.ID, call.State, display.Line(call.Tool))
 	}
 	return nil
+}
+
+// showSettingsProblems says where the settings in force are not what the owner would take them to be from the file.
+func showSettingsProblems(configError string, rulesWithoutEffect []string) {
+	if configError != "" {
+		say("The last good settings are in use: %s", configError)
+	}
+	for _, rule := range rulesWithoutEffect {
+		say("This rule has no effect: %s", display.Line(rule))
+	}
 }

@@ -2,6 +2,9 @@ package gate
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
@@ -48,4 +51,24 @@ func (g *Gate) Explain(ctx context.Context, request Request) (Explanation, error
 		explained.Grant = &grant
 	}
 	return explained, nil
+}
+
+// RulesWithoutEffect describes each rule on arguments, of the caller's or of a role, that can match no call where the caller works.
+// It names hidden tools, so it is not for agents.
+func (g *Gate) RulesWithoutEffect(caller *catalog.Caller) (described []string) {
+	snapshot, roles := g.catalog.SnapshotIn(caller.Project), g.settings().Roles
+	check := func(prefix string, table config.Policy) {
+		for _, rule := range table.Rules {
+			if _, problem := policy.Effect(&table, &rule, snapshot); problem != "" {
+				described = append(described, fmt.Sprintf("%s%s (%s)", prefix, rule, problem))
+			}
+		}
+	}
+	check("", g.AccessOf(caller).Policy)
+	for _, name := range slices.Sorted(maps.Keys(roles)) {
+		if caller.Principal.IsOwner() { // a token's own role was checked above
+			check("for the role "+name+", ", roles[name].Policy)
+		}
+	}
+	return described
 }

@@ -38,6 +38,7 @@ func (h *hub) explain(ctx context.Context, caller *catalog.Caller, question sock
 	answer := socket.Explanation{
 		Tool: found.Tool, Category: string(found.Category), Principal: caller.Principal.Name,
 		Decision: string(found.Decision), Reason: reasonFor(found.Verdict, layers), Doubt: found.Doubt,
+		ConfigError: h.configProblem(), RulesWithoutEffect: h.gate.RulesWithoutEffect(caller),
 	}
 	if caller.Project != nil {
 		answer.Project = caller.Project.Name
@@ -51,7 +52,7 @@ func (h *hub) explain(ctx context.Context, caller *catalog.Caller, question sock
 		}
 	}
 	if grant := found.Grant; grant != nil {
-		answer.Decision, answer.Grant, answer.GrantReach = string(config.Allow), grant.ID, fmt.Sprintf("%s, for %s: %s", grant.Covers, grant.Span, grant.Reach())
+		answer.Decision, answer.Grant, answer.GrantReach = string(config.Allow), grant.ID, fmt.Sprintf("%s, for %s: %s", grant.Tools(), grant.Span, grant.Reach())
 	}
 	switch refusal := found.Refusal; {
 	case refusal == nil:
@@ -65,7 +66,10 @@ func (h *hub) explain(ctx context.Context, caller *catalog.Caller, question sock
 
 // layersOf returns the tables that go into the caller's access, the one that outranks first.
 func (h *hub) layersOf(caller *catalog.Caller) []config.Layer {
-	text, _ := config.Read(h.Home) // without it, the answer only lacks its line
+	var text []byte
+	if h.configProblem() == "" { // otherwise the file's lines are not those of the settings in force
+		text, _ = config.Read(h.Home) // without it, the answer only lacks its line
+	}
 	layers := h.settings.Load().Layers(h.Home.Path(config.FileName), text, caller.Principal.Role)
 	if trust := h.gate.Projects.TrustOf(caller.Project); trust != nil && caller.Principal.IsOwner() {
 		file := project.Path(caller.Project.Root)

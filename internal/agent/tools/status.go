@@ -30,6 +30,8 @@ type Status struct {
 	Role      string `json:"role,omitzero"`
 	// ConfigError is set while the last good settings stand in for a broken file.
 	ConfigError string `json:"config_error,omitzero"`
+	// RulesWithoutEffect is only for the command line.
+	RulesWithoutEffect []string `json:"rules_without_effect,omitzero"`
 	// Reports has a member for each built-in source that has more to say.
 	Reports map[string]any `json:",embed"` //nolint:staticcheck // it does not know this option of JSON v2
 }
@@ -74,6 +76,9 @@ func (s *Service) status(ctx context.Context, call *catalog.Call, _ struct{}) (a
 	}
 	if principal.IsOwner() {
 		status.ConfigError = s.Problem()
+		if connection := call.Caller.Connection; connection.Local && connection.ID == "" {
+			status.RulesWithoutEffect = s.Gate.RulesWithoutEffect(call.Caller)
+		}
 	}
 	if s.Project != nil {
 		status.Project = s.Project(call.Caller)

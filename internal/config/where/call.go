@@ -16,7 +16,8 @@ type Call struct {
 	entry     *catalog.Entry
 	call      *catalog.Call
 	arguments map[string]*argument
-	root      string // of the project, once it is resolved
+	paths     []givenPath // nil until they are asked for
+	root      string      // of the project, once it is resolved
 }
 
 // NewCall prepares a call for matching.

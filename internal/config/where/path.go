@@ -146,7 +146,7 @@ type glob struct{ exact, folded string }
 
 func newGlob(text string) (glob, error) {
 	if slices.Contains(strings.Split(text, "/"), "..") {
-		return glob{}, errors.New("a path cannot go up with .. after a wildcard")
+		return glob{}, errors.New("after a wildcard, a path cannot go up to a parent folder")
 	}
 	if text != "" {
 		// The library's other marks are common in the names of files.

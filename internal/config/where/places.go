@@ -53,6 +53,9 @@ type Places struct {
 	Paths, URLs []string
 	// Code names an argument that holds code or a command, which can act anywhere.
 	Code string
+
+	// arguments has the name of the argument for each path, in the order in which they were found.
+	arguments []string
 }
 
 // Places finds the paths and URLs among all the arguments, however deep. A call may leave its repository or its
@@ -156,8 +159,9 @@ func (p *Places) add(name string, node, schema gjson.Result, takesPaths bool, de
 	case node.IsObject():
 		properties := schema.Get("properties").Map()
 		for key, member := range node.ForEach {
-			if takesPaths && (strings.ContainsAny(key.Str, `/\`) || isPathName(Words(name)) && len(properties) == 0) { // a map of files to their content
-				p.Paths = append(p.Paths, key.Str)
+			if takesPaths && (strings.ContainsAny(key.Str, `/\`) || isPathName(Words(name)) && len(properties) == 0) { // a map whose keys are paths
+				p.addPath(name, key.Str)
+				p.addMapped(name, member, schema, depth+1)
 				continue
 			}
 			p.add(key.Str, member, properties[key.Str], takesPaths, depth+1)
@@ -178,7 +182,33 @@ func (p *Places) addText(name, text, description string, takesPaths bool) {
 		p.URLs = append(p.URLs, text)
 	case !takesPaths:
 	case namesPath(words, description), LooksLikePath(text):
-		p.Paths = append(p.Paths, text)
+		p.addPath(name, text)
+	}
+}
+
+func (p *Places) addPath(name, path string) {
+	p.Paths, p.arguments = append(p.Paths, path), append(p.arguments, cmp.Or(name, path))
+}
+
+// addMapped adds what a map has for a path. That may be the file's content, or a second path, as in {from: to}.
+// A text is taken for content only if the map's description says so, and it does not look like a path.
+func (p *Places) addMapped(name string, node, mapSchema gjson.Result, depth int) {
+	schema := mapSchema.Get("additionalProperties")
+	switch {
+	case depth > maxDepth:
+		p.Code = name
+	case node.IsArray():
+		for _, item := range node.ForEach {
+			p.addMapped(name, item, mapSchema, depth+1)
+		}
+	case node.IsObject():
+		p.add("", node, schema, true, depth)
+	case node.Str != "":
+		described := Words(mapSchema.Get("description").Str + " " + schema.Get("description").Str)
+		isContent := HasAny(described, []string{"content", "text"}) && !HasAny(described, []string{"rename", "move", "copy", "link", "destination"})
+		if !isContent || LooksLikePath(node.Str) {
+			p.addPath(name, node.Str)
+		}
 	}
 }
 

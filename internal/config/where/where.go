@@ -54,6 +54,10 @@ func parsePattern(text string) (pattern, error) {
 type condition struct {
 	name    string
 	pattern pattern
+	// asPath is the pattern as a restriction reads it for a path, or nil if it is not for one.
+	asPath *pathPattern
+	// coversEveryPath is set if it is so surely for a path that a restriction holds for all of a call's paths.
+	coversEveryPath bool
 }
 
 // Conditions are patterns for the arguments of a call.
@@ -70,7 +74,7 @@ func Parse(patterns map[string]string) (Conditions, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%q cannot be the pattern for %s: %w", patterns[name], name, err)
 		}
-		conditions = append(conditions, condition{name, parsed})
+		conditions = append(conditions, newCondition(name, patterns[name], parsed))
 	}
 	return conditions, nil
 }
@@ -93,16 +97,4 @@ func (c Conditions) Allow(call *Call) bool {
 		}
 	}
 	return len(c) > 0
-}
-
-// Restrict reports whether any value of any named argument matches. If it is unsure, it names the argument that made it so.
-func (c Conditions) Restrict(call *Call) (match Match, argument string) {
-	for _, condition := range c {
-		for _, v := range call.argument(condition.name).values {
-			if found := condition.pattern.restricts(call, v); found > match {
-				match, argument = found, condition.name
-			}
-		}
-	}
-	return match, argument
 }

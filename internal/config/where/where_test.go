@@ -207,3 +207,32 @@ func FuzzWhatAPatternAllowsItAlsoRestricts(f *testing.F) {
 		}
 	})
 }
+
+func TestARestrictionOnAPathHoldsForEveryPathAtAnyDepth(t *testing.T) {
+	for _, c := range []struct{ name, pattern, arguments, want string }{
+		{"path", "**/.env", `{"paths":["/none/a","/none/.env"]}`, "yes"}, {"path", "**/.env", `{"source":"/none/.env","destination":"/none/a"}`, "yes"},
+		{"path", "**/.env", `{"paths":["/none/a"]}`, "no"}, {"path", "**/.env", `{"paths":["a"]}`, "unsure"},
+		{"path", "**/.env", `{"path":"/none/a","content":"/none/.env"}`, "no"}, {"path", "**/.env", `{"moves":{"/none/a":"/none/.env"}}`, "yes"},
+		{"path", ".env", `{"path":"/none/a/.env"}`, "yes"}, {"file", "./.env", `{"path":"/none/a/.env"}`, "yes"}, {"path", ".env", `{"path":"/none/a.env"}`, "no"},
+		{"path", "keys/*.pem", `{"paths":["/none/keys/a.pem"]}`, "yes"}, {"source", "keys/", `{"source":"/none/keys/a"}`, "yes"},
+		{"target", "main", `{"target":"dev","path":"/none/main"}`, "no"}, {"file_type", "pdf", `{"path":"/none/pdf"}`, "no"},
+		{"path", ".", `{"path":"/none/a"}`, "no"},
+	} {
+		if got := judge(t, map[string]string{c.name: c.pattern}, callOf("", "{}", c.arguments)); got != c.want {
+			t.Errorf("%s=%s on %s: got %s, want %s", c.name, c.pattern, c.arguments, got, c.want)
+		}
+	}
+}
+
+func TestAFolderHoldsTheValuesOfAMapOfPathsToo(t *testing.T) {
+	const schema = `{"properties":{"files":{"description":"The content of each file"}}}`
+	for arguments, want := range map[string]bool{
+		`{"moves":{"/none/a":"/none/b"}}`: true, `{"moves":{"/none/a":"/other/b"}}`: false, `{"moves":{"/none/a":"b"}}`: false,
+		`{"moves":{"/none/a":["/none/b","/other/b"]}}`: false, `{"moves":{"/none/a":{"to":"/other/b"}}}`: false, `{"/none/a":"/other/b"}`: false,
+		`{"files":{"/none/a":"hello"}}`: true, `{"files":{"/none/a":{"content":"/* a */"}}}`: true, `{"files":{"/none/a":"../b"}}`: false,
+	} {
+		if call := callOf("", schema, arguments); call.AllMatch(call.Places(nil).Paths, "/none/**") != want {
+			t.Errorf("%s: want %v for the paths %q", arguments, want, call.Places(nil).Paths)
+		}
+	}
+}

@@ -112,19 +112,6 @@ func isBlockedBy(entry *catalog.Entry, patterns ...string) bool {
 	return policy.Decide(&config.Policy{Preset: config.Trusted, Blocked: patterns}, entry, entry.Category) == config.Deny
 }
 
-// blockOn says what blocks a tool, if anything does.
-func blockOn(rules *config.Policy, entry *catalog.Entry) string {
-	if isBlockedBy(entry) {
-		return entry.Public + " is always blocked"
-	}
-	for _, pattern := range rules.Blocked {
-		if isBlockedBy(entry, pattern) {
-			return fmt.Sprintf("%s is blocked by “%s”", entry.Public, pattern)
-		}
-	}
-	return ""
-}
-
 func viewRules(rules *config.Policy, snapshot *catalog.Snapshot) []*ruleView {
 	byPattern := map[string]*ruleView{}
 	for pattern, decision := range rules.Tools {
@@ -146,8 +133,8 @@ func viewRules(rules *config.Policy, snapshot *catalog.Snapshot) []*ruleView {
 		}
 		matches := matcher(rule.Pattern)
 		if at := slices.IndexFunc(snapshot.Entries, matches); at < 0 {
-			rule.Problem = whyNoMatch(rule.Pattern, matches, snapshot)
-		} else if rule.Problem = blockOn(rules, snapshot.Entries[at]); rule.Problem == "" {
+			rule.Problem = policy.WhyNoMatch(rule.Pattern, matches, snapshot)
+		} else if rule.Problem = policy.WhyBlocked(rules, snapshot.Entries[at]); rule.Problem == "" {
 			winner, _ := config.Closest(byPattern, snapshot.Entries[at].Qualified, strictestLast)
 			rule.Problem = fmt.Sprintf("the rule “%s” outranks it", winner.Pattern)
 		}
@@ -178,36 +165,16 @@ func (c *Console) viewBlock(pattern string, snapshot *catalog.Snapshot) ruleView
 		}
 	}
 	if block.Tools == 0 {
-		block.Problem = whyNoMatch(pattern, matches, snapshot)
+		block.Problem = policy.WhyNoMatch(pattern, matches, snapshot)
 	}
 	return block
-}
-
-// whyNoMatch explains a name or pattern that fits no tool. It is empty for one that is about a source's resources or prompts.
-func whyNoMatch(pattern string, matches func(*catalog.Entry) bool, snapshot *catalog.Snapshot) string {
-	source, _, hasSource := strings.Cut(pattern, catalog.Separator)
-	named := slices.IndexFunc(snapshot.Sources, func(src *catalog.SourceTools) bool { return strings.EqualFold(src.Info.Name, source) })
-	if hasSource && named >= 0 && len(snapshot.Sources[named].Entries) == 0 {
-		return fmt.Sprintf("%s has listed no tools so far", source)
-	}
-	for _, src := range snapshot.Sources {
-		for _, name := range []string{catalog.ResourceRead().Name, "prompts/get", "completion/complete"} {
-			if matches(src.UnlistedEntry(&catalog.Tool{Name: name})) {
-				return ""
-			}
-		}
-	}
-	if near := catalog.Near(pattern, snapshot.Entries, 1); len(near) > 0 && !strings.ContainsAny(pattern, "*?") {
-		return fmt.Sprintf("it matches no tool; did you mean %s?", snapshot.Named(near[0]).Qualified)
-	}
-	return "it matches no tool"
 }
 
 func pinProblem(name string, rules *config.Policy, view gate.View, snapshot *catalog.Snapshot) string {
 	entry, err := view.Resolve(name)
 	switch found := snapshot.Find(name); {
 	case len(found) == 0:
-		return whyNoMatch(name, func(*catalog.Entry) bool { return false }, snapshot)
+		return policy.WhyNoMatch(name, func(*catalog.Entry) bool { return false }, snapshot)
 	case len(found) == 1 && policy.Decide(rules, found[0], found[0].Category) == config.Deny:
 		return "your policy denies the tool"
 	case err != nil:

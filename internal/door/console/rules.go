@@ -5,7 +5,6 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/config/where"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
 )
 
@@ -25,25 +24,9 @@ type argumentRuleView struct {
 func viewArgumentRules(rules *config.Policy, snapshot *catalog.Snapshot) (views []argumentRuleView) {
 	for _, rule := range rules.Rules {
 		view := argumentRuleView{Tool: rule.Tool, Where: rule.Patterns(), Decision: rule.Decision}
-		names := func(entry *catalog.Entry) bool { return policy.Names(&rule, entry) }
-		for _, entry := range snapshot.Entries {
-			if !names(entry) {
-				continue
-			}
-			if blocked := blockOn(rules, entry); blocked != "" {
-				view.Problem = blocked
-			} else if missing := where.Undeclared(entry, view.Where); len(missing) == len(view.Where) || len(missing) > 0 && rule.Decision == config.Allow {
-				view.Problem = entry.Public + " has no argument " + missing[0]
-			} else {
-				view.Tools++
-				view.BeatsPreset = view.BeatsPreset || isLooser(rule.Decision, byPreset(rules, entry.Category))
-			}
-		}
-		if view.Tools > 0 {
-			view.Problem = ""
-		} else if view.Problem == "" {
-			view.Problem = whyNoMatch(rule.Tool, names, snapshot)
-		}
+		decided, problem := policy.Effect(rules, &rule, snapshot)
+		view.Tools, view.Problem = len(decided), problem
+		view.BeatsPreset = slices.ContainsFunc(decided, func(entry *catalog.Entry) bool { return isLooser(rule.Decision, byPreset(rules, entry.Category)) })
 		views = append(views, view)
 	}
 	return views

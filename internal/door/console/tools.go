@@ -38,7 +38,7 @@ func (c *Console) searchTools(r request) (any, error) {
 	rules, tools := &settings.Policy, make([]toolView, len(found))
 	for i, entry := range found {
 		pins := slices.DeleteFunc(slices.Clone(settings.Pinned), func(name string) bool { return !slices.Contains(snapshot.Find(name), entry) })
-		tools[i] = toolView{entry.Public, entry.Qualified, entry.Summary(), entry.Category, policy.Decide(rules, entry, entry.Category), blockOn(rules, entry), pins}
+		tools[i] = toolView{entry.Public, entry.Qualified, entry.Summary(), entry.Category, policy.Decide(rules, entry, entry.Category), policy.WhyBlocked(rules, entry), pins}
 	}
 	return map[string]any{"tools": tools, "total": total}, nil
 }

@@ -26,6 +26,9 @@ type Explanation struct {
 	// Invalid says why the tool would refuse the arguments before policy saw them.
 	Invalid    string   `json:"invalid,omitzero"`
 	OtherRules []Reason `json:"other_rules,omitempty"`
+	// ConfigError is set if the answer comes from the last good settings, and not from the file as it is.
+	ConfigError        string   `json:"config_error,omitzero"`
+	RulesWithoutEffect []string `json:"rules_without_effect,omitzero"`
 }
 
 // A Reason is a setting, with where it is written if it is.

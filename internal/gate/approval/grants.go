@@ -77,6 +77,15 @@ func (g *Grant) Who() string {
 	return fmt.Sprintf("%s, in %s (%s)", who, g.Project.Name, g.Project.Root)
 }
 
+// Tools says which tools the grant covers. For one that came from an offer, the pattern in Covers would overstate that.
+func (g *Grant) Tools() string {
+	if g.Label != "" && len(g.Definitions) > 1 {
+		source, _ := catalog.SourceName(g.Source)
+		return fmt.Sprintf("%d tools of %s", len(g.Definitions), source)
+	}
+	return g.Covers
+}
+
 // Reach says which calls of its tools the grant covers, whose, and where.
 func (g *Grant) Reach() string { return strings.TrimPrefix(g.Limits.String()+"; "+g.Who(), "; ") }
 

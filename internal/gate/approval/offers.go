@@ -29,7 +29,7 @@ type Offer struct {
 // offer returns the offer for a call, or an error that tells the owner why the call cannot be narrowed.
 func (r *request) offer() (*Offer, error) {
 	if r.givesUpWork() {
-		return nil, errors.New("it gives up work")
+		return nil, errors.New("it may give up work")
 	}
 	if own := r.entry.Source.Info.Offer; own != nil && slices.Contains(own.Tools, r.entry.Name) {
 		if !isDistinct(r.call.Caller) {
@@ -145,7 +145,6 @@ func (r *request) offerPlaces() (*Offer, error) {
 
 // related lists the call's own tool and, unless that does something drastic, the other everyday tools that fit.
 func (r *request) related(fits func(*catalog.Entry) bool) []string {
-	isDrastic := func(entry *catalog.Entry) bool { return where.HasAny(where.Words(entry.Name), drasticWords) }
 	tools := []string{r.entry.Name}
 	for _, other := range r.entry.Source.Entries {
 		if other.Name != r.entry.Name && other.Category != catalog.Reads && !isDrastic(r.entry) && !isDrastic(other) && fits(other) {

@@ -1,11 +1,7 @@
 package approval
 
 import (
-	"cmp"
-	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config/where"
@@ -68,33 +64,4 @@ func (r *request) places() where.Places {
 		r.found = &places
 	}
 	return *r.found
-}
-
-// givesUpWork reports whether a call throws away something that was not saved, or replaces what exists.
-func (r *request) givesUpWork() bool {
-	return r.call.GivesUpWork || slices.Contains(where.Words(r.entry.Name), "quit") || r.switchedOn("discard", "overwrite") != ""
-}
-
-// switchedOn returns the name of an argument that has one of the words in its name, and is set to anything but false.
-func (r *request) switchedOn(words ...string) string {
-	for name, value := range gjson.ParseBytes(r.call.Arguments).ForEach {
-		if value.Type != gjson.False && value.Type != gjson.Null && where.HasAny(where.Words(name.Str), words) {
-			return name.Str
-		}
-	}
-	return ""
-}
-
-// drasticWords mark what is not everyday work, whatever its category. Servers call nearly every change destructive.
-var drasticWords = []string{"delete", "remove", "rm", "drop", "purge", "destroy", "clean", "clear", "prune", "reset", "hard", "push", "publish", "transfer", "quit"}
-
-// drasticArgument names an argument by which a call forces something, or picks a drastic one of the tool's operations.
-func (r *request) drasticArgument() string {
-	arguments := gjson.ParseBytes(r.call.Arguments)
-	for _, name := range []string{"mode", "action", "method", "operation"} {
-		if where.HasAny(where.Words(arguments.Get(name).Str), drasticWords) {
-			return name
-		}
-	}
-	return cmp.Or(r.switchedOn("force", "amend"), r.switchedOn("discard", "overwrite"))
 }
