@@ -40,8 +40,9 @@ type Grant struct {
 	Project    *catalog.Project `json:"project,omitzero"`
 	Everywhere bool             `json:"everywhere,omitzero"`
 	Limits     Limits           `json:"limits,omitzero"`
-	// Label is that of the Offer, if the grant came from one.
-	Label string `json:"label,omitzero"`
+	// Label and OfferedTools are those of the Offer, if the grant came from one.
+	Label        string   `json:"label,omitzero"`
+	OfferedTools []string `json:"offered_tools,omitzero"`
 	// Category is set if the grant is for one tool. A call whose arguments put it in another category still needs approval.
 	Category catalog.Category `json:"category,omitzero"`
 	// Identity and Definitions, by the tool's own name, are what must not have changed.
@@ -79,9 +80,9 @@ func (g *Grant) Who() string {
 
 // Tools says which tools the grant covers. For one that came from an offer, the pattern in Covers would overstate that.
 func (g *Grant) Tools() string {
-	if g.Label != "" && len(g.Definitions) > 1 {
+	if len(g.OfferedTools) > 1 {
 		source, _ := catalog.SourceName(g.Source)
-		return fmt.Sprintf("%d tools of %s", len(g.Definitions), source)
+		return fmt.Sprintf("%d tools of %s", len(g.OfferedTools), source)
 	}
 	return g.Covers
 }

@@ -112,6 +112,7 @@ func (q *Queue) newGrant(p *pending, terms Terms) (*Grant, error) {
 
 func (g *Grant) takeOffer(offer *Offer, call *catalog.Call) {
 	maps.Copy(g.Limits.Where, offer.Limits.Where)
+	g.OfferedTools = offer.Tools
 	g.Label, g.Limits.Folder, g.Limits.Site, g.scope = offer.Label, offer.Limits.Folder, offer.Limits.Site, offer.scope
 	if g.scope != nil {
 		g.tiedTo = g.scope(call)
