@@ -85,7 +85,6 @@ func (c *Calls) Run(ctx context.Context, job Job, wait time.Duration) Outcome {
 		defer c.presence.attend(running.id)()
 	}
 	work, cancel := context.WithCancelCause(context.WithValue(c.Life, callKey{}, running))
-	detach := context.AfterFunc(ctx, func() { cancel(causeOf(ctx)) })
 	go func() {
 		defer close(running.done)
 		defer cancel(nil)
@@ -102,7 +101,11 @@ func (c *Calls) Run(ctx context.Context, job Job, wait time.Duration) Outcome {
 	case <-patience.C:
 	case <-ctx.Done():
 	}
-	if cancelled := !detach(); finished || cancelled {
+	if ctx.Err() != nil {
+		cancel(causeOf(ctx))
+		finished = true
+	}
+	if finished {
 		<-running.done
 		return Outcome{Answer: running.answer}
 	}

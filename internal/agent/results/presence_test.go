@@ -125,3 +125,22 @@ func TestPanicFailsOnlyItsCall(t *testing.T) {
 		}, nil), "outcome_unknown")
 	})
 }
+
+func TestARequestThatIsCancelledAlwaysCancelsItsCall(t *testing.T) {
+	dir, _ := newDir(t)
+	calls := Calls{Life: t.Context(), Dir: dir, Hold: func() func() { return func() {} }}
+	for range 2000 {
+		request, cancel := context.WithCancel(t.Context())
+		for range 50 { // a request has other work that its end must reach, which takes a moment
+			context.AfterFunc(request, func() {})
+		}
+		outcome := calls.Run(request, Job{Agent: "ada", Fingerprint: func() string { return "same" }, Work: func(ctx context.Context, _ string) jsontext.Value {
+			cancel()
+			<-ctx.Done()
+			return jsontext.Value(`"cancelled"`)
+		}}, time.Hour)
+		if outcome.Answer == nil {
+			t.Fatal("the call goes on")
+		}
+	}
+}
