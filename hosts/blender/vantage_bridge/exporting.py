@@ -22,7 +22,14 @@ from .visibility import layer_collections, rendered_objects
 SELECTION_OPTIONS = ("use_selection", "export_selected_objects", "selected_objects_only", "selected")
 RESERVED_OPTIONS = {"rna_type", "filepath", "check_existing", "as_background_job", "collection", *SELECTION_OPTIONS}
 # Each applies to the exporters that have it.
-DEFAULT_OPTIONS = {"use_active_scene": True, "export_cameras": True, "export_lights": True, "export_apply": True}
+DEFAULT_OPTIONS = {
+    "use_active_scene": True,
+    "export_cameras": True,
+    "export_lights": True,
+    "export_apply": True,
+    # Without this, Blender 3.4 bakes a glTF clip for every selected object, even one that never moves.
+    "export_optimize_animation_size": True,
+}
 GLTF_FORMATS = {".glb": "GLB", ".gltf": "GLTF_SEPARATE"}
 
 

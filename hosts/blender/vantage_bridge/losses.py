@@ -67,8 +67,19 @@ def each_loss(kept: Format, objects: set[Any]) -> Iterator[tuple[str, str]]:
         elif nodes := sorted({node.name for node in feeding_nodes(material) if node.type not in KEPT_NODES}):
             yield "procedural and other shader nodes, unless baked to images", f"{material.name}: {', '.join(nodes)}"
     world = bpy.context.scene.world
-    if world and not kept.world and any(node.type.startswith("TEX_") for node in feeding_nodes(world)):
+    if world and not kept.world and gives_light(world):
         yield "the world's light", world.name
+
+
+def gives_light(world: Any) -> bool:
+    nodes = feeding_nodes(world)
+    if not nodes:
+        return any(world.color)
+    inputs = [node.inputs for node in nodes if node.type in {"BACKGROUND", "EMISSION"}]
+    return any(node.type == "GROUP" for node in nodes) or any(
+        (color.is_linked or any(color.default_value[:3])) and (strength.is_linked or strength.default_value > 0)
+        for color, strength, *_ in inputs
+    )
 
 
 def feeding_nodes(owner: Any) -> set[Any]:

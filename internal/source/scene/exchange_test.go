@@ -41,7 +41,7 @@ tree.links.new(tree.nodes.new('ShaderNodeTexNoise').outputs['Color'], tree.nodes
 		return answer
 	}
 	answer := export("visible", args{}, `[1,["Cube","Locked"]]`)
-	s.want(answer, "[unsaved,hidden_left_out.names,lost.#.names.0]", `[false,["Draft","Eye","Unrendered"],["Light","Material: Noise Texture"]]`)
+	s.want(answer, "[unsaved,hidden_left_out.names,lost.#.names.0]", `[false,["Draft","Eye","Unrendered"],["Light","Material: Noise Texture","World"]]`)
 	export("hidden", args{"names": []string{"Eye"}}, `[1,["Eye"]]`)
 	export("collection", args{"names": []string{"Set"}}, `[1,["Locked"]]`)
 	export("selected", args{"selected": true}, `[1,["Cube"]]`)
