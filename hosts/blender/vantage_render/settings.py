@@ -54,10 +54,18 @@ def show_colors_unchanged(scene: Any) -> None:
     scene.render.dither_intensity = 0
 
 
+def camera_names(scene: Any) -> str:
+    return ", ".join([item.name for item in scene.objects if item.type == "CAMERA"][:10])
+
+
+def camera_lack(scene: Any) -> str:
+    return f"the scene has no active camera (its cameras: {camera_names(scene) or 'none'})"
+
+
 def find_camera(scene: Any, name: str) -> Any:
     camera = scene.objects.get(name)
     if camera is None or camera.type != "CAMERA":
-        names = ", ".join([item.name for item in scene.objects if item.type == "CAMERA"][:10]) or "none"
+        names = camera_names(scene) or "none"
         raise Failure(f"the checkpoint has no camera named {name!r}", f"Its cameras: {names}.", "invalid_arguments")
     return camera
 
@@ -120,7 +128,7 @@ def render_picture(job: Job, index: int, scene: Any, path: Path) -> int | None:
     except RuntimeError as error:
         if "no camera" in str(error).lower():
             next_step = "Name one in cameras, or add one and make it the scene's camera."
-            raise Failure("the scene has no active camera", next_step, "invalid_arguments") from None
+            raise Failure(camera_lack(scene), next_step, "invalid_arguments") from None
         if "cannot save" in str(error):  # The reason that Blender gives is often that of another call.
             raise job.disk_is_full() from None
         raise

@@ -45,8 +45,6 @@ def choose_engine(scene: Any, plan: dict[str, Any]) -> list[str]:
     differs = []
     if plan.get("evenly_lit"):
         differs.append("this is an evenly lit Cycles render, in place of a 3D view")
-        scene.world = even_world()
-        scene.render.use_compositing = scene.render.film_transparent = False
     elif plan.get("use_cycles") and scene.render.engine != "CYCLES":
         differs.append(
             f"rendered with Cycles, since {scene.render.engine} cannot run without a graphics card here; "
@@ -56,7 +54,35 @@ def choose_engine(scene: Any, plan: dict[str, Any]) -> list[str]:
         if not hasattr(scene, "cycles"):
             addon_utils.enable("cycles")
         scene.render.engine = "CYCLES"
+    if plan.get("evenly_lit"):
+        light_evenly(scene)
     return differs + settings.drop_missing_denoiser(scene)
+
+
+def light_evenly(scene: Any) -> None:
+    """Replaces the scene's lamps and world by light without shadows, which also reaches into a closed room."""
+    for light in bpy.data.lights:
+        light.animation_data_clear()
+        light.energy = 0
+    scene.collection.objects.link(shadowless_sun())
+    scene.cycles.diffuse_bounces = 0
+    scene.world = even_world()
+    scene.world.cycles_visibility.diffuse = False
+    scene.world.light_settings.ao_factor, scene.world.light_settings.distance = 0.3, 0.5
+    scene.cycles.use_fast_gi, scene.cycles.fast_gi_method = True, "ADD"
+    scene.view_settings.exposure, scene.cycles.film_exposure = 0, 1
+    scene.render.use_compositing = scene.render.film_transparent = False
+
+
+def shadowless_sun() -> Any:
+    """In ambient light alone, all sides of a shape would look the same."""
+    light = bpy.data.lights.new("snapshot", "SUN")
+    light.energy, light.angle, light.use_shadow = 2, 0, False
+    if hasattr(light.cycles, "cast_shadow"):  # Older versions have a switch of its own for Cycles.
+        light.cycles.cast_shadow = False
+    sun = bpy.data.objects.new("snapshot", light)
+    sun.rotation_euler = (0.7, 0, 0.4)
+    return sun
 
 
 def even_world() -> Any:
@@ -129,6 +155,8 @@ def choose_camera(
     place = list(camera.matrix_world.translation) if camera else "corner"
     poses[key] = framing.find_pose(scene, focus, view or place)
     note = (
-        "seen through a temporary camera" if focus or view else "the scene has no camera, so this takes in everything"
+        "seen through a temporary camera"
+        if focus or view
+        else f"this takes in everything, since {settings.camera_lack(scene)}"
     )
     return framing.camera_at(scene, poses[key]), camera and camera.name, [note]

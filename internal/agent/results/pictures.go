@@ -99,8 +99,11 @@ func (s *Store) shrink(block []byte, found pictureBlock, maxEncoded int) ([]byte
 			if small, size, err := picture.JPEGWithin(decoded, base64.StdEncoding.DecodedLen(maxEncoded)); err == nil {
 				block, _ = sjson.SetBytes(block, found.dataPath, base64.StdEncoding.EncodeToString(small))
 				block, _ = sjson.SetBytes(block, found.mimePath, "image/jpeg")
-				own := decoded.Bounds().Size()
-				note := fmt.Appendf(nil, "To fit the answer, that picture of %dx%d pixels is shown as a JPEG of %dx%d. The whole one is kept at %s", own.X, own.Y, size.X, size.Y, file.Path)
+				own, shown := decoded.Bounds().Size(), "a JPEG"
+				if size != own {
+					shown += fmt.Sprintf(" of %dx%d", size.X, size.Y)
+				}
+				note := fmt.Appendf(nil, "To fit the answer, that picture of %dx%d pixels is shown as %s. The whole one is kept at %s", own.X, own.Y, shown, file.Path)
 				return slices.Concat(block, []byte(","), catalog.TextBlock(note)), nil
 			}
 		}

@@ -70,6 +70,9 @@ func TestAnswersWithPicturesFitEveryClient(t *testing.T) {
 				}
 			}
 		}
+		if bytes.Count(answer, []byte("300x300")) > bytes.Count(answer, []byte("To fit")) {
+			t.Errorf("a picture %s: a note repeats its unchanged size", name)
+		}
 		if got := strings.Join(types, " "); got != test.types || !bytes.Equal(kept, test.kept) {
 			t.Errorf("a picture %s: the blocks are %q and %d bytes are kept, want %q and %d", name, got, len(kept), test.types, len(test.kept))
 		}

@@ -80,9 +80,34 @@ func (d *bridgeDriver) lookAtRender(ctx context.Context, call *catalog.Call, in 
 	if len(plan.Pictures) < len(files) {
 		answer.Differs = []string{fmt.Sprintf("%d of the %d pictures", len(plan.Pictures), len(files))}
 	}
+	if origin != nil && !isPicture(in.Render) {
+		answer.Differs = append(answer.Differs, missingPictures(origin)...)
+	}
 	return d.makeSheet(ctx, in, picture.Columns(len(plan.Pictures), 1), answer, func(job *render.Job, _ int) (*render.Plan, error) {
 		return plan, d.runSnapshotJob(ctx, call, job, plan, program)
 	})
+}
+
+// missingPictures says how many pictures an unfinished render lacks.
+func missingPictures(job *render.Job) []string {
+	// A picture that was rendered again is in the journal twice, and a movie is there beside its frames.
+	finished := map[render.File]bool{}
+	for _, event := range job.Events() {
+		if event.IsPicture() && len(event.Files) > 0 && isPicture(event.Files[0].Name) {
+			if _, err := regularFile(filepath.Join(job.Output, event.Files[0].Name)); err == nil {
+				finished[event.Files[0]] = true
+			}
+		}
+	}
+	missing := job.Total - len(finished)
+	if missing <= 0 || job.Latest().IsFinished() {
+		return nil
+	}
+	why := "it was cancelled or failed; vantage_render with only path renders the rest"
+	if job.IsRunning() {
+		why = "it is still running"
+	}
+	return []string{fmt.Sprintf("the render lacks %d of its %d pictures: %s", missing, job.Total, why)}
 }
 
 // picturesAt returns a file itself, or the pictures in a folder.
