@@ -192,7 +192,7 @@ def is_reading_call(owner: Any, method: str) -> bool:
 
 
 def file_of(library: Any) -> str:
-    return os.path.normpath(bpy.path.abspath(library.filepath))
+    return os.path.normpath(str(bpy.path.abspath(library.filepath)))
 
 
 def exists(block: Any) -> bool:
