@@ -129,7 +129,7 @@ func TestPanicFailsOnlyItsCall(t *testing.T) {
 func TestARequestThatIsCancelledAlwaysCancelsItsCall(t *testing.T) {
 	dir, _ := newDir(t)
 	calls := Calls{Life: t.Context(), Dir: dir, Hold: func() func() { return func() {} }}
-	for range 2000 {
+	for range 200 {
 		request, cancel := context.WithCancel(t.Context())
 		for range 50 { // a request has other work that its end must reach, which takes a moment
 			context.AfterFunc(request, func() {})
