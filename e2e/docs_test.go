@@ -117,13 +117,13 @@ func (r *reader) follow(line string) {
 		line = strings.Replace(line, addresses[0], filepath.Join(r.User, "remote.git"), 1)
 	case !matches(`^(vantage-mcp|claude|codex|gemini) `):
 		return // building, packaging and measuring have tests of their own
-	case addresses != nil, matches(`&\s*(#|$)| (ID|NAME|URL|FILE|TARGET)\b|then approve|^vantage-mcp (hub|console|login|--stdio|--ping|--wait)|--openapi|--url`),
+	case addresses != nil, matches(`&\s*(#|$)| (ID|NAME|URL|FILE|TARGET)\b|then approve|^vantage-mcp (hub|console|login|--stdio|--ping|--wait)|--openapi|--url|--sandbox`),
 		slices.ContainsFunc(r.absent, func(source string) bool { return matches(`\b` + source + `(__|\b)`) }):
 		r.absent = append(r.absent, found(`^vantage-mcp add ([\w-]+)`, line)...)
 		if strings.HasPrefix(line, "vantage-mcp ") {
 			wantKnownWords(r.t, r.Product, line)
 		}
-		r.t.Logf("not run, as it needs an address, an id or a person: %s", line)
+		r.t.Logf("not run, as it needs an address, a download, an id or a person: %s", line)
 		return
 	}
 	if outcome := testkit.Finish(r.Command("bash", "-o", "pipefail", "-c", line), testkit.Passphrase+"\n"); outcome.Status != 0 {

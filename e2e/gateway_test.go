@@ -26,6 +26,7 @@ func withRealServers(t *testing.T) (*testkit.Product, string) {
 func TestMainJobThroughTheInspector(t *testing.T) {
 	t.Parallel()
 	p, folder := withRealServers(t)
+	p.Configure("%s%s", announced, configText(p))
 	p.Env = append(p.Env, "MCP_INSPECTOR_SECRET_STORE=memory")
 	settings := p.WriteFile("inspector.json", fmt.Sprintf(`{"mcpServers":{"vantage":{"command":%q,"args":["--stdio"],"env":{"VANTAGE_HOME":%q}}}}`, p.Program, p.Home))
 	inspector := testkit.Need(t, "clients/node_modules/.bin/mcp-inspector")
@@ -46,7 +47,7 @@ func TestMainJobThroughTheInspector(t *testing.T) {
 	}
 
 	status := <-begin("vantage_status")
-	wantEqual(t, "the state of files", status.Get(`sources.#(name=="files").state`).Str, "ready")
+	wantEqual(t, "the state of files", status.Get(`sources.#(name=="files").state`).Str, "idle")
 	found := <-begin("search_tools", "query=read a text file")
 	wantEqual(t, "the first hit", found.Get("tools.0.name").Str, "files__read_text_file")
 	wantText(t, found.Get("tools.0.signature").Str, ") -> {content: string}")

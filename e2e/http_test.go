@@ -81,7 +81,7 @@ func TestHTTPServesEveryRevision(t *testing.T) {
 	t.Parallel()
 	h := newWebHub(t, "")
 	for _, revision := range []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"} {
-		h.set("")
+		h.set(announced)
 		session, changes := h.sdkClient(revision)
 		if got := session.InitializeResult().ProtocolVersion; got != revision {
 			t.Errorf("asked for %s, got %s", revision, got)
@@ -96,7 +96,7 @@ func TestHTTPServesEveryRevision(t *testing.T) {
 		surfaces := []string{"direct", "code"}
 		testkit.Await(t, "list_changed in "+revision, func() bool { // the client opens its stream in the background
 			slices.Reverse(surfaces)
-			h.set(fmt.Sprintf("surface = %q", surfaces[0]))
+			h.set(fmt.Sprintf("surface = %q\n%s", surfaces[0], announced))
 			return changes.Load() > 0
 		})
 
