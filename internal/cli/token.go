@@ -92,7 +92,7 @@ func (a *app) changeTokens(ctx context.Context, method socket.Method, request ow
 
 func (a *app) tokenListCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List the named tokens", Example: "  vantage-mcp token list", Args: takes(0, 0)}
-	asJSON := command.Flags().Bool("json", false, "print JSON")
+	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		var tokens []owner.Token
 		if err := a.hub().Ask(command.Context(), socket.MethodTokens, nil, &tokens); err != nil {

@@ -51,15 +51,20 @@ func Edit(dir home.Dir, change func(current *Config, draft *Draft) error) error 
 	if draft.Prefer(text); bytes.Equal(draft.text, text) {
 		return nil
 	}
-	path := dir.Path(FileName)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if err := home.WriteFile(path, draft.text); err != nil {
+	if err := write(dir, draft.text); err != nil {
 		return err
 	}
 	saveLastGood(dir, draft.text) //nolint:errcheck // the hub then judges the edit as one made by hand
 	return nil
+}
+
+// write replaces the home's config file. If that is a link, as into the owner's dotfiles, it stays one.
+func write(dir home.Dir, text []byte) error {
+	path := dir.Path(FileName)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return home.WriteFile(path, text)
 }
 
 // Err reports a change that failed, or else what is wrong with the settings as they now stand.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"path/filepath"
 
 	"github.com/gofrs/flock"
 
@@ -177,6 +176,5 @@ func Restore(dir home.Dir) (kept string, err error) {
 	if err != nil {
 		return "", err
 	}
-	target, _ := filepath.EvalSymlinks(dir.Path(FileName)) // a link into the owner's dotfiles stays a link
-	return kept, home.WriteFile(cmp.Or(target, dir.Path(FileName)), last.Text)
+	return kept, write(dir, last.Text)
 }
