@@ -127,6 +127,8 @@ func configKeys(table string, value reflect.Value, tables map[string][][3]string
 		case key == "" || key == "-":
 		case kind.Kind() == reflect.Struct && kind != reflect.TypeFor[config.Duration]():
 			configKeys(path, member, tables)
+		case kind.Kind() == reflect.Pointer && kind.Elem().Kind() == reflect.Struct:
+			configKeys(path, reflect.New(kind.Elem()).Elem(), tables)
 		case kind.Kind() == reflect.Map && kind.Elem().Kind() == reflect.Struct:
 			configKeys(path+".NAME", reflect.New(kind.Elem()).Elem(), tables)
 		default:

@@ -1,6 +1,9 @@
 package catalog
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // A Caller is who makes a call. Each door builds one; it does not change afterwards.
 type Caller struct {
@@ -29,7 +32,7 @@ func (c *Caller) Reaches(source string) bool {
 // A Principal is who stands behind a caller. The door proves it, and nothing that a client says can set it.
 // The zero value is the owner: local clients, and those that have the hub's own token.
 type Principal struct {
-	Name string `json:"name"` // of a named token
+	Name string `json:"name"` // of a named token or, on a team's hub, of a person
 	Role string `json:"role"`
 	// TokenID tells a token from the earlier ones that had its name.
 	TokenID string `json:"token_id,omitzero"`
@@ -37,6 +40,9 @@ type Principal struct {
 
 // IsOwner reports whether the principal is the hub's owner.
 func (p Principal) IsOwner() bool { return p.Name == "" }
+
+// IsPerson reports whether the principal signed in to a team's hub. A person's name has an @, which a token's cannot.
+func (p Principal) IsPerson() bool { return strings.Contains(p.Name, "@") }
 
 // AgentID returns the id of one of the principal's agents. Whatever belongs to an agent is filed under this id,
 // so no principal can reach another's by claiming the same id.

@@ -18,6 +18,9 @@ func (c *Config) check() (path []string, err error) {
 	if path, err := c.checkRoles(); err != nil {
 		return path, err
 	}
+	if key, err := c.checkTeam(); err != nil {
+		return append([]string{"team"}, key...), err
+	}
 	if path, err := c.checkConsole(); err != nil {
 		return path, err
 	}

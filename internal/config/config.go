@@ -32,6 +32,7 @@ type Config struct {
 	Memory    Memory            `toml:"memory"`
 	APIs      map[string]API    `toml:"apis"`
 	Scene     Scene             `toml:"scene"`
+	Team      *Team             `toml:"team"`
 
 	resolveRoles sync.Once
 	access       map[string]*Access // by role

@@ -30,6 +30,9 @@ var noAccess = &Access{Policy: Policy{Blocked: []string{"execute"}}, Sources: []
 func (c *Config) AccessOf(role string) *Access {
 	c.resolveRoles.Do(func() {
 		c.access = map[string]*Access{"": {Policy: c.Policy}}
+		if c.Team != nil {
+			c.access[AdminRole], c.access[MemberRole] = &Access{Policy: c.Policy}, &Access{Policy: c.Policy}
+		}
 		for name, table := range c.Roles {
 			access := &Access{Policy: c.Policy.With(table.Policy), Sources: table.Sources}
 			// Otherwise a tool that the owner allows for their own agents would also be open to a read-only bot.

@@ -53,6 +53,8 @@ type Options struct {
 	Home home.Dir
 	// Auto hubs were started by a client. They exit when idle, and make way for a newer binary.
 	Auto bool
+	// Team is nil for one person's hub.
+	Team *Team
 	// Log gets a copy of the log.
 	Log io.Writer
 	// Listening is called once clients are served.

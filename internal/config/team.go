@@ -1,0 +1,54 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"slices"
+)
+
+// These roles exist on a team's hub even without a table of their own.
+const (
+	AdminRole  = "admin"
+	MemberRole = "member"
+)
+
+// Team is the [team] table. With it, the home is one replica of a team's hub.
+type Team struct {
+	Database string `toml:"database"`
+	// URL is the hub's address as clients reach it.
+	URL    string `toml:"url"`
+	Listen string `toml:"listen"`
+	// OIDC is nil if only named tokens get in.
+	OIDC *OIDC `toml:"oidc"`
+	// Groups gives a role to each of the provider's groups.
+	Groups map[string]string `toml:"groups"`
+}
+
+// OIDC is the [team.oidc] table: the provider through which people sign in.
+type OIDC struct {
+	Issuer       string `toml:"issuer"`
+	ClientID     string `toml:"client_id"`
+	ClientSecret string `toml:"client_secret"`
+}
+
+func (c *Config) checkTeam() (key []string, err error) {
+	team := c.Team
+	if team == nil {
+		return nil, nil
+	}
+	if address, err := url.Parse(team.URL); err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" {
+		return []string{"url"}, errors.New(`must be the address at which clients reach the hub, such as "https://hub.example.com"`)
+	}
+	if _, _, err := net.SplitHostPort(team.Listen); team.Listen != "" && err != nil {
+		return []string{"listen"}, errors.New(`must be a host and a port, such as "127.0.0.1:8788"`)
+	}
+	for _, group := range slices.Sorted(maps.Keys(team.Groups)) {
+		if !c.HasRole(team.Groups[group]) {
+			return []string{"groups", group}, fmt.Errorf("there is no role %q; describe it in [roles.%[1]s]", team.Groups[group])
+		}
+	}
+	return nil, nil
+}
