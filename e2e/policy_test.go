@@ -305,7 +305,7 @@ await call_tool("app__write", {"n": 7})`
 		answer = c.Call("read_result", map[string]string{"id": id})
 		return !answer.IsError()
 	})
-	wantText(t, answer.Get("note").Str, "no pictures")
+	wantText(t, answer.Get("note").Str, "picture")
 }
 
 func TestAFailedScriptSaysWhichCallWasDeniedAndHowManyNeverRan(t *testing.T) {

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -123,6 +124,35 @@ func (r *Result) Text() string {
 		return true
 	})
 	return strings.Join(texts, "\n")
+}
+
+// Pictures returns all of the result's pictures, in base64.
+func (r *Result) Pictures() (encoded []string) {
+	for _, image := range r.Images {
+		encoded = append(encoded, base64.StdEncoding.EncodeToString(image.Data))
+	}
+	for _, block := range gjson.GetBytes(r.Wire, "content").ForEach {
+		if data, _, _ := PictureIn(block); data != "" {
+			encoded = append(encoded, data)
+		}
+	}
+	return encoded
+}
+
+// PictureIn returns the base64 of the picture in a content block, which is an image or an embedded resource,
+// and the paths of that and of its media type. The first is empty for any other block.
+func PictureIn(block gjson.Result) (encoded, dataPath, mimePath string) {
+	dataPath, mimePath = "data", "mimeType"
+	switch block.Get("type").Str {
+	case "text":
+		return "", "", ""
+	case "resource":
+		dataPath, mimePath = "resource.blob", "resource.mimeType"
+	}
+	if strings.HasPrefix(block.Get(mimePath).Str, "image/") {
+		encoded = block.Get(dataPath).Str
+	}
+	return encoded, dataPath, mimePath
 }
 
 // TextBlock returns an MCP content block.

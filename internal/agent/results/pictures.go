@@ -47,13 +47,8 @@ func (s *Store) fitPictures(result jsontext.Value) (jsontext.Value, error) {
 	room := maxAnswer - len(result)
 	for index, block := range gjson.GetBytes(result, "content").Array() {
 		blocks = append(blocks, []byte(block.Raw))
-		found := pictureBlock{index: index, dataPath: "data", mimePath: "mimeType"}
-		if block.Get("type").Str == "resource" {
-			found.dataPath, found.mimePath = "resource.blob", "resource.mimeType"
-		}
-		if data := block.Get(found.dataPath); data.Str != "" && strings.HasPrefix(block.Get(found.mimePath).Str, "image/") {
-			found.encoded = data.Str
-			pictures, room = append(pictures, found), room+len(data.Str)
+		if encoded, dataPath, mimePath := catalog.PictureIn(block); encoded != "" {
+			pictures, room = append(pictures, pictureBlock{index, dataPath, mimePath, encoded}), room+len(encoded)
 		}
 	}
 	if len(pictures) == 0 {

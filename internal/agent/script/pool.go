@@ -75,7 +75,7 @@ func NewPool(cache string, spool *spool.Dir) *Pool {
 	return &Pool{cache: cache, spool: spool, idleTime: idleTime, starting: make(chan struct{}, 1)}
 }
 
-// Run runs a script. Its answer has the members result, stdout and calls. Run returns after the
+// Run runs a script. Its answer has the members result, stdout and calls, and the pictures that it showed. Run returns after the
 // script's calls have, and fails with a *failure.Error, or with the context's cause if that ended.
 // A cause that is a failure gains the evidence of what the script had done.
 func (p *Pool) Run(ctx context.Context, code string, limits Limits, call CallFunc) (*catalog.Result, error) {

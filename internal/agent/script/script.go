@@ -45,6 +45,7 @@ type script struct {
 	unanswered atomic.Int32
 	callLog    callLog
 	lists      paging.Tracker
+	pictures   pictures
 	panicked   atomic.Pointer[failure.Error]
 
 	mu      sync.Mutex
@@ -135,6 +136,8 @@ func (s *script) handle(frame protocol.Frame) error {
 	case protocol.ResultJSON:
 		s.result.kind = spool.JSON
 		s.collect(&s.result, frame.Payload)
+	case protocol.Show:
+		return s.pictures.show(frame.Payload)
 	case protocol.End:
 		defer close(s.ended)
 		if len(frame.Payload) > 0 {
@@ -183,7 +186,7 @@ func (s *script) startCall(frame protocol.Frame) error {
 		s.unanswered.Add(-1)
 		// A script that is being stopped must not take that for the failure of a call, and carry on.
 		if s.ctx.Err() == nil {
-			s.send(kind, frame.Call, payload)
+			s.reply(frame.Call, result, kind, payload)
 		}
 		if kind == protocol.AnswerFiles {
 			select {
@@ -198,6 +201,15 @@ func (s *script) startCall(frame protocol.Frame) error {
 		delete(s.pending, frame.Call)
 	}, s.failAfterPanic))
 	return nil
+}
+
+func (s *script) reply(call uint32, result *catalog.Result, kind protocol.Kind, payload []byte) {
+	if kind != protocol.Refusal {
+		if beside := s.pictures.beside(result); beside != nil {
+			s.send(protocol.Pictures, call, beside)
+		}
+	}
+	s.send(kind, call, payload)
 }
 
 // call returns the reply, and the result whose files it names.
@@ -255,8 +267,9 @@ func (s *script) answer() (*catalog.Result, error) {
 		Stdout     jsontext.Value `json:"stdout,omitzero"`
 		Calls      int            `json:"calls"`
 		Incomplete []string       `json:"incomplete,omitzero"`
-	}{Calls: s.callCount, Incomplete: s.lists.Incomplete()}
-	result := &catalog.Result{}
+		Note       string         `json:"note,omitzero"`
+	}{Calls: s.callCount, Incomplete: s.lists.Incomplete(), Note: s.pictures.note()}
+	result := &catalog.Result{Images: s.pictures.shown}
 	var err error
 	if answer.Result, err = s.result.finish("result", result); err == nil {
 		answer.Stdout, err = s.stdout.finish("stdout", result)

@@ -20,6 +20,9 @@ const (
 	// MaxPixels is the size of the largest picture that is decoded. It takes about 256 MiB of memory.
 	MaxPixels = 64 << 20
 
+	// maxModelSide is the longest side that model APIs take.
+	maxModelSide = 8000
+
 	jpegQuality = 85
 	checkerSide = 8
 )
@@ -35,6 +38,19 @@ func Decode(data []byte) (image.Image, error) {
 	}
 	decoded, _, err := image.Decode(bytes.NewReader(data))
 	return decoded, err
+}
+
+// ForModel checks that a picture is whole, and returns it in a format and with sides that model APIs take.
+// They refuse a conversation that holds any other.
+func ForModel(data []byte) ([]byte, error) {
+	decoded, err := Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	if size := decoded.Bounds().Size(); max(size.X, size.Y) > maxModelSide || bytes.HasPrefix(data, []byte("BM")) {
+		return PNG(Shrink(decoded, maxModelSide))
+	}
+	return data, nil
 }
 
 // PNG encodes a picture without loss.

@@ -26,6 +26,7 @@ const (
 	Answer                      // the call's value, as JSON
 	AnswerFiles                 // the call's value, as Files; the worker sends Release when it has read them
 	Refusal                     // the call's failure.Error
+	Pictures                    // goes before the value of a call whose result has pictures: a JSON list of them in base64
 )
 
 // From the worker.
@@ -36,6 +37,7 @@ const (
 	Stdout                      // more of what the script printed
 	ResultText                  // more of a result that is a string
 	ResultJSON                  // more of any other result
+	Show                        // a picture for the answer
 	End                         // the script's last frame: empty, or a Problem
 )
 

@@ -76,7 +76,7 @@ def load(name, source):
     module = sys.modules[name] = type(sys)(name)
     exec(compile(source, name, "exec"), vars(module))
 `)
-	for _, name := range []string{"__init__", "host", "values", "calls", "paging", "source", "errors", "hashes", "library", "threads", "timeformat", "zones", "main"} {
+	for _, name := range []string{"__init__", "host", "values", "pictures", "calls", "paging", "source", "errors", "hashes", "library", "threads", "timeformat", "zones", "main"} {
 		source, _ := driver.ReadFile("codemode/" + name + ".py")
 		// Go quotes valid UTF-8 in a way that Python reads.
 		fmt.Fprintf(&script, "load(%q, %s)\n", strings.TrimSuffix("codemode."+name, ".__init__"), strconv.Quote(string(source)))

@@ -30,7 +30,7 @@ type Job struct {
 	protocol.Script
 	// Stopped is closed when the script has to end.
 	Stopped <-chan struct{}
-	// Replies gives one frame for each Call that was sent.
+	// Replies gives one frame for each Call that was sent, and before it perhaps one of Pictures.
 	Replies <-chan protocol.Frame
 	// Send has finished with the payloads when it returns.
 	Send  func(...protocol.Frame)
@@ -68,6 +68,7 @@ type Interpreter struct {
 
 	printed      []byte // not sent yet
 	printedTotal int
+	shown        protocol.PictureTally
 	libraryFiles map[int32]*io.SectionReader
 	answer       []byte // to the last request
 

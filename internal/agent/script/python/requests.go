@@ -25,9 +25,10 @@ const (
 
 // What follows the call's number in the answer to a wait.
 const (
-	replyValue   = 'V'
-	replyFailure = 'F'
-	replyLarge   = 'L'
+	replyValue    = 'V'
+	replyFailure  = 'F'
+	replyLarge    = 'L'
+	replyPictures = 'P'
 )
 
 // Package codemode never causes this, but a script can write to the channel too.
@@ -70,6 +71,8 @@ func (p *Interpreter) serve(fields [][]byte) []byte {
 		if err := p.large.fill(text, p.bytes(uint64(number(request[2])), uint64(text.size()))); err != nil {
 			panic(err)
 		}
+	case "show":
+		return p.show(request[1])
 
 	case "hash":
 		return hashState(p.hash(word(request[1]), request[2], request[3:]))
@@ -159,10 +162,15 @@ func (p *Interpreter) wait(timeout time.Duration, replies <-chan protocol.Frame)
 
 // deliver returns a reply as calls.py reads it.
 func (p *Interpreter) deliver(reply protocol.Frame) []byte {
-	p.argumentBytes -= p.inFlight[reply.Call]
-	delete(p.inFlight, reply.Call)
+	if reply.Kind != protocol.Pictures {
+		p.argumentBytes -= p.inFlight[reply.Call]
+		delete(p.inFlight, reply.Call)
+	}
 	kind, payload := byte(replyValue), reply.Payload
 	switch {
+	case reply.Kind == protocol.Pictures:
+		kind = replyPictures
+		p.received += int64(len(payload))
 	case reply.Kind == protocol.Refusal:
 		kind = replyFailure
 	case reply.Kind == protocol.Answer && len(payload) < largeAnswer:

@@ -74,14 +74,14 @@ func (w *worker) handle(frame protocol.Frame) error {
 			return err
 		}
 		ctx, stop := context.WithCancel(context.Background())
-		running = &script{stop, make(chan protocol.Frame, protocol.MaxCalls)}
+		running = &script{stop, make(chan protocol.Frame, 2*protocol.MaxCalls)}
 		w.scripts[frame.Script] = running
 		go w.run(frame.Script, python.Job{Script: start, Stopped: ctx.Done(), Replies: running.replies})
 	case running == nil:
 	case frame.Kind == protocol.Stop:
 		running.stop()
 	default:
-		running.replies <- frame // there is room for every call in flight
+		running.replies <- frame // there is room for the pictures and the value of every call in flight
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ from collections.abc import Callable, Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from codemode import host, values
+from codemode import host, pictures, values
 
 DECODER = json.JSONDecoder()
 REPLY_HEADER = struct.Struct("<Ic")
@@ -42,6 +42,7 @@ class Calls:
         self.waiting: collections.deque[tuple[asyncio.Future[Any], bytes, bytes]] = collections.deque()
         self.in_flight: dict[int, tuple[asyncio.Future[Any], int]] = {}
         self.argument_bytes = 0
+        self.pictures: dict[int, bytes] = {}  # of the calls whose values come next
 
     def send_waiting(self) -> None:
         while self.waiting and len(self.in_flight) < MAX_CALLS:
@@ -65,11 +66,16 @@ class Calls:
         if not reply:
             return
         number, kind = REPLY_HEADER.unpack_from(reply)
+        if kind == b"P":
+            self.pictures[number] = reply[REPLY_HEADER.size :]
+            return
         future, size = self.in_flight.pop(number)
+        beside = self.pictures.pop(number, None)
         self.argument_bytes -= size
         if not future.done():
             try:
-                future.set_result(decode_reply(kind, reply[REPLY_HEADER.size :]))
+                value = decode_reply(kind, reply[REPLY_HEADER.size :])
+                future.set_result(pictures.attach(value, beside) if beside else value)
             except Exception as error:
                 future.set_exception(error)
         self.send_waiting()

@@ -68,6 +68,10 @@ HINTS = [
     (r"name '(true|false|null)' is not defined", "Python spells these True, False and None."),
     (r"name '(\w+__\w+|vant(age)?_\w+)' is not defined", 'Call a tool as `await call_tool("name", {...})`.'),
     (r"call_tool\(\) got an unexpected keyword", 'Pass the arguments as one dict: call_tool("name", {"key": value}).'),
+    (
+        r"show: this \w+ holds no picture",
+        "Pass the whole value that `await call_tool(...)` gave, or a picture's bytes or base64. A path will not do.",
+    ),
     (r"^EOFError: EOF when reading a line", "Scripts have no input. Put the values in the code."),
 ]
 

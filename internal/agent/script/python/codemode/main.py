@@ -14,7 +14,7 @@ import sys
 import traceback
 import types
 
-from codemode import calls, errors, hashes, host, library, paging, source, threads, timeformat, values, zones
+from codemode import calls, errors, hashes, host, library, paging, pictures, source, threads, timeformat, values, zones
 
 WARM_UP_SCRIPTS = [
     "rows = json.loads('[1]')\nawait asyncio.sleep(0)\nreturn {'count': len(rows)}",
@@ -29,7 +29,7 @@ def boot() -> None:
     threads.install()
     hashes.install()
     calls.install()
-    vars(builtins).update(call_tool=calls.call_tool, pages=paging.pages, ToolError=calls.ToolError)
+    vars(builtins).update(call_tool=calls.call_tool, pages=paging.pages, show=pictures.show, ToolError=calls.ToolError)
     # Unbuffered, so that a script which is stopped has lost nothing that it printed.
     raw = io.FileIO(1, "w", closefd=False)
     sys.stdout = sys.stderr = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
