@@ -17,12 +17,13 @@ type Snapshot struct {
 	// Derived is where the gate caches its policy decisions for this snapshot.
 	Derived atomic.Value
 
-	perClient []int               // the indexes of the Sources that are PerClient
-	variants  sync.Map            // what For has returned
-	byName    map[string]*Entry   // by qualified, public and listed name
-	byOwnName map[string][]*Entry // by Tool.Name
-	past      map[string]PastCategories
-	index     func() *toolsearch.Index
+	perClient   []int               // the indexes of the Sources that are PerClient
+	variants    sync.Map            // what For has returned
+	withScripts sync.Map            // what WithScripts has returned
+	byName      map[string]*Entry   // by qualified, public and listed name
+	byOwnName   map[string][]*Entry // by Tool.Name
+	past        map[string]PastCategories
+	index       func() *toolsearch.Index
 }
 
 // A SourceTools is one source with its tools, as a snapshot has them.
@@ -82,7 +83,9 @@ func newSnapshot(all []*SourceTools, previous *Snapshot, past map[string]PastCat
 			}
 			entry.hold(past[src.Key()][tool.Name])
 			s.byName[entry.Qualified] = entry
-			s.byOwnName[tool.Name] = append(s.byOwnName[tool.Name], entry)
+			if tool.Category != Scripted { // or saving a script could change what another agent's bare name means
+				s.byOwnName[tool.Name] = append(s.byOwnName[tool.Name], entry)
+			}
 			s.Entries, src.Entries = append(s.Entries, entry), append(src.Entries, entry)
 		}
 	}
@@ -171,7 +174,7 @@ func (s *Snapshot) Source(name string) *SourceTools {
 
 // Definition is all that the owner relies on when approving the tool.
 func (t *Tool) Definition() string {
-	return fmt.Sprintf("%s (%s)\n%s\n%s", t.Name, t.Category, t.Description, t.InputSchema)
+	return fmt.Sprintf("%s (%s)\n%s\n%s%s", t.Name, t.Category, t.Description, t.InputSchema, t.Version)
 }
 
 // CategoryInDefinition returns the category that a [Tool.Definition] of the named tool holds.

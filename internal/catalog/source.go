@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 )
@@ -47,6 +48,8 @@ type Listing struct {
 
 	// Builtin sources are part of the product. Their tools' names are reserved and carry no prefix.
 	Builtin bool
+	// PartOf, if set, names the source that this one belongs to. It exists for exactly the callers that reach that one.
+	PartOf string
 	// Unprefixed tools keep their own names.
 	Unprefixed bool
 	// SearchHint is one line of a built-in source for the description of search_tools, with its main signatures.
@@ -68,6 +71,9 @@ type Listing struct {
 	// SkipValidation is the owner's validate = false: arguments are not checked against the tools' schemas.
 	SkipValidation bool
 }
+
+// ReachedAs returns the name that a list of sources, such as a role's, must hold for this one to exist.
+func (l *Listing) ReachedAs() string { return cmp.Or(l.PartOf, l.Name) }
 
 // A Retrier is a source that pauses between tries after it has failed.
 type Retrier interface {

@@ -27,6 +27,8 @@ const (
 	Destructive Category = "destructive"
 	Money       Category = "money"
 	AIMetered   Category = "ai_metered"
+	// Scripted is the category of a saved script. It is not among the Categories, because policy decides on each of the script's calls instead.
+	Scripted Category = "script"
 )
 
 // Categories lists every category, the harmless ones first.
@@ -47,6 +49,8 @@ type Tool struct {
 	// Outlives is set if a call starts work that goes on without its agent, and ends early only if [WasCancelled].
 	// limits.call_timeout does not apply, and any agent of the same principal and project may cancel the call.
 	Outlives bool
+	// Version, if set, changes whenever the tool does something else than before, which its description need not show.
+	Version string
 
 	// Prepare, if set, sees a call once its arguments are valid and before policy does. It may set
 	// the call's Category and Attachment and make paths in its Arguments absolute, and must have no other effect.
@@ -84,14 +88,6 @@ var ErrStale = errors.New("the tool's definition has changed")
 
 // ErrNotRun marks the error of a call that was cancelled before it was allowed, and so had no effect.
 var ErrNotRun = errors.New("the call did not run")
-
-// A Script is a running Code Mode script.
-type Script struct {
-	ID   string
-	Code string
-	// End stops the script, without waiting for that. Its agent gets the cause, with the calls that were made.
-	End func(cause error)
-}
 
 // A Call is one use of a tool.
 type Call struct {

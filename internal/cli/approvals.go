@@ -37,7 +37,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 		script := ""
 		for _, asked := range waiting.Pending {
 			if asked.Script == script { // the calls of one script show it once
-				asked.Script = ""
+				asked.Script, asked.RelatedScripts = "", nil
 			}
 			script = cmp.Or(asked.Script, script)
 			say("%s", describeApproval(asked))
@@ -78,6 +78,8 @@ func describeLapse(grant approval.Grant) string {
 	switch {
 	case grant.Moved:
 		return "lapsed, as the source was changed or removed"
+	case grant.Script != nil && grant.Script.Lapsed:
+		return "lapsed, as the script or one that it calls has changed"
 	case len(grant.Lapsed) > 0:
 		return "lapsed for " + display.Line(strings.Join(grant.Lapsed, ", ")) + ", which changed"
 	}
@@ -89,6 +91,9 @@ func describeApproval(asked approval.Approval) string {
 	who := asked.Who()
 	if asked.Project != "" {
 		who += " in " + asked.Project
+	}
+	if asked.SavedScript != "" {
+		who += ", through " + asked.SavedScript
 	}
 	text := fmt.Sprintf("%s  %s  [%s]  from %s, %v left\n%s", asked.ID, display.Line(asked.Tool), asked.Category,
 		display.Line(who), time.Until(asked.Expires).Round(time.Second), display.Indented(display.JSON(asked.Arguments), "    "))
@@ -104,5 +109,11 @@ func describeApproval(asked approval.Approval) string {
 	if asked.Script != "" {
 		text += "\n  It comes from this script:\n" + display.Indented(asked.Script, "    | ")
 	}
-	return text + "\n" + describeOffer(asked)
+	for _, related := range asked.RelatedScripts {
+		text += "\n  It also depends on " + related.Name + ":\n" + display.Indented(related.Code, "    | ")
+	}
+	if text += "\n" + describeOffer(asked); asked.SavedScript != "" {
+		text += fmt.Sprintf("\n  To grant this tool to this saved script alone, until it changes: vantage-mcp approve %.6s --for always --script", asked.ID)
+	}
+	return text
 }

@@ -22,14 +22,18 @@ func (a *app) approveCommand() *cobra.Command {
 
 With --for, later calls run unasked too, until the tool's definition, command or URL changes. The grant is for the
 principal and the project that asked. It covers the call's tool with any arguments, unless you narrow it: --offered takes
-the narrow grant that "approvals" shows with the call, and --where takes patterns as a rule does.`,
-		Example: "  vantage-mcp approve k3qz\n  vantage-mcp approve k3qz --for session --offered\n" +
+the narrow grant that "approvals" shows with the call, and --where takes patterns as a rule does.
+
+With --script, the grant is for the saved script that made the call, alone. It covers this call's tool, narrowed as the
+offered grant is, and lapses when that script, or a saved script that it calls, changes.`,
+		Example: "  vantage-mcp approve k3qz\n  vantage-mcp approve k3qz --for session --offered\n  vantage-mcp approve k3qz --for always --script\n" +
 			"  vantage-mcp approve k3qz --for always --where 'path=${project}/docs/**'",
 		Args: takes(1, 1),
 	}
 	var terms approval.Terms
 	span := command.Flags().String("for", string(approval.Once), "give a grant for this `SPAN`: script, session (this agent, until it leaves), hour or always")
 	command.Flags().BoolVar(&terms.Offered, "offered", false, "with --for: give the narrow grant that is offered with the call")
+	command.Flags().BoolVar(&terms.SavedScript, "script", false, "with --for: grant the call's tool only to the saved script that made the call")
 	command.Flags().BoolVar(&terms.WholeSource, "source", false, "with --for: grant every tool of the source")
 	command.Flags().BoolVar(&terms.Everywhere, "everywhere", false, "with --for: grant it in all projects")
 	patterns := command.Flags().StringArray("where", nil, "with --for: grant only calls with an argument that matches, as `NAME=PATTERN`; repeat it for each argument")

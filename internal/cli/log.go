@@ -104,7 +104,11 @@ func showRecords(records []audit.Record, asJSON bool) error {
 			rows = nil
 			say("  From this script:\n%s", display.Indented(r.Code, "    | "))
 		default:
-			rows = append(rows, []string{r.Time.Local().Format(time.DateTime), r.Event, r.Tool, r.Who(), r.Project, r.By, string(r.Arguments)})
+			who := r.Who()
+			if r.SavedScript != "" {
+				who += " through " + r.SavedScript
+			}
+			rows = append(rows, []string{r.Time.Local().Format(time.DateTime), r.Event, r.Tool, who, r.Project, r.By, string(r.Arguments)})
 		}
 	}
 	sayTable(rows)

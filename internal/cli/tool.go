@@ -45,6 +45,7 @@ func (a *app) announceApprovals(ctx context.Context, name string, arguments json
 		a.askIfRunning(ctx, socket.MethodApprovals, nil, &waiting) //nolint:errcheck // only a hint depends on it
 		for _, approval := range waiting.Pending {
 			own := approval.Script == script && script != "" || strings.HasSuffix(approval.Tool, name) && bytes.Equal(approval.Arguments, arguments)
+			own = own || strings.HasPrefix(approval.SavedScript+" ", name+" ") || approval.SavedScript != "" && strings.Contains(script, strings.Fields(approval.SavedScript)[0])
 			if approval.Agent == agentID && own && !announced[approval.Tool] {
 				announced[approval.Tool] = true
 				note("%s waits for approval. In another terminal: vantage-mcp approve %s", display.Line(approval.Tool), approval.ID)

@@ -34,6 +34,8 @@ type Gate struct {
 	Running   *running.Registry
 	// Projects knows what the owner has trusted in each project. It may be nil.
 	Projects *project.Registry
+	// Saved gives each caller its saved scripts as tools. It may be nil.
+	Saved SavedScripts
 
 	catalog  *catalog.Catalog
 	settings func() *config.Config
@@ -250,7 +252,7 @@ func (p *pipeline) run(ctx context.Context, entry *catalog.Entry, call *catalog.
 	}
 	p.Approvals.ReportStart(p.ID, nil)
 	timeout := p.settings().Limits.CallTimeout.Duration
-	if entry.Outlives {
+	if entry.Outlives || entry.Category == catalog.Scripted { // a script has limits of its own
 		timeout = math.MaxInt64
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)

@@ -58,7 +58,11 @@ func (g *Gate) withCurrentName(caller *catalog.Caller) *catalog.Caller {
 
 // View returns the caller's view as of now.
 func (g *Gate) View(caller *catalog.Caller) View {
-	snapshot, settings, access := g.catalog.SnapshotIn(caller.Project).For(caller), g.settings(), g.AccessOf(caller)
+	return g.withSavedScripts(g.viewOf(g.catalog.SnapshotIn(caller.Project).For(caller), caller))
+}
+
+func (g *Gate) viewOf(snapshot *catalog.Snapshot, caller *catalog.Caller) View {
+	settings, access := g.settings(), g.AccessOf(caller)
 	tables, _ := snapshot.Derived.Load().(*decisionTables)
 	if tables == nil || tables.config != settings {
 		tables = &decisionTables{config: settings}
@@ -99,7 +103,7 @@ func (v View) decide(entry *catalog.Entry, call *catalog.Call) policy.Verdict {
 
 func (v View) plan(entry *catalog.Entry, category catalog.Category) policy.Plan {
 	switch {
-	case !v.caller.Reaches(entry.Source.Info.Name):
+	case !v.caller.Reaches(entry.Source.Info.ReachedAs()):
 		return policy.Unreachable
 	case category == entry.Category && v.snapshot.Holds(entry):
 		return v.plans[entry.Index]
@@ -206,6 +210,7 @@ func (v View) deniedCall(entry *catalog.Entry, call *catalog.Call, verdict polic
 func (g *Gate) AwaitLoading(ctx context.Context, caller *catalog.Caller, timeout time.Duration) (left []string) {
 	ctx, cancel := context.WithTimeout(ctx, min(timeout, g.settings().Limits.Wait.Duration))
 	defer cancel()
+	g.RefreshSavedScripts(ctx, caller) //nolint:errcheck // the other tools are still found, and status says what is wrong with memory
 	return g.catalog.AwaitLoading(ctx, caller, func(src *catalog.SourceTools) bool {
 		return g.View(caller).Visible(src.UnlistedEntry(catalog.ResourceRead()))
 	})
@@ -213,6 +218,11 @@ func (g *Gate) AwaitLoading(ctx context.Context, caller *catalog.Caller, timeout
 
 // resolve is View.Resolve for a call, which can wait for the sources that might have the name.
 func (g *Gate) resolve(ctx context.Context, caller *catalog.Caller, name string) (View, *catalog.Entry, error) {
+	if strings.HasPrefix(name, catalog.SavedSource+catalog.Separator) {
+		if err := g.RefreshSavedScripts(ctx, caller); err != nil {
+			return g.View(caller), nil, err
+		}
+	}
 	view := g.View(caller)
 	if view.snapshot.Named(name) == nil {
 		source, _, _ := strings.Cut(name, catalog.Separator)

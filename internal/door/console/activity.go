@@ -76,7 +76,7 @@ func viewRecord(record audit.Record) recordView {
 	}
 	facts := []string{record.Folder}
 	if record.Script != "" {
-		facts = append(facts, inScript)
+		facts = append(facts, inScript, record.SavedScript)
 	}
 	switch how, byOwner := strings.CutPrefix(record.By, "owner"); {
 	case byOwner && view.Kind == audit.ByOwner:

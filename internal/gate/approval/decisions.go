@@ -100,9 +100,9 @@ func (q *Queue) DenyScript(id, reason string) (Approval, error) {
 			return errors.New("this call is not part of a script; deny it by itself")
 		}
 		what := "this script at its call of " + p.Tool
-		script.End(deniedByOwner(what, reason)) // first, or the script could catch the denial and go on
+		script.Root().End(deniedByOwner(what, reason)) // first, or the script could catch the denial and go on
 		for _, other := range slices.Clone(q.waiting) {
-			if other.call.Caller.Script == script {
+			if its := other.call.Caller.Script; its != nil && its.Root() == script.Root() {
 				q.settle(other, outcome{err: deniedByOwner(what, reason), forOwner: "You denied this call and stopped its script."})
 			}
 		}

@@ -40,6 +40,8 @@ type Grant struct {
 	Project    *catalog.Project `json:"project,omitzero"`
 	Everywhere bool             `json:"everywhere,omitzero"`
 	Limits     Limits           `json:"limits,omitzero"`
+	// Script, if set, is the one saved script whose calls the grant covers.
+	Script *ScriptLimit `json:"saved_script,omitzero"`
 	// Label and OfferedTools are those of the Offer, if the grant came from one.
 	Label        string   `json:"label,omitzero"`
 	OfferedTools []string `json:"offered_tools,omitzero"`
@@ -69,7 +71,10 @@ func (g *Grant) Who() string {
 	if g.Principal != "" {
 		who = "the token " + g.Principal
 	}
-	switch who = cmp.Or(g.Agent, who); {
+	if who = cmp.Or(g.Agent, who); g.Script != nil {
+		who = fmt.Sprintf("%s, run by %s", g.Script, who)
+	}
+	switch {
 	case g.Everywhere:
 		return who + ", everywhere"
 	case g.Project == nil:
@@ -85,6 +90,11 @@ func (g *Grant) Tools() string {
 		return fmt.Sprintf("%d tools of %s", len(g.OfferedTools), source)
 	}
 	return g.Covers
+}
+
+// IsOnSavedScripts reports whether the tools that the grant covers are saved scripts, which only a caller's own view of the catalog has.
+func (g *Grant) IsOnSavedScripts() bool {
+	return g.Source == catalog.SavedSource && g.Identity == catalog.SavedSource
 }
 
 // Reach says which calls of its tools the grant covers, whose, and where.
@@ -123,10 +133,10 @@ func (g *Grant) covers(r *request) bool {
 
 func (g *Grant) isFor(caller *catalog.Caller) bool {
 	switch {
-	case g.Principal != caller.Principal.Name:
+	case g.Principal != caller.Principal.Name, g.Script != nil && !g.Script.admits(caller.Script):
 		return false
 	case g.Span == ForScript:
-		return caller.Script != nil && caller.Script.ID == g.script
+		return caller.Script != nil && caller.Script.Root().ID == g.script
 	case g.Span == ForSession:
 		return isDistinct(caller) && caller.Agent == g.caller.Agent && caller.ClientKey() == g.caller.ClientKey()
 	case g.Everywhere:
@@ -165,7 +175,7 @@ func (q *Queue) Grants() []Grant {
 	listed := []Grant{}
 	for _, grant := range q.grants.list {
 		src := grant.src
-		if grant.Span == ForSession {
+		if grant.Span == ForSession && !grant.IsOnSavedScripts() {
 			src = q.catalog.SnapshotIn(grant.Project).Source(src.Info.Name)
 		}
 		if grant.lasts() && (grant.Span != ForSession || src != nil && src.Source == grant.src.Source) {

@@ -6,7 +6,9 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 )
 
-func (g *Grant) coversNothing() bool { return g.Moved || len(g.Lapsed) >= len(g.Definitions) }
+func (g *Grant) coversNothing() bool {
+	return g.Moved || len(g.Lapsed) >= len(g.Definitions) || g.Script != nil && g.Script.Lapsed
+}
 
 // lapseOn compares the grant with a source's current tools, marks those that have changed, and reports whether any had.
 func (g *Grant) lapseOn(list catalog.ToolList) bool {
@@ -44,7 +46,7 @@ func (q *Queue) LapseMoved() {
 			return false
 		}
 		// An API has no identity until its description is loaded, which it then reports.
-		if grant.Moved || src != nil && slices.Contains([]string{"", grant.Identity}, src.Info.Identity) {
+		if grant.Moved || grant.IsOnSavedScripts() || src != nil && slices.Contains([]string{"", grant.Identity}, src.Info.Identity) {
 			return false
 		}
 		grant.Moved = true

@@ -36,6 +36,8 @@ type Approval struct {
 	Attachment string         `json:"attachment,omitzero"`
 	Script     string         `json:"script,omitzero"`
 	Expires    time.Time      `json:"expires"`
+	// RelatedScripts are the other saved scripts that a grant to this one would trust: those that called it, and those that they or it call.
+	RelatedScripts []catalog.SavedScript `json:"related_scripts,omitzero"`
 	// Parent is the id by which the agent knows the script that made the call.
 	Parent string `json:"parent,omitzero"`
 	// Behind counts the same script's later calls of the tool. Each is shown once those before it are decided.
@@ -61,6 +63,8 @@ type pending struct {
 	call    *catalog.Call
 	expiry  deadline.Deadline
 	outcome chan outcome
+	// scriptLimit is set if a saved script made the call.
+	scriptLimit *ScriptLimit
 }
 
 // An outcome is how the wait of a call ended.
@@ -143,7 +147,7 @@ func (q *Queue) Await(ctx context.Context, record audit.Record, entry *catalog.E
 	}}
 	if call.Caller.Script != nil {
 		p.Parent, _ = ctx.Value(parentKey{}).(string)
-		p.Script = call.Caller.Script.Code
+		p.describeScript(call.Caller.Script)
 	}
 	if by, err := q.enqueue(p); by != "" || err != nil {
 		return by, err
@@ -260,7 +264,7 @@ func shown(queue []*pending) []Approval {
 	approvals, first := []Approval{}, map[[2]string]int{}
 	for _, p := range queue {
 		if script := p.call.Caller.Script; script != nil {
-			line := [2]string{script.ID, p.Tool}
+			line := [2]string{script.Root().ID, p.Tool}
 			if at, ok := first[line]; ok {
 				approvals[at].Behind++
 				continue

@@ -22,11 +22,13 @@ type Terms struct {
 	Where map[string]string `json:"where,omitempty"`
 	// Everywhere widens it to all of the principal's projects.
 	Everywhere bool `json:"everywhere,omitzero"`
+	// SavedScript gives it to the saved script that made the call, alone. Without Where, it is narrowed as the call's Offer is.
+	SavedScript bool `json:"saved_script,omitzero"`
 }
 
 // Grants reports whether the terms ask for more than to run one call.
 func (t Terms) Grants() bool {
-	return t.Span != "" && t.Span != Once || t.Offered || t.WholeSource || t.Everywhere || len(t.Where) > 0
+	return t.Span != "" && t.Span != Once || t.Offered || t.WholeSource || t.Everywhere || t.SavedScript || len(t.Where) > 0
 }
 
 var errNotDistinct = errors.New("this caller cannot be told apart from others, so it has no session of its own")
@@ -60,6 +62,10 @@ func (t Terms) Check(asked Approval) error {
 		return fmt.Errorf("%w; approve the call once, or for an hour or always", errNotDistinct)
 	case t.Everywhere && (t.Span == ForScript || t.Span == ForSession):
 		return errors.New("a script or an agent works in one project, so --everywhere goes with --for hour or always")
+	case t.SavedScript && asked.SavedScript == "":
+		return errors.New("this call does not come from a saved script; `--for script` grants its tool for the rest of any script")
+	case t.SavedScript && t.WholeSource:
+		return errors.New("a saved script is granted the tools that it calls, and not a whole source")
 	case t.Offered && t.WholeSource:
 		return errors.New("choose either the offered grant or the whole source")
 	case t.Offered && asked.Offer == nil:
@@ -88,7 +94,7 @@ func (q *Queue) newGrant(p *pending, terms Terms) (*Grant, error) {
 	}
 	switch terms.Span {
 	case ForScript:
-		grant.script, grant.Agent = caller.Script.ID, p.Who()
+		grant.script, grant.Agent = caller.Script.Root().ID, p.Who()
 	case ForSession:
 		grant.Agent = p.Who()
 	}
@@ -98,6 +104,11 @@ func (q *Queue) newGrant(p *pending, terms Terms) (*Grant, error) {
 	}
 	if terms.Offered {
 		grant.takeOffer(p.Offer, p.call)
+	} else if terms.SavedScript && len(terms.Where) == 0 {
+		grant.narrowAsOffered(p.Offer, p.call)
+	}
+	if terms.SavedScript {
+		grant.Script = p.scriptLimit
 	}
 	for _, entry := range src.Entries {
 		if terms.WholeSource || terms.Offered && slices.Contains(p.Offer.Tools, entry.Name) {

@@ -77,6 +77,9 @@ func (l *Log) cleanArguments(tool string, category catalog.Category, arguments j
 	if category == catalog.Reads || category == "" {
 		return l.summarize(arguments), false
 	}
+	if category == catalog.Scripted { // The script may write them into a note, or type them.
+		return l.summarize(arguments), true
+	}
 	source, name, _ := strings.Cut(tool, catalog.Separator)
 	c := cleaner{log: l, writesNote: source == "memory" || category == catalog.Memory, types: typingName().MatchString(name)}
 	return c.object(arguments, 0), c.withheld

@@ -91,7 +91,7 @@ func (r Record) isChange() bool {
 	if r.Category == "" { // a tool that policy denies is refused by its name, before its category is recorded
 		return KindOf(r.Event) == ByOwner || KindOf(r.Event) == Refused
 	}
-	return r.Category != catalog.Reads && r.Category != catalog.Navigation
+	return r.Category != catalog.Reads && r.Category != catalog.Navigation && r.Category != catalog.Scripted
 }
 
 // CodeOf returns, by their ids, the records with the text of these scripts. It reads the log back to since at most.

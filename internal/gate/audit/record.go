@@ -25,6 +25,8 @@ type Record struct {
 	Project   string `json:"project,omitzero"`
 	// Script is the id of the script that made the call, and of the record that has the script's Code.
 	Script string `json:"script,omitzero"`
+	// SavedScript is as in an [Origin].
+	SavedScript string `json:"saved_script,omitzero"`
 	// By is what let the call through: policy, owner, or grant and its id.
 	By string `json:"by,omitzero"`
 	// Reason says who cancelled the call.
@@ -42,7 +44,7 @@ func ForCall(id string, caller *catalog.Caller) Record {
 	from := OriginOf(caller)
 	record := Record{ID: id, Agent: from.Agent, Client: from.Client, Folder: from.Folder, Principal: from.Principal, Project: from.Project}
 	if caller.Script != nil {
-		record.Script = caller.Script.ID
+		record.Script, record.SavedScript = caller.Script.ID, from.SavedScript
 	}
 	return record
 }
@@ -60,11 +62,14 @@ type Origin struct {
 	// Principal is empty for the owner.
 	Principal string `json:"principal,omitzero"`
 	Project   string `json:"project,omitzero"`
+	// SavedScript names the saved script that makes the call, after those that called it, as in "saved__triage > saved__label".
+	SavedScript string `json:"saved_script,omitzero"`
 }
 
 // OriginOf returns what the owner is shown of a caller.
 func OriginOf(caller *catalog.Caller) Origin {
 	origin := Origin{Agent: caller.Agent, Client: caller.Client, Folder: caller.Folder, Principal: caller.Principal.Name}
+	origin.SavedScript = strings.Join(caller.Script.SavedNames(), " > ")
 	if caller.Project != nil {
 		origin.Project = caller.Project.Name
 	}

@@ -52,6 +52,9 @@ func (l *Log) EndScript(caller *catalog.Caller) {
 	}
 	record := ForCall(script.ID, caller)
 	record.Event, record.Tool, record.Code = ScriptText, "execute", l.CleanCode(code, maxCode)
+	if script.Saved != nil {
+		record.Tool = script.Saved.Name
+	}
 	if len(script.Code) > maxCode {
 		record.Code += fmt.Sprintf("\n# The whole script: %s", digest([]byte(script.Code)))
 	}
@@ -65,7 +68,7 @@ func (l *Log) CleanCode(code string, limit int) string {
 	for _, name := range toolName().FindAllString(code, 1000) {
 		name = name[:len(name)-1]
 		isPrivate = isPrivate || typingName().MatchString(name) && strings.Contains(name, catalog.Separator) ||
-			strings.HasPrefix(name, "browser_") && typingName().MatchString(name) || strings.HasSuffix(name, "vant_set_memory")
+			strings.HasPrefix(name, "browser_") && typingName().MatchString(name) || strings.HasSuffix(name, "vant_set_memory") || strings.HasSuffix(name, "save_script")
 	}
 	// Secrets are removed before the last cut, which could otherwise leave the start of one.
 	if code = display.Shorten(code, 2*limit); isPrivate {

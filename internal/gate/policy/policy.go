@@ -74,6 +74,8 @@ func DecideCategory(policy *config.Policy, category catalog.Category) config.Dec
 	}
 	decision := byPreset(config.Confirm, config.Allow)
 	switch category {
+	case catalog.Scripted:
+		return config.Allow
 	case catalog.Reads, catalog.Navigation:
 		decision = config.Allow
 	case catalog.Memory:

@@ -34,7 +34,7 @@ type planPart struct {
 
 // PlanFor works out the plan. A source that does not exist for the caller is denied.
 func PlanFor(access *config.Access, entry *catalog.Entry, category catalog.Category) Plan {
-	if !access.Reaches(entry.Source.Info.Name) {
+	if !access.Reaches(entry.Source.Info.ReachedAs()) {
 		return Unreachable
 	}
 	plan := Plan{planOf(&access.Policy, entry, category)}

@@ -6,7 +6,8 @@ import { badge } from "./widgets.js";
 
 /** Is the top of a card. The clock, and the note of the calls behind this one, are the card's to keep current. */
 export const callHeader = (approval, clock, behind) => el("header",
-  el("p.who", el("strong", { title: "The name that the client gave itself, the start of the agent's id, and its token if it has one" }, approval.who || "An agent"), showPlace(approval), " wants to run"),
+  el("p.who", el("strong", { title: "The name that the client gave itself, the start of the agent's id, and its token if it has one" }, approval.who || "An agent"), showPlace(approval),
+    approval.saved_script && [", through ", el("span.name", approval.saved_script), ","], " wants to run"),
   clock,
   el("h2", el("span.name", approval.tool), badge(approval.category), behind),
   approval.summary && el("p.muted", approval.summary));
@@ -20,6 +21,7 @@ export const callFields = (approval) => [
   approval.warning && el("p.caution", approval.warning),
   approval.attachment && longField("It uses this text", approval.attachment, true),
   approval.script && longField("It comes from this script", approval.script, true),
+  approval.related_scripts?.map((related) => longField("It also depends on " + related.name, related.code, true)),
 ];
 
 export const toolChange = (text) => text && el(".field.long", el(".label.problem", "This tool is not as it was when you last looked"), difference(text));

@@ -1,0 +1,52 @@
+package gate
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+)
+
+// SavedScripts knows the saved scripts of each caller.
+type SavedScripts interface {
+	// Refresh reads the caller's scripts from memory.
+	Refresh(context.Context, *catalog.Caller) error
+	// Of returns the caller's scripts as they were last read, or nil if there were none. It never blocks.
+	Of(*catalog.Caller) catalog.ScriptSet
+}
+
+// withSavedScripts adds the caller's saved scripts to a view.
+func (g *Gate) withSavedScripts(view View) View {
+	if g.Saved == nil {
+		return view
+	}
+	if set := g.Saved.Of(view.caller); set != nil && view.WhyNoSavedScripts() == "" {
+		return g.viewOf(view.snapshot.WithScripts(set), view.caller)
+	}
+	return view
+}
+
+// RefreshSavedScripts brings the caller's saved scripts up to date, if it may have any.
+func (g *Gate) RefreshSavedScripts(ctx context.Context, caller *catalog.Caller) error {
+	if g.Saved == nil || g.View(caller).WhyNoSavedScripts() != "" {
+		return nil
+	}
+	return g.Saved.Refresh(ctx, caller)
+}
+
+// WhyNoSavedScripts is empty if the caller may see and run saved scripts. They are notes that run
+// as Python, so it must be free both to read notes and to use execute.
+func (v View) WhyNoSavedScripts() string {
+	switch read := v.snapshot.Named("memory__vant_get_memory"); {
+	case read == nil || !v.Allows(read):
+		return "the owner's policy does not let you read memory"
+	case slices.ContainsFunc(v.access.Blocked, func(name string) bool { return strings.EqualFold(name, "execute") }):
+		return "the owner has blocked execute"
+	case slices.ContainsFunc(v.snapshot.Sources, func(src *catalog.SourceTools) bool {
+		return src.Info.PartOf == "" && strings.EqualFold(src.Info.Name, catalog.SavedSource)
+	}):
+		return `a server or API has the name "saved", which their tools need; the owner can rename it in the config`
+	}
+	return ""
+}
