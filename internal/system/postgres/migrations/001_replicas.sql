@@ -2,5 +2,19 @@
 CREATE TABLE replicas (
     id          text PRIMARY KEY,
     address     text NOT NULL, -- at which the other replicas reach it
-    lease_until timestamptz NOT NULL
+    lease_until timestamptz NOT NULL,
+    draining    boolean NOT NULL DEFAULT false
+);
+
+-- All of a principal's calls run on its home replica. Removing a replica frees its principals.
+CREATE TABLE homes (
+    principal text PRIMARY KEY,
+    replica   text NOT NULL REFERENCES replicas ON DELETE CASCADE
+);
+CREATE INDEX ON homes (replica);
+
+-- The one row tells whether a replica has the same VANTAGE_TEAM_KEY as the first one had.
+CREATE TABLE team_key (
+    only_row    boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    fingerprint bytea NOT NULL
 );
