@@ -29,6 +29,9 @@ func (a *app) serveCommand() *cobra.Command {
 				return errors.New("config.toml has no [team] table; one person's hub needs no `serve`, because clients start it themselves")
 			}
 			defer team.DB.Close()
+			if err := team.LoadKey(ctx); err != nil {
+				return err
+			}
 			return hub.Run(ctx, hub.Options{Home: a.home, Team: team, Log: os.Stderr, Listening: func() {}})
 		},
 	}

@@ -1,21 +1,26 @@
 package hub
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/postgres"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/teamkey"
 )
 
 // A Team is what makes a hub one replica of a team's. It is fixed when the replica starts.
 type Team struct {
 	Settings *config.Team
 	DB       *postgres.DB
+	// Key is nil until LoadKey.
+	Key *teamkey.Key
 }
 
 // OpenTeam connects to the database of a home with a [team] table. For any other home it returns nil.
@@ -36,4 +41,22 @@ func OpenTeam(ctx context.Context, dir home.Dir) (*Team, error) {
 		return nil, err
 	}
 	return &Team{Settings: settings.Team, DB: db}, nil
+}
+
+// LoadKey reads the team's key from the environment. It refuses any but the one with which the database was first used.
+func (t *Team) LoadKey(ctx context.Context) error {
+	key, err := teamkey.Parse(os.Getenv(teamkey.Variable))
+	if err != nil {
+		return err
+	}
+	ours, first := key.Derive("fingerprint"), []byte(nil)
+	if err := t.DB.QueryRow(ctx, `INSERT INTO team_key (fingerprint) VALUES ($1)
+		ON CONFLICT (only_row) DO UPDATE SET only_row = true RETURNING fingerprint`, ours).Scan(&first); err != nil {
+		return fmt.Errorf("cannot check %s against the database: %w", teamkey.Variable, err)
+	}
+	if !bytes.Equal(ours, first) {
+		return fmt.Errorf("%s is not the key that this database was set up with; give this replica the same key as the others", teamkey.Variable)
+	}
+	t.Key = key
+	return nil
 }
