@@ -157,7 +157,7 @@ func TestCardsFollowPolicyAndTools(t *testing.T) {
 		other.Send("Page.close", "{}")
 		tab.Await(`!document.body.innerText.includes("This tool is not as it was")`)
 		p.Configure("[policy]\npreset = 'read-only'\n%s", fake.Table)
-	}, "denied_by_policy", "Your policy now denies this call")
+	}, "denied_by_policy", "The policy now denies this call")
 	wantEqual(t, "calls that ran", len(fake.Calls("send")), 0)
 }
 

@@ -83,7 +83,7 @@ func TestPolicyIsCheckedAgainWhenTheCallRuns(t *testing.T) {
 	call := c.BeginCall("app__write", nil)
 	id := p.AwaitApproval().Get("id").Str
 	p.Configure("[policy]\nwrites = 'deny'\n%s", fake.Table)
-	wantText(t, p.Try(testkit.Passphrase, "approve", id).Stderr, "Your policy now denies this call")
+	wantText(t, p.Try(testkit.Passphrase, "approve", id).Stderr, "The policy now denies this call")
 	wantEqual(t, "the token", call.Wait().Token(), "denied_by_policy")
 	wantEqual(t, "writes", len(fake.Calls("write")), 0)
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,8 +15,31 @@ type Access struct {
 	Policy
 	// Sources are the only sources that exist for the caller. Nil means all of them, and an empty list none.
 	Sources []string `toml:"sources"`
+	// Approvers say who decides the role's calls on a team's hub, besides the admins: [Self], or the people of other roles.
+	Approvers []string `toml:"approvers"`
 	// Ceiling, if set, is a second policy that a call must pass. Of the two decisions, the stricter holds.
 	Ceiling *Policy `toml:"-"`
+}
+
+// Self, among a role's approvers, lets each of its people approve their own calls.
+const Self = "self"
+
+// approversOf returns a role's approvers in lower case. Without the key, only the people of the two built-in
+// roles approve their own calls, so a role that is made to restrict someone does not leave the decision to them.
+func approversOf(role string, written []string) (approvers []string) {
+	if role = strings.ToLower(role); written == nil && (role == AdminRole || role == MemberRole) {
+		return []string{Self}
+	}
+	for _, name := range written {
+		approvers = append(approvers, strings.ToLower(name))
+	}
+	return approvers
+}
+
+// RoleNames lists the roles in lower case, the built-in ones of a team's hub among them.
+func (c *Config) RoleNames() []string {
+	c.AccessOf("")
+	return slices.Sorted(maps.Keys(c.access))[1:] // the first is the owner's, which has no name
 }
 
 // Reaches reports whether a source exists for the caller.
@@ -31,10 +55,12 @@ func (c *Config) AccessOf(role string) *Access {
 	c.resolveRoles.Do(func() {
 		c.access = map[string]*Access{"": {Policy: c.Policy}}
 		if c.Team != nil {
-			c.access[AdminRole], c.access[MemberRole] = &Access{Policy: c.Policy}, &Access{Policy: c.Policy}
+			for _, name := range []string{AdminRole, MemberRole} {
+				c.access[name] = &Access{Policy: c.Policy, Approvers: approversOf(name, nil)}
+			}
 		}
 		for name, table := range c.Roles {
-			access := &Access{Policy: c.Policy.With(table.Policy), Sources: table.Sources}
+			access := &Access{Policy: c.Policy.With(table.Policy), Sources: table.Sources, Approvers: approversOf(name, table.Approvers)}
 			// Otherwise a tool that the owner allows for their own agents would also be open to a read-only bot.
 			if table.Preset != "" {
 				access.Ceiling = &table.Policy
@@ -94,6 +120,24 @@ func (c *Config) checkRoles() (path []string, err error) {
 		if key, err := role.check(); err != nil {
 			return append([]string{"roles", name}, key...), err
 		}
+		if c.Team != nil && strings.EqualFold(name, Self) {
+			return []string{"roles", name}, errors.New("this word has a meaning of its own in approvers; give the role another name")
+		}
+		if err := c.checkApprovers(role.Approvers); err != nil {
+			return []string{"roles", name, "approvers"}, err
+		}
 	}
 	return nil, nil
+}
+
+func (c *Config) checkApprovers(approvers []string) error {
+	if approvers != nil && c.Team == nil {
+		return errors.New("only a team's hub has approvers, and here you decide every call yourself; remove the key")
+	}
+	for _, name := range approvers {
+		if !strings.EqualFold(name, Self) && !c.HasRole(name) {
+			return fmt.Errorf("there is no role %q; write %q, or one of the roles %q", name, Self, c.RoleNames())
+		}
+	}
+	return nil
 }

@@ -74,6 +74,8 @@ type pipeline struct {
 	find   func() (View, *catalog.Entry, error)
 	record *audit.Record
 	listed *running.Call
+	// deniedBy is who denied the call, if someone did.
+	deniedBy string
 }
 
 // Call runs a tool if policy or the owner allows it. It waits for as long as that takes.
@@ -96,7 +98,7 @@ func (g *Gate) handle(ctx context.Context, request Request, find func() (View, *
 	record := audit.ForCall(request.ID, request.Caller)
 	ctx, listed := g.Running.Begin(ctx, catalog.Work{ID: request.ID, Tool: request.Name, Caller: *request.Caller})
 	defer listed.End()
-	p := pipeline{g, request, find, &record, listed}
+	p := pipeline{Gate: g, Request: request, find: find, record: &record, listed: listed}
 	result, err := p.attempt(ctx)
 	if errors.Is(err, catalog.ErrStale) {
 		result, err = p.attempt(ctx)
@@ -108,7 +110,7 @@ func (g *Gate) handle(ctx context.Context, request Request, find func() (View, *
 	case err == nil:
 		record.Event = audit.Succeeded
 	case record.By == "" && failure.Is(err, failure.DeniedByOwner): // denying a whole script also ends the context
-		record.Event = string(failure.DeniedByOwner)
+		record.Event, record.By = string(failure.DeniedByOwner), p.deniedBy
 	case ctx.Err() != nil:
 		if catalog.WasCancelled(ctx) {
 			if record.Reason = context.Cause(ctx).Error(); !failure.Is(err, failure.Cancelled) {
@@ -221,6 +223,7 @@ func (p *pipeline) confirm(ctx context.Context, entry *catalog.Entry, call *cata
 	}
 	by, err := p.Approvals.Await(ctx, *p.record, entry, call, p.settings().Limits.ApprovalTTL.Duration)
 	if err != nil {
+		p.deniedBy = by
 		return nil, err
 	}
 	p.record.By = by

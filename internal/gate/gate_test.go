@@ -120,7 +120,7 @@ func (f *fixture) start(id, tool, arguments string) (state func() string) {
 }
 
 func (f *fixture) approve(id string, span approval.Span, wholeSource bool) {
-	if _, err := f.Approvals.Approve(id, approval.Terms{Span: span, WholeSource: wholeSource}); err != nil {
+	if _, err := f.Approvals.Approve(id, approval.Terms{Span: span, WholeSource: wholeSource}, approval.ByOwner); err != nil {
 		f.t.Error(err)
 	}
 }
@@ -179,7 +179,7 @@ func TestHowAWaitEnds(t *testing.T) {
 		want, ran string
 	}{
 		"approved":         {func(f *fixture) { f.approve("call", approval.Once, false) }, "ok", `{"n":1,"agreed":true}`},
-		"denied":           {func(f *fixture) { f.Approvals.Deny("call", "no") }, "denied_by_owner", ""}, //nolint:errcheck // the call's end shows it
+		"denied":           {func(f *fixture) { f.Approvals.Deny("call", "no", approval.ByOwner) }, "denied_by_owner", ""}, //nolint:errcheck // the call's end shows it
 		"withdrawn":        {func(f *fixture) { f.Approvals.Withdraw("call") }, "approval_expired", ""},
 		"expired":          {func(*fixture) { time.Sleep(5 * time.Minute) }, "approval_expired", ""},
 		"denied by policy": {func(f *fixture) { f.configure(readOnly) }, "denied_by_policy", ""},
@@ -191,7 +191,7 @@ func TestHowAWaitEnds(t *testing.T) {
 			expect(t, "at first", state(), "waits")
 			c.event(f)
 			expect(t, "then", state(), c.want)
-			if _, err := f.Approvals.Approve("call", approval.Terms{}); err == nil {
+			if _, err := f.Approvals.Approve("call", approval.Terms{}, approval.ByOwner); err == nil {
 				t.Error("it could be approved after its end")
 			}
 			expect(t, "ran", strings.Join(f.ran, ""), c.ran)

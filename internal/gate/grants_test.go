@@ -16,7 +16,7 @@ import (
 // grant approves a call of app__write on some terms.
 func (f *fixture) grant(terms approval.Terms, arguments string) {
 	f.start("granted", "app__write", arguments)
-	if _, err := f.Approvals.Approve("granted", terms); err != nil {
+	if _, err := f.Approvals.Approve("granted", terms, approval.ByOwner); err != nil {
 		f.t.Fatal(err)
 	}
 }
@@ -45,7 +45,7 @@ func TestASessionGrantEndsWhenItsAgentLeaves(t *testing.T) {
 	runCase(t, "clients that share an id", "", func(t *testing.T, f *fixture) {
 		f.caller.Connection = catalog.Connection{ID: "shared", Anonymous: true}
 		state := f.start("call", "app__write", `{}`)
-		if _, err := f.Approvals.Approve("call", approval.Terms{Span: approval.ForSession}); err == nil || state() != "waits" {
+		if _, err := f.Approvals.Approve("call", approval.Terms{Span: approval.ForSession}, approval.ByOwner); err == nil || state() != "waits" {
 			t.Error("they got a session")
 		}
 	})
@@ -81,7 +81,7 @@ func TestTheCallOfADeniedScriptIsLoggedAsDenied(t *testing.T) {
 		caller := &catalog.Caller{Script: &catalog.Script{ID: "script", End: end}}
 		go f.Call(ctx, Request{ID: "call", Caller: caller, Name: "app__write", Arguments: []byte(`{}`)}) //nolint:errcheck // the log shows it
 		synctest.Wait()
-		if _, err := f.Approvals.DenyScript("call", ""); err != nil {
+		if _, err := f.Approvals.DenyScript("call", "", approval.ByOwner); err != nil {
 			t.Fatal(err)
 		}
 		synctest.Wait()

@@ -179,7 +179,7 @@ func (h *hub) wire() error {
 	h.owner = &owner.Service{
 		Passphrase: &owner.Passphrase{Home: h.Home}, Approvals: h.gate.Approvals, Tokens: owner.LoadTokens(h.Home, h.gate.Approvals.DropPrincipal),
 		Projects:    &owner.Projects{Registry: h.projects, Settings: h.settings.Load, Apply: h.applyTrust},
-		Definitions: &owner.Definitions{Home: h.Home, Catalog: &h.catalog}, Secrets: h.secrets, Audit: h.audit, Reload: h.reload,
+		Definitions: &owner.Definitions{Home: h.Home, Catalog: &h.catalog}, Secrets: h.secrets, Audit: h.audit, Settings: h.settings.Load, Reload: h.reload,
 	}
 	scripts := script.NewPool(script.CacheFolder(h.Home), dir)
 	context.AfterFunc(h.life, scripts.Close)

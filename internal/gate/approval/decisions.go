@@ -11,6 +11,17 @@ import (
 
 const shortestPrefix = 4
 
+// ByOwner is how the log names the owner as the one who decided. A person of a team is named by their own name.
+const ByOwner = "owner"
+
+// subject names the one who decided, at the start of a sentence in the console. Only the owner is sure to be its reader.
+func subject(by string) string {
+	if by == ByOwner {
+		return "You"
+	}
+	return by
+}
+
 func matchesID(given, id, parent string) bool {
 	return len(given) >= shortestPrefix && (strings.HasPrefix(id, strings.ToLower(given)) || parent == given)
 }
@@ -36,27 +47,27 @@ func (q *Queue) decide(id string, action func(*pending) error) (Approval, error)
 
 // Approve lets a call run. The terms may also give a grant, which releases the other waiting calls that it covers.
 // It returns once the call has started, or fails with why it has not.
-func (q *Queue) Approve(id string, terms Terms) (Approval, error) {
+func (q *Queue) Approve(id string, terms Terms, by string) (Approval, error) {
 	started := make(chan error, 1)
 	approval, err := q.decide(id, func(p *pending) error {
 		if terms.Grants() {
-			if err := q.grant(p, terms); err != nil {
+			if err := q.grant(p, terms, by); err != nil {
 				return err
 			}
 		}
 		q.starts.Store(id, started)
-		q.settle(p, outcome{by: "owner", forOwner: "You approved this call."})
+		q.settle(p, outcome{by: by, forOwner: subject(by) + " approved this call."})
 		return nil
 	})
 	if err != nil {
 		return Approval{}, err
 	}
-	return approval, q.awaitStart(id, started)
+	return approval, q.awaitStart(id, by, started)
 }
 
 // grant adds a grant for a waiting call, and releases the other waiting calls that it covers.
-func (q *Queue) grant(p *pending, terms Terms) error {
-	grant, err := q.newGrant(p, terms)
+func (q *Queue) grant(p *pending, terms Terms, by string) error {
+	grant, err := q.newGrant(p, terms, by)
 	if err == nil {
 		err = q.grants.add(grant)
 	}
@@ -64,12 +75,12 @@ func (q *Queue) grant(p *pending, terms Terms) error {
 		return err
 	}
 	record := audit.ForCall(grant.ID, p.call.Caller)
-	record.Event, record.Tool, record.By, record.Reason = audit.Granted, grant.Covers, "owner, for "+string(grant.Span), grant.Reach()
+	record.Event, record.Tool, record.By, record.Reason = audit.Granted, grant.Covers, by+", for "+string(grant.Span), grant.Reach()
 	q.audit.WriteLater(record)
 	for _, other := range slices.Clone(q.waiting) {
 		if r := q.requestFor(other.entry, other.call); other != p && grant.covers(r) && q.doubtAbout(other) == nil {
 			grant.use(r)
-			q.settle(other, outcome{by: "grant " + grant.ID, forOwner: "Your grant for " + grant.Covers + " approved this call."})
+			q.settle(other, outcome{by: "grant " + grant.ID, forOwner: "A grant for " + grant.Covers + " approved this call."})
 		}
 	}
 	return nil
@@ -85,34 +96,37 @@ func (q *Queue) ApproveInClient(id string) error {
 }
 
 // Deny refuses a call. The agent is told the reason, if there is one.
-func (q *Queue) Deny(id, reason string) (Approval, error) {
+func (q *Queue) Deny(id, reason, by string) (Approval, error) {
 	return q.decide(id, func(p *pending) error {
-		q.settle(p, outcome{err: deniedByOwner("this call of "+p.Tool, reason), forOwner: "You denied this call."})
+		q.settle(p, outcome{by: by, err: denial("this call of "+p.Tool, reason, by), forOwner: subject(by) + " denied this call."})
 		return nil
 	})
 }
 
 // DenyScript refuses a call and ends the script that made it, with all its other waiting calls.
-func (q *Queue) DenyScript(id, reason string) (Approval, error) {
+func (q *Queue) DenyScript(id, reason, by string) (Approval, error) {
 	return q.decide(id, func(p *pending) error {
 		script := p.call.Caller.Script
 		if script == nil {
 			return errors.New("this call is not part of a script; deny it by itself")
 		}
 		what := "this script at its call of " + p.Tool
-		script.Root().End(deniedByOwner(what, reason)) // first, or the script could catch the denial and go on
+		script.Root().End(denial(what, reason, by)) // first, or the script could catch the denial and go on
 		for _, other := range slices.Clone(q.waiting) {
 			if its := other.call.Caller.Script; its != nil && its.Root() == script.Root() {
-				q.settle(other, outcome{err: deniedByOwner(what, reason), forOwner: "You denied this call and stopped its script."})
+				q.settle(other, outcome{by: by, err: denial(what, reason, by), forOwner: subject(by) + " denied this call and stopped its script."})
 			}
 		}
 		return nil
 	})
 }
 
-func deniedByOwner(what, reason string) error {
-	refusal := failure.New(failure.DeniedByOwner, "the owner denied %s", what).
-		WithNext("Do not repeat this call. Follow the owner's reason if there is one; otherwise ask the user what they want instead.")
+func denial(what, reason, by string) error {
+	if by == ByOwner {
+		by = "the owner"
+	}
+	refusal := failure.New(failure.DeniedByOwner, "%s denied %s", by, what).
+		WithNext("Do not repeat this call. Follow their reason if there is one; otherwise ask the user what they want instead.")
 	if reason != "" {
 		refusal.Message += ": " + reason
 	}
@@ -134,7 +148,7 @@ func (q *Queue) DropPrincipal(name string) {
 	defer q.mu.Unlock()
 	for _, p := range slices.Clone(q.waiting) {
 		if p.Principal == name {
-			q.settle(p, outcome{err: failure.New(failure.ApprovalExpired, "the token was revoked, so the call of %s did not run", p.Tool)})
+			q.settle(p, outcome{err: failure.New(failure.ApprovalExpired, "its access was revoked, so the call of %s did not run", p.Tool)})
 		}
 	}
 	q.endings = slices.DeleteFunc(q.endings, func(ending Ending) bool { return ending.Principal == name })

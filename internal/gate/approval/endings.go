@@ -20,8 +20,9 @@ type Ending struct {
 	ID     string `json:"id"`
 	Parent string `json:"parent,omitzero"`
 	Tool   string `json:"tool"`
-	// Principal is empty for the owner.
+	// Principal and Role are empty for the owner.
 	Principal string `json:"principal,omitzero"`
+	Role      string `json:"role,omitzero"`
 	// Why is one or two whole sentences.
 	Why string `json:"why"`
 }
@@ -59,12 +60,12 @@ func (q *Queue) ReportStart(id string, err error) {
 }
 
 // awaitStart returns an error if the gate did not let an approved call run after all, as when its source is paused.
-func (q *Queue) awaitStart(id string, started <-chan error) error {
+func (q *Queue) awaitStart(id, by string, started <-chan error) error {
 	defer q.starts.Delete(id)
 	select {
 	case err := <-started:
 		if err != nil {
-			return q.amendEnding(id, fmt.Sprintf("You approved this call, but it did not run: %v.", err))
+			return q.amendEnding(id, fmt.Sprintf("%s approved this call, but it did not run: %v.", subject(by), err))
 		}
 	case <-time.After(startTimeout):
 	}

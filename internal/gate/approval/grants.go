@@ -36,6 +36,10 @@ type Grant struct {
 	// Principal is empty for the owner. Agent names the one agent, if the grant is for its session or its script.
 	Principal string `json:"principal,omitzero"`
 	Agent     string `json:"agent,omitzero"`
+	// Role is the principal's when the grant was given. It does not follow a person into another, which may have other approvers.
+	Role string `json:"role,omitzero"`
+	// By is who gave it, as the log names them.
+	By string `json:"by,omitzero"`
 	// Project is where the grant holds, unless it does Everywhere. Nil stands for the callers outside any project.
 	Project    *catalog.Project `json:"project,omitzero"`
 	Everywhere bool             `json:"everywhere,omitzero"`
@@ -68,7 +72,9 @@ type Grant struct {
 // Who says whose calls the grant covers, and where.
 func (g *Grant) Who() string {
 	who := "your agents"
-	if g.Principal != "" {
+	if (catalog.Principal{Name: g.Principal}).IsPerson() {
+		who = "the agents of " + g.Principal
+	} else if g.Principal != "" {
 		who = "the token " + g.Principal
 	}
 	if who = cmp.Or(g.Agent, who); g.Script != nil {
@@ -133,7 +139,7 @@ func (g *Grant) covers(r *request) bool {
 
 func (g *Grant) isFor(caller *catalog.Caller) bool {
 	switch {
-	case g.Principal != caller.Principal.Name, g.Script != nil && !g.Script.admits(caller.Script):
+	case g.Principal != caller.Principal.Name, g.Role != "" && g.Role != caller.Principal.Role, g.Script != nil && !g.Script.admits(caller.Script):
 		return false
 	case g.Span == ForScript:
 		return caller.Script != nil && caller.Script.Root().ID == g.script
@@ -186,18 +192,18 @@ func (q *Queue) Grants() []Grant {
 }
 
 // Revoke ends a grant.
-func (q *Queue) Revoke(id string) error {
+func (q *Queue) Revoke(id, by string) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	at := slices.IndexFunc(q.grants.list, func(grant *Grant) bool { return grant.ID == id })
 	if at < 0 {
 		return fmt.Errorf("no grant has the id %q; `vantage-mcp approvals` lists them", id)
 	}
-	covers := q.grants.list[at].Covers
+	grant := q.grants.list[at]
 	if err := q.grants.replace(slices.Delete(slices.Clone(q.grants.list), at, at+1)); err != nil {
 		return err
 	}
-	q.audit.WriteLater(audit.Record{Event: audit.Revoked, ID: id, Tool: covers, By: "owner"})
+	q.audit.WriteLater(audit.Record{Event: audit.Revoked, ID: id, Tool: grant.Covers, Principal: grant.Principal, By: by})
 	q.changed()
 	return nil
 }

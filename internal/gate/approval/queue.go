@@ -69,8 +69,8 @@ type pending struct {
 
 // An outcome is how the wait of a call ended.
 type outcome struct {
-	by  string // what allowed the call
-	err error  // or why it may not run
+	by  string // what allowed the call, or who denied it
+	err error  // why it may not run
 	// forOwner becomes the Why of the call's Ending.
 	forOwner string
 }
@@ -137,7 +137,7 @@ func (q *Queue) BlockingApproval(id string) Approval {
 }
 
 // Await waits until a grant or the owner allows the call, and returns which did. It fails if the call is
-// denied, expires or is cancelled.
+// denied, and then returns by whom, or if it expires or is cancelled.
 func (q *Queue) Await(ctx context.Context, record audit.Record, entry *catalog.Entry, call *catalog.Call, ttl time.Duration) (by string, err error) {
 	expiry := deadline.After(ttl)
 	p := &pending{entry: entry, call: call, expiry: expiry, outcome: make(chan outcome, 1), Approval: Approval{
@@ -184,16 +184,16 @@ func (q *Queue) locked(work func()) {
 
 func (p *pending) expired() outcome {
 	return outcome{
-		err: failure.New(failure.ApprovalExpired, "the owner did not decide on %s in time, so it did not run", p.Tool).
+		err: failure.New(failure.ApprovalExpired, "nobody decided on %s in time, so it did not run", p.Tool).
 			WithNext("Ask the user to be ready to approve it, then call it again."),
-		forOwner: "This call expired before you decided, so it did not run.",
+		forOwner: "This call expired before anyone decided, so it did not run.",
 	}
 }
 
 func (p *pending) cancelled(cause error) outcome {
 	if failure.Is(cause, failure.OutcomeUnknown) { // the hub is stopping, and this call is known not to have run
 		return outcome{
-			err:      failure.New(failure.ApprovalExpired, "the hub stopped before the owner decided on %s, so it did not run", p.Tool).WithNext("Call it again."),
+			err:      failure.New(failure.ApprovalExpired, "the hub stopped before anyone decided on %s, so it did not run", p.Tool).WithNext("Call it again."),
 			forOwner: "The hub stopped, so this call did not run.",
 		}
 	}
@@ -235,7 +235,7 @@ func (q *Queue) enqueue(p *pending) (by string, err error) {
 // doubtAbout returns why no grant may cover a call, if a rule that denies might apply to it.
 func (q *Queue) doubtAbout(p *pending) error {
 	if _, verdict, _ := q.recheck(p.entry, p.call); verdict.Doubt != "" {
-		return fmt.Errorf("its argument %s may fall under your rule “%s”, so no grant covers it", verdict.Doubt, verdict.Rule)
+		return fmt.Errorf("its argument %s may fall under the rule “%s”, so no grant covers it", verdict.Doubt, verdict.Rule)
 	}
 	return nil
 }
@@ -244,7 +244,7 @@ func (q *Queue) doubtAbout(p *pending) error {
 func (q *Queue) settle(p *pending, given outcome) {
 	if at := slices.Index(q.waiting, p); at >= 0 {
 		q.waiting = slices.Delete(q.waiting, at, at+1)
-		q.endings = append(q.endings[max(0, len(q.endings)+1-maxEndings):], Ending{p.ID, p.Parent, p.Tool, p.Principal, given.forOwner})
+		q.endings = append(q.endings[max(0, len(q.endings)+1-maxEndings):], Ending{p.ID, p.Parent, p.Tool, p.Principal, p.Role, given.forOwner})
 		p.outcome <- given
 		q.changed()
 	}
@@ -288,7 +288,7 @@ func (q *Queue) expire() {
 func (q *Queue) dropIfObsolete(p *pending) {
 	switch _, _, err := q.recheck(p.entry, p.call); {
 	case failure.Is(err, failure.DeniedByPolicy):
-		q.settle(p, outcome{err: err, forOwner: "Your policy now denies this call, so it did not run."})
+		q.settle(p, outcome{err: err, forOwner: "The policy now denies this call, so it did not run."})
 	case err != nil:
 		q.settle(p, outcome{err: err, forOwner: "The tool was changed or removed while this call waited, so it did not run."})
 	}

@@ -78,7 +78,7 @@ func (t Terms) Check(asked Approval) error {
 }
 
 // newGrant returns the grant that the terms give for a waiting call.
-func (q *Queue) newGrant(p *pending, terms Terms) (*Grant, error) {
+func (q *Queue) newGrant(p *pending, terms Terms, by string) (*Grant, error) {
 	if err := terms.Check(p.Approval); err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (q *Queue) newGrant(p *pending, terms Terms) (*Grant, error) {
 	grant := &Grant{
 		ID: catalog.NewID(), Covers: p.entry.Qualified, Span: terms.Span, Given: deadline.WallClock(), Category: p.Category,
 		Source: src.Key(), Identity: src.Info.Identity, Definitions: map[string]string{p.entry.Name: p.entry.Definition()},
-		Principal: caller.Principal.Name, Everywhere: terms.Everywhere, Limits: Limits{Where: where.Pin(terms.Where)},
+		Principal: caller.Principal.Name, Role: caller.Principal.Role, By: by, Everywhere: terms.Everywhere, Limits: Limits{Where: where.Pin(terms.Where)},
 		src: src, caller: caller, sessionsEnded: sessionsEnded(src, caller), expiry: deadline.After(time.Hour),
 	}
 	if !terms.Everywhere {

@@ -27,7 +27,7 @@ type Record struct {
 	Script string `json:"script,omitzero"`
 	// SavedScript is as in an [Origin].
 	SavedScript string `json:"saved_script,omitzero"`
-	// By is what let the call through: policy, owner, or grant and its id.
+	// By is what let the call through: policy, owner, the name of a person, or grant and its id. For a denial, it is who gave that.
 	By string `json:"by,omitzero"`
 	// Reason says who cancelled the call.
 	Reason string `json:"reason,omitzero"`
@@ -59,8 +59,9 @@ type Origin struct {
 	Agent  string `json:"agent"`
 	Client string `json:"client,omitzero"`
 	Folder string `json:"folder,omitzero"`
-	// Principal is empty for the owner.
+	// Principal and Role are empty for the owner.
 	Principal string `json:"principal,omitzero"`
+	Role      string `json:"role,omitzero"`
 	Project   string `json:"project,omitzero"`
 	// SavedScript names the saved script that makes the call, after those that called it, as in "saved__triage > saved__label".
 	SavedScript string `json:"saved_script,omitzero"`
@@ -68,7 +69,7 @@ type Origin struct {
 
 // OriginOf returns what the owner is shown of a caller.
 func OriginOf(caller *catalog.Caller) Origin {
-	origin := Origin{Agent: caller.Agent, Client: caller.Client, Folder: caller.Folder, Principal: caller.Principal.Name}
+	origin := Origin{Agent: caller.Agent, Client: caller.Client, Folder: caller.Folder, Principal: caller.Principal.Name, Role: caller.Principal.Role}
 	origin.SavedScript = strings.Join(caller.Script.SavedNames(), " > ")
 	if caller.Project != nil {
 		origin.Project = caller.Project.Name

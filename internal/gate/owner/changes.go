@@ -143,6 +143,6 @@ func (a *Authenticated) AcceptChanges(source, digest string) error {
 		}
 	}
 	d.apply(source, file)
-	a.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "changes to the tools of " + source + " marked as seen", By: "owner"})
+	a.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "changes to the tools of " + source + " marked as seen", By: a.By()})
 	return d.save(source, file)
 }

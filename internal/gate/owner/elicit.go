@@ -25,8 +25,12 @@ const (
 )
 
 // AskInClient lets the user of a local stdio client decide on its call, by elicitation. It is the one
-// decision without the passphrase, so the hub calls it only if the owner has turned that on. It returns when ctx ends.
+// decision without the passphrase, so the hub calls it only if the owner has turned that on.
+// On a team's hub it asks nobody, since a role's approvers decide there. It returns when ctx ends.
 func (s *Service) AskInClient(ctx context.Context, asked approval.Approval, source string, caller *catalog.Caller) {
+	if s.Settings().Team != nil {
+		return
+	}
 	if caller.Peer == nil || !caller.Connection.Local || len(asked.Arguments)+len(asked.Attachment)+len(asked.Script) > maxQuestion {
 		return
 	}
@@ -46,7 +50,7 @@ func (s *Service) AskInClient(ctx context.Context, asked approval.Approval, sour
 	case action == "accept" && decision == "approve":
 		s.Approvals.ApproveInClient(asked.ID) //nolint:errcheck // see above
 	case action == "accept" && decision == "deny", action == "decline":
-		s.Approvals.Deny(asked.ID, answer.Get("content.reason").Str) //nolint:errcheck // see above
+		s.Approvals.Deny(asked.ID, answer.Get("content.reason").Str, approval.ByOwner) //nolint:errcheck // see above
 	}
 }
 

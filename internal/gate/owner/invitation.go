@@ -71,5 +71,5 @@ func (s *Service) Accept(invitation, passphrase string) (*Authenticated, error) 
 	if err := p.Set("", passphrase); err != nil {
 		return nil, err
 	}
-	return &Authenticated{s}, nil
+	return &Authenticated{service: s}, nil
 }

@@ -1,13 +1,20 @@
-// Package owner is what only the owner may do, whether from the command line or the console.
+// Package owner is what only the owner may do, whether from the command line or the console. On a team's hub,
+// its people take the owner's place, each with the [Rights] of their roles.
 //
-// Each such action is a method of [Authenticated], which a caller gets only for the passphrase, or for a session that began with it.
+// Each such action is a method of [Authenticated], which a caller gets only for the passphrase, for a session that began with it,
+// or for a person whom a door has signed in.
 // The one exception is opt-in: [Service.AskInClient].
 package owner
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
@@ -22,6 +29,7 @@ type Service struct {
 	Tokens      *Tokens
 	Secrets     *secrets.Store
 	Audit       *audit.Log
+	Settings    func() *config.Config
 	// Reload returns once the hub has applied the config and the secrets as they are on disk.
 	Reload func() error
 
@@ -29,15 +37,27 @@ type Service struct {
 	lastEdit  atomic.Pointer[edit]
 }
 
-// Authenticated has the actions of someone who has proved to be the owner.
-type Authenticated struct{ service *Service }
+// Authenticated has the actions of someone who has proved who they are.
+type Authenticated struct {
+	Viewer
+	service *Service
+}
+
+// As returns the actions of a viewer who has been verified, by this replica or by another.
+func (s *Service) As(viewer Viewer) *Authenticated { return &Authenticated{viewer, s} }
+
+// Rights returns what the viewer may see and decide now.
+func (a *Authenticated) Rights() Rights { return a.RightsUnder(a.service.Settings()) }
+
+// By is how the log names the viewer.
+func (v Viewer) By() string { return cmp.Or(v.Name, approval.ByOwner) }
 
 // Unlock checks the passphrase, and returns the owner's actions.
 func (s *Service) Unlock(passphrase string) (*Authenticated, error) {
 	if err := s.Passphrase.Check(passphrase); err != nil {
 		return nil, err
 	}
-	return &Authenticated{s}, nil
+	return &Authenticated{service: s}, nil
 }
 
 // Waiting is what there is to decide on or to revoke. Seeing it takes no passphrase.
@@ -77,15 +97,26 @@ func (s *Service) Decide(decision Decision) (approval.Approval, error) {
 	return auth.Decide(decision)
 }
 
-// Decide returns the call that was decided on.
+// Endings lists what became of the calls that waited last, as far as the viewer may know of them.
+func (a *Authenticated) Endings() []approval.Ending {
+	rights := a.Rights()
+	return slices.DeleteFunc(a.service.Approvals.Endings(), func(ending approval.Ending) bool { return !rights.Sees(ending.Principal, ending.Role) })
+}
+
+// Decide returns the call that was decided on. To a viewer who may not see a call, it does not exist.
 func (a *Authenticated) Decide(decision Decision) (approval.Approval, error) {
-	if decision.Approve {
-		return a.service.Approvals.Approve(decision.ID, decision.Terms)
+	queue, rights := a.service.Approvals, a.Rights()
+	switch asked := queue.BlockingApproval(decision.ID); {
+	case asked.ID == "" || !rights.Sees(asked.Principal, asked.Role):
+		return approval.Approval{}, approval.NotWaiting(a.Endings(), decision.ID)
+	case decision.Approve && !rights.MayApprove(asked.Principal, asked.Role):
+		return approval.Approval{}, errors.New("your role does not let you approve your own calls; send the link to this card to an approver")
+	case decision.Approve:
+		return queue.Approve(decision.ID, decision.Terms, a.By())
+	case decision.WholeScript:
+		return queue.DenyScript(decision.ID, decision.Reason, a.By())
 	}
-	if decision.WholeScript {
-		return a.service.Approvals.DenyScript(decision.ID, decision.Reason)
-	}
-	return a.service.Approvals.Deny(decision.ID, decision.Reason)
+	return queue.Deny(decision.ID, decision.Reason, a.By())
 }
 
 // A Revocation ends one grant.
@@ -103,8 +134,19 @@ func (s *Service) Revoke(revocation Revocation) error {
 	return auth.Revoke(revocation.ID)
 }
 
+// Grants lists the grants that the viewer may see.
+func (a *Authenticated) Grants() []approval.Grant {
+	rights := a.Rights()
+	return slices.DeleteFunc(a.service.Approvals.Grants(), func(grant approval.Grant) bool { return !rights.Sees(grant.Principal, grant.Role) })
+}
+
 // Revoke ends a grant.
-func (a *Authenticated) Revoke(id string) error { return a.service.Approvals.Revoke(id) }
+func (a *Authenticated) Revoke(id string) error {
+	if !a.IsAdmin() && !slices.ContainsFunc(a.Grants(), func(grant approval.Grant) bool { return grant.ID == id }) {
+		return fmt.Errorf("no grant has the id %q; it may have ended", id)
+	}
+	return a.service.Approvals.Revoke(id, a.By())
+}
 
 // Token returns the bearer token. If it rotates, the old one is refused by the time that Token returns.
 func (a *Authenticated) Token(rotate bool) (string, error) {

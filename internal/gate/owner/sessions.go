@@ -50,5 +50,5 @@ func (s *Service) Resume(session Session) (*Authenticated, error) {
 	if ticket, err := p.ticketOf(session); err != nil || !p.tickets.isValid(p.Home, sessions, ticket) {
 		return nil, ErrSignedOut
 	}
-	return &Authenticated{s}, nil
+	return &Authenticated{service: s}, nil
 }

@@ -27,7 +27,7 @@ func TestNoClockProlongsATicket(t *testing.T) {
 	for kind, issue := range map[ticketKind]func(*testing.T, *machine) (isValid func() bool){
 		sessions: func(t *testing.T, m *machine) func() bool {
 			setQuickPassphrase(t, m.Passphrase)
-			session, err := (&Authenticated{m.Service}).BeginSession()
+			session, err := (&Authenticated{service: m.Service}).BeginSession()
 			if err != nil {
 				t.Fatal(err)
 			}
