@@ -21,6 +21,7 @@ type API struct {
 	Basic   string            `toml:"basic"`   // USER:PASSWORD
 	APIKey  string            `toml:"api_key"` // goes where the description says
 	OAuth   OAuth             `toml:"oauth"`
+	Login   Login             `toml:"login"`
 	Network network.Settings  `toml:"network"`
 
 	Prefix       *bool      `toml:"prefix"`
@@ -39,10 +40,10 @@ func (a API) SpecIsURL() bool {
 func UserIsKey(password string) bool { return len(password) <= 1 }
 
 // SetsAuthorization reports whether the owner gives the Authorization header, so that no login can.
-func (a API) SetsAuthorization() bool { return a.Bearer+a.Basic != "" || a.hasAuthorizationHeader() }
+func (a API) SetsAuthorization() bool { return a.Bearer+a.Basic != "" || setsAuthorization(a.Headers) }
 
-func (a API) hasAuthorizationHeader() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(a.Headers)), func(name string) bool { return strings.EqualFold(name, "Authorization") })
+func setsAuthorization(headers map[string]string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(headers)), func(name string) bool { return strings.EqualFold(name, "Authorization") })
 }
 
 func (a API) check() (key []string, err error) {
@@ -53,7 +54,7 @@ func (a API) check() (key []string, err error) {
 		return []string{"spec"}, errors.New("must be a file's path, or an address that starts with http:// or https://")
 	case a.BaseURL != "" && checkAddress(a.BaseURL) != nil:
 		return []string{"base_url"}, checkAddress(a.BaseURL)
-	case a.Bearer != "" && a.Basic != "", a.Bearer+a.Basic != "" && a.hasAuthorizationHeader():
+	case a.Bearer != "" && a.Basic != "", a.Bearer+a.Basic != "" && setsAuthorization(a.Headers):
 		return nil, errors.New("takes only one of bearer, basic and an Authorization header")
 	case a.OAuth.IsSet() && a.SetsAuthorization():
 		return []string{"oauth"}, errors.New("replaces bearer, basic and an Authorization header; remove that first")

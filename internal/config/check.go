@@ -52,7 +52,7 @@ func (c *Config) check() (path []string, err error) {
 			return append([]string{"apis", name}, key...), err
 		}
 	}
-	return nil, nil
+	return c.checkLogins()
 }
 
 func (p *Policy) check() (key []string, err error) {

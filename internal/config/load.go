@@ -59,6 +59,7 @@ func Parse(dir home.Dir, text []byte) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s, line %d: %w", dir.Path(FileName), line, err)
 	}
+	config.fillInTeamDefaults()
 	return config, nil
 }
 

@@ -19,7 +19,12 @@ type Server struct {
 	Headers  map[string]string `toml:"headers"`
 	Sandbox  *Sandbox          `toml:"sandbox"`
 	OAuth    OAuth             `toml:"oauth"`
+	Login    Login             `toml:"login"`
 	Network  network.Settings  `toml:"network"`
+
+	// Unconfined turns off the sandbox that a command has by default on a team's hub.
+	Unconfined bool `toml:"unconfined"`
+	Gate       Gate `toml:"gate"`
 
 	Scope Scope `toml:"scope"`
 	// These, and a Cwd of ClientFolder, do not go with Shared.
@@ -43,6 +48,17 @@ const (
 
 // IsShared reports whether all agents use one process or session of the server.
 func (s Server) IsShared() bool { return s.Scope == Shared }
+
+// A Gate says who asks the user about a server's calls. Empty means LocalGate.
+type Gate string
+
+// With RemoteGate the server is a team's hub, which asks by itself. This hub then only denies.
+const (
+	LocalGate  Gate = "local"
+	RemoteGate Gate = "remote"
+)
+
+func (g *Gate) UnmarshalText(text []byte) error { return oneOf(g, text, LocalGate, RemoteGate) }
 
 // ClientFolder, as a server's cwd, stands for the working folder of each client.
 const ClientFolder = "client"
@@ -79,6 +95,10 @@ func (s Server) checkAccess() (key string, err error) {
 	switch {
 	case s.URL == "" && s.OAuth.IsSet():
 		return "oauth", errors.New("goes with a url")
+	case s.URL == "" && s.Gate == RemoteGate:
+		return "gate", errors.New(`"remote" goes with the url of a team's hub`)
+	case s.Unconfined && (s.URL != "" || s.Sandbox != nil):
+		return "unconfined", errors.New("goes with a command that has no sandbox key")
 	case s.URL != "" && len(s.ClientEnv) > 0:
 		return "client_env", errors.New("goes with a command")
 	case slices.ContainsFunc(s.ClientEnv, isMalformedVariable):

@@ -165,7 +165,7 @@ func variable(environment []string, name string) string {
 // sandboxAdvice is the next step after a sandboxed server has failed.
 func sandboxAdvice(err error, wanted *config.Sandbox, table string) string {
 	if errors.Is(err, sandbox.ErrUnavailable) {
-		return "To run it unconfined, remove sandbox under " + table + "."
+		return "To run it unconfined, remove sandbox under " + table + ". On a team's hub, also set unconfined = true there."
 	}
 	return fmt.Sprintf("It runs in a sandbox (%s). If its log shows that it was refused a folder or the network, allow that in sandbox under %s.", wanted, table)
 }
