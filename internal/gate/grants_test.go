@@ -85,7 +85,7 @@ func TestTheCallOfADeniedScriptIsLoggedAsDenied(t *testing.T) {
 			t.Fatal(err)
 		}
 		synctest.Wait()
-		expect(t, "logged", f.logged("call"), "asked app__write; denied_by_owner app__write")
+		expect(t, "logged", f.logged("call"), "asked app__write; denied_by_owner app__write owner")
 	})
 }
 

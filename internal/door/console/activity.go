@@ -14,6 +14,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 )
 
@@ -43,11 +44,12 @@ type recordView struct {
 
 // These and the tables below are all the words of a row that are not in its record.
 const (
-	failed          = "Failed: "
-	inScript        = "in a script"
-	approvedByOwner = "approved by you"
-	byGrant         = "by a grant"
-	theOwner        = "you"
+	failed     = "Failed: "
+	inScript   = "in a script"
+	approvedBy = "approved by "
+	deniedBy   = "denied by "
+	byGrant    = "by a grant"
+	theOwner   = "you"
 )
 
 var outcomes = map[string]string{
@@ -78,13 +80,21 @@ func viewRecord(record audit.Record) recordView {
 	if record.Script != "" {
 		facts = append(facts, inScript, record.SavedScript)
 	}
-	switch how, byOwner := strings.CutPrefix(record.By, "owner"); {
-	case byOwner && view.Kind == audit.ByOwner:
-		view.Who, facts = theOwner, append(facts, strings.TrimLeft(how, ", "))
-	case byOwner:
-		facts = append(facts, approvedByOwner+how)
-	case strings.HasPrefix(record.By, "grant"):
+	decider, how, _ := strings.Cut(record.By, ", ")
+	isPerson := catalog.Principal{Name: decider}.IsPerson()
+	if decider == approval.ByOwner {
+		decider = theOwner
+	}
+	switch {
+	case strings.HasPrefix(record.By, "grant "):
 		facts = append(facts, byGrant+strings.TrimPrefix(record.By, "grant"))
+	case decider != theOwner && !isPerson:
+	case view.Kind == audit.ByOwner:
+		view.Who, facts = decider, append(facts, how)
+	case record.Event != string(failure.DeniedByOwner):
+		facts = append(facts, strings.TrimSuffix(approvedBy+decider+", "+how, ", "))
+	case isPerson:
+		facts = append(facts, deniedBy+decider)
 	}
 	facts = append(append(facts, record.Reason), briefArguments(record.Arguments)...)
 	view.Facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
@@ -109,7 +119,7 @@ func (v recordView) shows(words []string) bool {
 // recordedWords returns those of a filter's words that a row can only have from its record. Most of a long log is
 // passed over for lack of them, without being decoded.
 func recordedWords(words []string) (recorded []string) {
-	ours := strings.ToLower(fmt.Sprint(outcomes, badges, []string{failed, inScript, approvedByOwner, byGrant, theOwner, "as"},
+	ours := strings.ToLower(fmt.Sprint(outcomes, badges, []string{failed, inScript, approvedBy, deniedBy, byGrant, theOwner, "as"},
 		[]audit.Kind{audit.Waiting, audit.Refused, audit.ByOwner}))
 	for _, word := range words {
 		if word = strings.Trim(word, "():,"); !strings.Contains(ours, word) {

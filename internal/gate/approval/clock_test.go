@@ -35,7 +35,7 @@ func TestACallThatWaitedThroughSleepCannotBeApproved(t *testing.T) {
 	}()
 	<-asked
 	approvals.locked(func() { jumpClock(t, 8*time.Hour) })
-	if _, err := approvals.Approve("call", Terms{}); err == nil {
+	if _, err := approvals.Approve("call", Terms{}, ByOwner); err == nil {
 		t.Error("it was approved")
 	}
 	if err := <-ended; !failure.Is(err, failure.ApprovalExpired) {
