@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/signal"
@@ -12,7 +13,8 @@ import (
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	return &cobra.Command{
+	var listen, link string
+	command := &cobra.Command{
 		Use:     "serve",
 		Short:   "Run one replica of a team's hub",
 		Long:    "Run one replica of a team's hub, as the [team] table of config.toml describes it.",
@@ -32,7 +34,11 @@ func (a *app) serveCommand() *cobra.Command {
 			if err := team.LoadKey(ctx); err != nil {
 				return err
 			}
+			team.Settings.Listen, team.Settings.Link = cmp.Or(listen, team.Settings.Listen), cmp.Or(link, team.Settings.Link)
 			return hub.Run(ctx, hub.Options{Home: a.home, Team: team, Log: os.Stderr, Listening: func() {}})
 		},
 	}
+	command.Flags().StringVar(&listen, "listen", "", "listen for clients at this `ADDRESS` (default: team.listen)")
+	command.Flags().StringVar(&link, "link", "", "listen for the other replicas at this `ADDRESS` (default: team.link)")
+	return command
 }

@@ -1,11 +1,8 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"maps"
-	"net"
-	"net/url"
 	"slices"
 )
 
@@ -21,6 +18,12 @@ type Team struct {
 	// URL is the hub's address as clients reach it.
 	URL    string `toml:"url"`
 	Listen string `toml:"listen"`
+	// Link is where the replica listens for the other replicas.
+	Link string `toml:"link"`
+	// TLS is nil if a proxy does it.
+	TLS    *TLS       `toml:"tls"`
+	Drain  Duration   `toml:"drain"`
+	Limits TeamLimits `toml:"limits"`
 	// OIDC is nil if only named tokens get in.
 	OIDC *OIDC `toml:"oidc"`
 	// Groups gives a role to each of the provider's groups.
@@ -39,11 +42,8 @@ func (c *Config) checkTeam() (key []string, err error) {
 	if team == nil {
 		return nil, nil
 	}
-	if address, err := url.Parse(team.URL); err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" {
-		return []string{"url"}, errors.New(`must be the address at which clients reach the hub, such as "https://hub.example.com"`)
-	}
-	if _, _, err := net.SplitHostPort(team.Listen); team.Listen != "" && err != nil {
-		return []string{"listen"}, errors.New(`must be a host and a port, such as "127.0.0.1:8788"`)
+	if key, err := team.checkReplica(); err != nil {
+		return key, err
 	}
 	for _, group := range slices.Sorted(maps.Keys(team.Groups)) {
 		if !c.HasRole(team.Groups[group]) {

@@ -49,6 +49,7 @@ func (h *hub) wireDoors() {
 	}
 	h.http = mcphttp.New(mcphttp.Options{
 		Life: h.life, Lifetime: h.lifetime, Sessions: sessions, Owner: h.owner, Secrets: h.secrets, Console: page,
+		Replica:   h.doorReplica(),
 		Connected: func(caller *catalog.Caller) { h.memory().Connected(caller) },
 		Bridge: func(conn net.Conn, proved catalog.Caller) {
 			h.work.Add(1)

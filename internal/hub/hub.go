@@ -30,6 +30,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/mcphttp"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/teamweb"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
@@ -80,6 +81,7 @@ type hub struct {
 	owner    *owner.Service
 	socket   *socket.Server
 	http     *mcphttp.Door
+	web      *teamweb.Server // nil for one person's hub
 
 	reloader reloader
 	starting chan struct{}
@@ -102,12 +104,17 @@ func Run(ctx context.Context, options Options) error {
 	h := &hub{Options: options, life: life, lifetime: lifetime.New(), secrets: secrets.New(options.Home), starting: make(chan struct{}, mcpserver.MaxStarting)}
 	h.network = network.New(h.Home, h.secrets)
 	defer h.startLog().Close()
+	if err := h.prepareReplica(); err != nil {
+		return err
+	}
+	leaveTeam := func() {}
 	defer func() {
 		end(failure.New(failure.OutcomeUnknown, "the hub stopped during the call"))
 		h.closeSources()
 		h.work.Wait()
 		h.audit.Close()
 		h.usage.Close()
+		leaveTeam()
 	}()
 	if err := h.wire(); err != nil {
 		slog.Error("the hub cannot start", "error", err)
@@ -119,6 +126,9 @@ func Run(ctx context.Context, options Options) error {
 	}
 	defer os.Remove(h.Home.Path(socket.SocketFile))
 	defer listener.Close()
+	if leaveTeam, err = h.openReplica(ctx); err != nil {
+		return err
+	}
 	h.work.Go(func() { h.accept(listener) })
 	slog.Info("the hub is listening", "version", buildinfo.Version(), "pid", os.Getpid(), "home", h.Home)
 	options.Listening()
@@ -147,7 +157,7 @@ func takeLock(ctx context.Context, dir home.Dir) (*flock.Flock, error) {
 
 func (h *hub) startLog() io.Closer {
 	file := &lumberjack.Logger{Filename: h.Home.Path("logs", "hub.log"), MaxSize: 5, MaxBackups: 1}
-	slog.SetDefault(slog.New(slog.NewTextHandler(io.MultiWriter(h.Log, file), &slog.HandlerOptions{
+	slog.SetDefault(slog.New(h.logHandler(io.MultiWriter(h.Log, file), &slog.HandlerOptions{
 		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 			if kind := attr.Value.Kind(); attr.Key != slog.LevelKey && (kind == slog.KindString || kind == slog.KindAny) {
 				attr.Value = slog.StringValue(display.Shorten(h.secrets.Redact(attr.Value.String()), 8<<10))

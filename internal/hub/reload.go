@@ -93,7 +93,9 @@ func (h *hub) apply(settings *config.Config) {
 	h.applySources(settings)
 	h.gate.Approvals.LapseMoved()
 	h.tools.ReviewHotSet()
-	h.http.Listen(settings.Port)
+	if h.Team == nil {
+		h.http.Listen(settings.Port)
+	}
 }
 
 func (h *hub) configProblem() string {

@@ -26,9 +26,11 @@ type spec struct {
 
 // specs lists the sources in the order in which agents see them.
 func (h *hub) specs(settings *config.Config) (specs []spec) {
-	specs = append(specs, spec{scene.Name, settings.Scene, func() catalog.Source {
-		return scene.New(scene.Options{Home: h.Home, Spool: h.store.Dir, ResultBytes: h.store.Limit, Settings: settings.Scene, Changed: h.catalog.Changed})
-	}})
+	if h.Team == nil { // the scene stays with each person's own hub
+		specs = append(specs, spec{scene.Name, settings.Scene, func() catalog.Source {
+			return scene.New(scene.Options{Home: h.Home, Spool: h.store.Dir, ResultBytes: h.store.Limit, Settings: settings.Scene, Changed: h.catalog.Changed})
+		}})
+	}
 	specs = append(specs, h.memorySpec(settings.Memory, settings.Network))
 	return append(specs, h.outsideSpecs(settings, settings, nil)...)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/postgres"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/replicas"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/teamkey"
 )
@@ -21,6 +22,8 @@ type Team struct {
 	DB       *postgres.DB
 	// Key is nil until LoadKey.
 	Key *teamkey.Key
+	// Replicas is set by [Run].
+	Replicas *replicas.Set
 }
 
 // OpenTeam connects to the database of a home with a [team] table. For any other home it returns nil.

@@ -13,7 +13,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/session"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/lifetime"
@@ -43,6 +43,9 @@ type Options struct {
 	Secrets  *secrets.Store
 	// Console serves every other path.
 	Console http.Handler
+
+	// Replica is set on a team's hub, where the door does not listen itself.
+	Replica *Replica
 
 	// Bridge serves a forwarder that came by HTTP, until it leaves.
 	Bridge func(conn net.Conn, proved catalog.Caller)
@@ -107,6 +110,9 @@ func listenFrom(first int) (net.Listener, error) {
 
 // URL is the door's address without a path, or "" while it is closed.
 func (d *Door) URL() string {
+	if d.Replica != nil {
+		return d.Replica.URL
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.listener == nil {
@@ -129,7 +135,7 @@ func (d *Door) Close() {
 func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	switch {
-	case !IsLoopback(r.Host):
+	case !config.IsLoopback(r.Host):
 		http.Error(w, "the Host must be 127.0.0.1 or localhost", http.StatusForbidden)
 	case len(r.Header["Origin"]) > 0 && !strings.EqualFold(r.Header.Get("Origin"), "http://"+r.Host):
 		http.Error(w, "requests from other origins are refused", http.StatusForbidden)
@@ -138,11 +144,8 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// IsLoopback reports whether a host, with or without a port, is one of this machine's names for itself.
-func IsLoopback(host string) bool {
-	name := strings.ToLower((&url.URL{Host: host}).Hostname())
-	return name == "127.0.0.1" || name == "localhost" || name == "::1"
-}
+// Routes returns the door without its checks of Host and Origin, for a replica's web server, which has its own.
+func (d *Door) Routes() http.Handler { return d.routes }
 
 func (d *Door) serveApprovals(w http.ResponseWriter, r *http.Request, from bearer) {
 	switch {

@@ -14,8 +14,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
-	"github.com/vantage-mcp/vantage-mcp/internal/door/mcphttp"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 )
@@ -73,12 +73,12 @@ func Serve(ctx context.Context, options Options) error {
 // ServeHTTP is the one entrance. It refuses a request whose Host is not loopback (a rebound
 // name), whose Origin is not (a page on the web), or that lacks the key.
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !mcphttp.IsLoopback(r.Host) {
+	if !config.IsLoopback(r.Host) {
 		refuse(w, http.StatusForbidden, "Forbidden - the Host must be localhost or 127.0.0.1")
 		return
 	}
 	if origin := r.Header.Get("Origin"); origin != "" {
-		if page, err := url.Parse(origin); err != nil || !mcphttp.IsLoopback(page.Host) {
+		if page, err := url.Parse(origin); err != nil || !config.IsLoopback(page.Host) {
 			refuse(w, http.StatusForbidden, "Forbidden - the Origin must be localhost or 127.0.0.1")
 			return
 		}
