@@ -3,17 +3,16 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
-// racing returns a product that fails the test if the race detector finds anything in any of its processes.
+// racing returns a product that, under -race, fails the test if the detector finds anything in any of its processes.
 func racing(t *testing.T) *testkit.Product {
 	t.Helper()
-	if runtime.GOOS == "windows" {
+	if !testkit.HasRaceDetector() {
 		return testkit.NewProduct(t)
 	}
 	return testkit.NewProductOf(t, testkit.Build(t, "cmd/vantage-mcp", "-race"))

@@ -4,6 +4,8 @@ set -euo pipefail
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 TOOLS=${VANTAGE_TEST_TOOLS:-$HOME/.cache/vantage-mcp-test}
+SETUP=$(basename "$0" .sh)
+NEEDS_MICROMAMBA=69 # the exit status of a script that has said so
 mkdir -p "$TOOLS"
 cd "$ROOT"
 
@@ -17,14 +19,24 @@ once() {
   echo "$*" >"$stamp"
 }
 
-# debian PACKAGE...: installs Debian packages.
+# leave_out TEXT: says what cannot be installed, and how to get it. In CI that is a failure.
+# scripts/test collects these lines in $LEFT_OUT, and prints them after the tests.
+leave_out() {
+  echo "$1" | tee -a "${LEFT_OUT:-/dev/null}" >&2
+  [[ -z ${CI-} ]] || exit 1
+}
+
+# debian PACKAGE...: installs Debian packages. It uses sudo only in CI.
 debian() {
-  local sudo=()
-  if ! command -v apt-get >/dev/null; then
-    echo "no apt-get here: tests that need $* are skipped unless you install them" >&2
+  local sudo=() missing=() package
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ! command -v apt-get >/dev/null || [[ $EUID != 0 && -z ${CI-} ]]; then
+    leave_out "$SETUP: install these Debian packages, or their like: sudo apt-get install ${missing[*]}"
     return
   fi
-  [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>&1 | sort -u) == installed ]] && return
   ((EUID == 0)) || sudo=(sudo)
   "${sudo[@]}" apt-get -o DPkg::Lock::Timeout=600 update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 install -qq -y --no-install-recommends "$@" >/dev/null
@@ -34,9 +46,9 @@ debian() {
 conda() {
   local name=$1
   shift
-  if ! command -v micromamba >/dev/null; then
-    echo "micromamba is needed to install $*: see https://mamba.readthedocs.io" >&2
-    exit 1
+  if [[ ! -f $TOOLS/.$name.done ]] && ! command -v micromamba >/dev/null; then
+    leave_out "$SETUP: $* and what builds on it need micromamba, from https://mamba.readthedocs.io"
+    exit "$NEEDS_MICROMAMBA"
   fi
   once "$name" micromamba create -q -y -p "$TOOLS/$name" --override-channels -c conda-forge "$@"
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"testing"
 )
 
@@ -36,6 +38,12 @@ func Need(t T, name string) string {
 	}
 	t.Skipf("%s is missing; scripts/test installs it", name)
 	return ""
+}
+
+// HasRaceDetector reports whether this test was built with -race, which takes a C compiler.
+func HasRaceDetector() bool {
+	build, _ := debug.ReadBuildInfo()
+	return slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // SkipIfShort skips a test under `go test -short`, which runs only the tests that are quick and need nothing
