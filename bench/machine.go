@@ -3,7 +3,9 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -36,4 +38,22 @@ func procField(path, name string) string {
 func mebibytes(field string) float64 {
 	kibibytes, _ := strconv.ParseFloat(strings.TrimSuffix(field, " kB"), 64)
 	return kibibytes / 1024
+}
+
+// treeMemory adds up the proportional set size, which counts a shared page once, of processes and their descendants.
+// It leaves out the test server, which every gateway starts.
+func treeMemory(pids ...int) (total float64) {
+	for _, pid := range pids {
+		if procField(fmt.Sprintf("/proc/%d/status", pid), "Name") == "fakeserver" {
+			continue
+		}
+		total += mebibytes(procField(fmt.Sprintf("/proc/%d/smaps_rollup", pid), "Pss"))
+		output, _ := exec.Command("pgrep", "-P", strconv.Itoa(pid)).Output()
+		for child := range strings.FieldsSeq(string(output)) {
+			if number, _ := strconv.Atoi(child); !slices.Contains(pids, number) {
+				total += treeMemory(number)
+			}
+		}
+	}
+	return total
 }

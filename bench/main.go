@@ -21,7 +21,9 @@ var sections = []section{
 	{"gateway", gateway},
 	{"calls", calls},
 	{"policy", largePolicy},
+	{"tasks", tasks},
 	{"peers", peers},
+	{"blender-peer", blenderPeer},
 	{"scale", scale},
 	{"doors", everyDoor},
 	{"http", httpDoor},
@@ -53,7 +55,7 @@ func main() {
 			continue
 		}
 		fmt.Printf("\n## %s\n\n", s.name)
-		if s.name != "doors" && s.name != "examples" { // which have columns of their own
+		if !slices.Contains([]string{"tasks", "doors", "examples"}, s.name) { // which have columns of their own
 			heading("Measure", "vantage-mcp", "Beside it", "Ratio", "Target")
 		}
 		r := new(run)

@@ -38,7 +38,7 @@ func openAPI(r *run) {
 	defer app.Close()
 	description, product := testkit.Need(r, gitHubDescription), testkit.NewProduct(r)
 	product.Configure("surface = \"direct\"\n[apis.github]\nspec = %q\nbase_url = %q\nbearer = \"a-token-for-the-stand-in\"\n", description, app.URL)
-	python := testkit.Need(r, "fastmcp/bin/python")
+	python := testkit.Need(r, peerPython)
 	ours := func() *exec.Cmd { return product.Command(product.Program, "--stdio") }
 	peer := func() *exec.Cmd {
 		command := product.Command(python, "-c", fastMCPServer, description, app.URL)

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"testing"
 	"time"
 )
 
@@ -44,18 +43,18 @@ LEVEL = Warn
 `
 
 // StartGitea starts a server that ends with the test.
-func StartGitea(t testing.TB) *Gitea {
+func StartGitea(t T) *Gitea {
 	t.Helper()
 	program, folder := Need(t, "gitea/bin/gitea"), t.TempDir()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v", err)
 	}
 	t.Cleanup(func() { listener.Close() })
 	// Gitea cannot say which free port it took, and one that is chosen for it may go to another test first.
 	short, err := os.MkdirTemp("", "gitea")
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v", err)
 	}
 	t.Cleanup(func() { os.RemoveAll(short) })
 	socket := filepath.Join(short, "socket")
@@ -63,7 +62,7 @@ func StartGitea(t testing.TB) *Gitea {
 	g := &Gitea{URL: "http://" + listener.Addr().String(), User: "owner"}
 	settings := filepath.Join(folder, "app.ini")
 	if err := os.WriteFile(settings, fmt.Appendf(nil, giteaSettings, socket, g.URL), 0o600); err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v", err)
 	}
 	command := func(arguments ...string) *exec.Cmd {
 		c := exec.Command(program, append([]string{"--config", settings, "--work-path", folder}, arguments...)...)
@@ -91,7 +90,7 @@ func StartGitea(t testing.TB) *Gitea {
 	server := command("web")
 	server.Stdout, server.Stderr, server.WaitDelay = &log, &log, time.Second
 	if err := server.Start(); err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v", err)
 	}
 	ended := make(chan struct{})
 	go func() { _ = server.Wait(); close(ended) }()
@@ -105,7 +104,7 @@ func StartGitea(t testing.TB) *Gitea {
 		case <-ended:
 			t.Fatalf("gitea ended:\n%s", &log)
 		case <-deadline:
-			t.Fatal("gitea did not start")
+			t.Fatalf("gitea did not start")
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
@@ -133,19 +132,19 @@ func passConnections(listener net.Listener, socket string) {
 }
 
 // NewRepository makes an empty private repository, and returns a URL for git that holds the credentials.
-func (g *Gitea) NewRepository(t testing.TB, name string) string {
+func (g *Gitea) NewRepository(t T, name string) string {
 	t.Helper()
 	return g.NewRepositoryOf(t, name, "sha1")
 }
 
 // NewRepositoryOf is NewRepository for an object format: sha1 or sha256.
-func (g *Gitea) NewRepositoryOf(t testing.TB, name, format string) string {
+func (g *Gitea) NewRepositoryOf(t T, name, format string) string {
 	t.Helper()
 	request := fmt.Sprintf(`{"name":%q,"private":true,"object_format_name":%q}`, name, format)
 	signedIn := strings.Replace(g.URL, "://", "://"+g.User+":"+g.Token+"@", 1)
 	response, err := http.Post(signedIn+"/api/v1/user/repos", "application/json", strings.NewReader(request))
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v", err)
 	}
 	defer response.Body.Close()
 	if body, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusCreated {
