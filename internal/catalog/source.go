@@ -68,6 +68,8 @@ type Listing struct {
 	Offer *GrantOffer
 	// ConsentFlag names an argument that only the owner's approval may set.
 	ConsentFlag string
+	// RemoteGate is the owner's gate = "remote": the source asks for approval by itself, so policy here only denies.
+	RemoteGate bool
 	// SkipValidation is the owner's validate = false: arguments are not checked against the tools' schemas.
 	SkipValidation bool
 }

@@ -50,6 +50,7 @@ state in one file or profile, which two processes must not open.`,
 	variables := command.Flags().StringArrayP("env", "e", nil, "give the command a variable: `NAME=VALUE`, or NAME for its value here")
 	headers := command.Flags().StringArrayP("header", "H", nil, "send a header to the URL: `'NAME: VALUE'`")
 	shared := command.Flags().Bool("shared", false, "let all agents share one process or session of the server")
+	gate := command.Flags().String("gate", string(config.LocalGate), "`WHO` asks for approval: local, or remote for a team's hub, which asks by itself")
 	toProject := projectFlag(command, "add it to this project's "+config.ProjectFileName+", for every teammate, instead")
 	api, confinement := newAPIFlags(command), newSandboxFlags(command)
 	command.RunE = func(command *cobra.Command, words []string) error {
@@ -85,7 +86,13 @@ state in one file or profile, which two processes must not open.`,
 			err = fmt.Errorf("give either a command, with any --env, or --url or --openapi, with any --header:\n%s", command.Example)
 		}
 		if err == nil {
+			if settings, _ := config.Parse(a.home, existing); settings != nil && settings.Team != nil && len(program) > 0 {
+				confinement.wanted = true
+			}
 			err = confinement.addTo(&added, program)
+		}
+		if err == nil {
+			err = a.addGate(&added, *gate, *address != "")
 		}
 		if err != nil {
 			return err

@@ -108,6 +108,8 @@ func reasonFor(verdict policy.Verdict, layers []config.Layer) socket.Reason {
 		return socket.Reason{Setting: verdict.Rule.String()}
 	case len(verdict.Key) == 0:
 		return socket.Reason{Setting: "the tool is always blocked"}
+	case verdict.Key[0] == "gate":
+		return socket.Reason{Setting: `its source has gate = "remote", so asking is left to the hub there`}
 	case verdict.Key[0] == "sources":
 		return socket.Reason{Setting: "the token's role is not in " + config.FileName}
 	case verdict.Key[0] == "preset" && layers[len(layers)-1].Preset == config.Standard:

@@ -102,8 +102,12 @@ func (s *Store) presentObject(agent string, result *catalog.Result) (answer json
 			return nil, err
 		}
 	}
-	blocks := [][]byte{catalog.TextBlock(answer)}
-	for _, image := range result.Images {
+	return composeObject(answer, result.Images)
+}
+
+func composeObject(object jsontext.Value, images []catalog.Image) (jsontext.Value, error) {
+	blocks := [][]byte{catalog.TextBlock(object)}
+	for _, image := range images {
 		block, err := rawjson.Marshal(image)
 		if err != nil {
 			return nil, err

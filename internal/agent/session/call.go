@@ -56,5 +56,8 @@ func (p *peer) call(ctx context.Context, call gate.Request) reply {
 	if refusal := p.refusal.Load(); refusal != nil {
 		return reply{err: refusal}
 	}
-	return reply{rawResult: rawResult{json: adapt(answer.Result, p.caller.Client, p.revision)}, pendingID: answer.PendingID, done: answer.Done}
+	if !p.session.service.IsRelay(&p.caller) { // a person's hub adapts it to its own client
+		answer.Result = adapt(answer.Result, p.caller.Client, p.revision)
+	}
+	return reply{rawResult: rawResult{json: answer.Result}, pendingID: answer.PendingID, done: answer.Done}
 }

@@ -35,7 +35,8 @@ type Session struct {
 	linger  *linger
 	sender  mcp.MethodHandler // the SDK's way to send to the client
 
-	outbox                   outbox // for the notifications that belong to no request
+	outbox                   outbox      // for the notifications that belong to no request
+	isRelay                  atomic.Bool // the client is a person's own hub, as its first list of tools has shown
 	logLevel                 atomic.Pointer[string]
 	subscriptions            subscriptions
 	promptList, resourceList knownList
@@ -60,6 +61,7 @@ func (s *Service) Open(ctx context.Context, caller catalog.Caller, surface confi
 			Tools: &mcp.ToolCapabilities{ListChanged: true}, Prompts: &mcp.PromptCapabilities{ListChanged: true},
 			Resources: &mcp.ResourceCapabilities{ListChanged: true, Subscribe: true},
 			Logging:   &mcp.LoggingCapabilities{}, Completions: &mcp.CompletionCapabilities{},
+			Experimental: s.experimental(),
 		},
 		SubscribeHandler: session.subscribe, UnsubscribeHandler: session.unsubscribe,
 		SetCacheable: func(_ context.Context, _ mcp.Request, cacheable *mcp.Cacheable) { *cacheable = uncached },
@@ -74,7 +76,18 @@ func (s *Service) Open(ctx context.Context, caller catalog.Caller, surface confi
 	return session
 }
 
+// experimental lets a person's own hub recognise a team's.
+func (s *Service) experimental() map[string]any {
+	if s.Settings().Team == nil {
+		return nil
+	}
+	return map[string]any{catalog.TeamCapability: struct{}{}}
+}
+
 func (s *Session) currentSurface() config.Surface {
+	if s.isRelay.Load() {
+		return tools.RelaySurface
+	}
 	return cmp.Or(s.surface, s.service.Settings().Surface)
 }
 
@@ -126,6 +139,7 @@ func (s *Session) dispatch(ctx context.Context, method string, request mcp.Reque
 }
 
 func (s *Session) listTools(ctx context.Context, p *peer) (mcp.Result, error) {
+	s.isRelay.Store(s.service.IsRelay(&p.caller))
 	s.service.AwaitList(ctx, &p.caller, s.currentSurface())
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -32,11 +32,12 @@ func ownTools(surface config.Surface) []string {
 
 // A listedTool has no outputSchema, which a stored or waiting answer would break.
 type listedTool struct {
-	Name        string         `json:"name"`
-	Title       string         `json:"title,omitzero"`
-	Description string         `json:"description"`
-	InputSchema jsontext.Value `json:"inputSchema"`
-	Annotations annotations    `json:"annotations,omitzero"`
+	Name        string                      `json:"name"`
+	Title       string                      `json:"title,omitzero"`
+	Description string                      `json:"description"`
+	InputSchema jsontext.Value              `json:"inputSchema"`
+	Annotations annotations                 `json:"annotations,omitzero"`
+	Meta        map[string]catalog.Category `json:"_meta,omitzero"`
 }
 
 type annotations struct {
@@ -46,7 +47,7 @@ type annotations struct {
 
 func listed(entry *catalog.Entry) listedTool {
 	hints := annotations{ReadOnly: entry.Category == catalog.Reads, Destructive: entry.Category == catalog.Destructive}
-	return listedTool{entry.ListedName, entry.Title, entry.Description, schema.Listable(entry.InputSchema), hints}
+	return listedTool{entry.ListedName, entry.Title, entry.Description, schema.Listable(entry.InputSchema), hints, nil}
 }
 
 // ListsReadResult reports whether a surface lists read_result and cancel_call. On the others they are called through call_tool.
@@ -83,6 +84,9 @@ func (s *Service) List(caller *catalog.Caller, surface config.Surface) (jsontext
 }
 
 func (s *Service) listedTools(caller *catalog.Caller, view gate.View, surface config.Surface) (tools []listedTool) {
+	if surface == RelaySurface {
+		return s.relayedTools(caller, view)
+	}
 	for _, name := range slices.DeleteFunc(ownTools(surface), func(name string) bool { return s.isBlocked(caller, name) }) {
 		tool := listed(s.own[name])
 		// Every agent pays for these bytes, and the hub refuses unknown arguments anyway.
@@ -107,7 +111,7 @@ func (s *Service) listedTools(caller *catalog.Caller, view gate.View, surface co
 
 // AwaitList waits for the sources that are still loading, if the surface lists their tools.
 func (s *Service) AwaitList(ctx context.Context, caller *catalog.Caller, surface config.Surface) {
-	if surface == config.Direct {
+	if surface == config.Direct || surface == RelaySurface {
 		s.Gate.AwaitLoading(ctx, caller, directPatience)
 	}
 }

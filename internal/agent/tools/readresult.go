@@ -49,7 +49,7 @@ func (s *Service) readResult(ctx context.Context, call *catalog.Call, in readArg
 		}
 		return results.Read(file, in.Offset, length)
 	}
-	wait := s.Settings().Limits.Wait.Duration
+	wait := s.patience(call.Caller)
 	if inScript {
 		wait = math.MaxInt64
 	}

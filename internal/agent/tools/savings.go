@@ -11,6 +11,9 @@ import (
 
 // present is Store.Present for a call that an agent made itself, which counts as use.
 func (s *Service) present(request gate.Request, result *catalog.Result, err error) jsontext.Value {
+	if s.IsRelay(request.Caller) {
+		return s.Store.PresentWhole(result, err)
+	}
 	whole := sizeOf(result)
 	answer := s.Store.Present(request.Caller.Agent, result, err)
 	if err == nil {

@@ -53,6 +53,7 @@ type Service struct {
 	own     map[string]*catalog.Entry // the meta tools
 	hot     hotSet
 	picture atomic.Pointer[Picture]
+	remote  remoteApprovals
 
 	mu         sync.Mutex
 	instructed map[[2]string]bool // by agent and source
@@ -129,7 +130,7 @@ func (s *Service) Answer(ctx context.Context, request gate.Request) Answer {
 		Fingerprint: func() string { return s.Fingerprint(request) },
 		Work:        func(ctx context.Context, id string) jsontext.Value { return s.work(ctx, id, request) },
 		Withdraw:    s.Gate.Approvals.Withdraw,
-	}, s.Settings().Limits.Wait.Duration)
+	}, s.patience(request.Caller))
 	if outcome.Answer == nil {
 		return Answer{s.Store.Present(agent, nil, s.notYet(request.Caller, outcome.ID, outcome.Early)), outcome.ID, outcome.Done}
 	}
@@ -157,6 +158,8 @@ func (s *Service) work(ctx context.Context, id string, request gate.Request) jso
 		ctx, cancel = context.WithCancelCause(ctx)
 		defer context.AfterFunc(tokenValid, func() { cancel(context.Cause(tokenValid)) })()
 	}
+	ctx, release := s.remote.follow(ctx, id, request.Caller)
+	defer release()
 	result, err := s.Invoke(approval.WithParent(ctx, id), request)
 	return s.present(request, result, err)
 }
@@ -171,6 +174,9 @@ func (s *Service) CollectedID(request gate.Request) string {
 
 // Fingerprint is the same for the same call, whichever name it uses and in whatever order its arguments come.
 func (s *Service) Fingerprint(request gate.Request) string {
+	if s.IsRelay(request.Caller) { // a person's hub has joined its agent's repeats already, so each call from it is a new one
+		return catalog.NewID()
+	}
 	name, arguments := request.Name, request.Arguments.Clone()
 	if found := s.Catalog.SnapshotIn(request.Caller.Project).For(request.Caller).Find(name); len(found) == 1 && s.own[name] == nil {
 		name = found[0].Qualified
@@ -187,6 +193,9 @@ func (s *Service) Fingerprint(request gate.Request) string {
 
 // notYet says that a call goes on. Unannounced means that it awaits an approval of which the owner could not be told.
 func (s *Service) notYet(caller *catalog.Caller, id string, unannounced bool) error {
+	if s.IsRelay(caller) {
+		return s.relayedNotYet(caller, id)
+	}
 	waiting := failure.New(failure.StillRunning, "the call is still running")
 	collect, end := howToCall(caller, ReadResult, id), howToCall(caller, cancelCall, id)
 	waiting.ID, waiting.Next = id, "Do not start it again. To end it: "+end+". To wait for its result: "+collect
@@ -205,6 +214,10 @@ func (s *Service) notYet(caller *catalog.Caller, id string, unannounced bool) er
 		if unannounced {
 			waiting.Next = "Nobody has been notified, so tell the user before you wait. " + waiting.Next
 		}
+	}
+	if asked := s.remote.blocking(id); asked != nil && waiting.Token == failure.StillRunning {
+		waiting.Token, waiting.Message = failure.AwaitingApproval, asked.Tool+" waits for approval on the team's hub, and runs once that is given"
+		waiting.Next = fmt.Sprintf("Tell the user that it waits at %s. To withdraw it: %s. To wait for the result: %s", asked.Console, end, collect)
 	}
 	if !caller.Connection.DetectsDisconnect {
 		waiting.Next = fmt.Sprintf("Keep waiting: after %v with no request from you, a script ends and an unapproved call is withdrawn. ", results.Grace) + waiting.Next

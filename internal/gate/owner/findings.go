@@ -129,6 +129,9 @@ func (r reviewer) policyChanges() (looser, stricter []string) {
 		add(rule.Decision != config.Deny, "the rule: %s", rule)
 	}
 	for _, name := range r.File.SourceNames() {
+		if r.File.Servers[name].Gate == config.RemoteGate {
+			add(true, "you are not asked about any call of %s: that is left to whatever answers at %s", name, r.File.Servers[name].URL)
+		}
 		categories := r.File.Servers[name].Categories
 		if api, isAPI := r.File.APIs[name]; isAPI {
 			categories = api.Categories

@@ -31,7 +31,7 @@ func Decide(policy *config.Policy, entry *catalog.Entry, category catalog.Catego
 	if _, isBlocked := blockOn(policy, entry); isBlocked {
 		return config.Deny
 	}
-	return decideUnblocked(policy, entry, category).Decision
+	return decideUnblocked(policy, entry, category).leftTo(entry.Source.Info.RemoteGate).Decision
 }
 
 func blockOn(policy *config.Policy, entry *catalog.Entry) (verdict Verdict, isBlocked bool) {

@@ -28,8 +28,9 @@ type Verdict struct {
 type Plan []planPart
 
 type planPart struct {
-	rules     []*config.Rule // those that name the tool
-	otherwise Verdict
+	rules      []*config.Rule // those that name the tool
+	otherwise  Verdict
+	remoteGate bool
 }
 
 // PlanFor works out the plan. A source that does not exist for the caller is denied.
@@ -51,7 +52,7 @@ func planOf(policy *config.Policy, entry *catalog.Entry, category catalog.Catego
 	if verdict, isBlocked := blockOn(policy, entry); isBlocked {
 		return planPart{otherwise: verdict}
 	}
-	part := planPart{otherwise: decideUnblocked(policy, entry, category)}
+	part := planPart{otherwise: decideUnblocked(policy, entry, category), remoteGate: entry.Source.Info.RemoteGate}
 	for i := range policy.Rules {
 		if Names(&policy.Rules[i], entry) {
 			part.rules = append(part.rules, &policy.Rules[i])
@@ -73,7 +74,7 @@ func (p Plan) Usual() Verdict {
 			verdict = part.otherwise
 		}
 	}
-	return verdict
+	return verdict.leftTo(p[0].remoteGate)
 }
 
 // MayRun reports whether there may be arguments with which a call is not denied.
@@ -104,7 +105,15 @@ func (p Plan) Decide(entry *catalog.Entry, call *catalog.Call) Verdict {
 			verdict = other
 		}
 	}
-	return verdict
+	return verdict.leftTo(p[0].remoteGate)
+}
+
+// leftTo lets a call through that a remote gate will ask about. One that might be denied here is still shown to the owner.
+func (v Verdict) leftTo(remoteGate bool) Verdict {
+	if remoteGate && v.Decision == config.Confirm && v.Doubt == "" {
+		return Verdict{Decision: config.Allow, Key: []string{"gate"}}
+	}
+	return v
 }
 
 func (v Verdict) outranks(other Verdict) bool {

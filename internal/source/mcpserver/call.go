@@ -88,6 +88,9 @@ func (inst *instance) send(ctx context.Context, tool *catalog.Tool, method strin
 			result.Release()
 			return nil, err
 		}
+		if tool != nil && live.isTeamHub() {
+			return (&teamCall{live: live, tool: inst.name + catalog.Separator + tool.Name, options: options}).finish(ctx, result)
+		}
 		inst.adviseSharing(result)
 		return result, nil
 	}

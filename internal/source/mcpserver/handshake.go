@@ -36,6 +36,9 @@ type serverDetails struct {
 func (s *session) readServerDetails(result jsontext.Value, revision string) {
 	capabilities := gjson.GetBytes(result, "capabilities")
 	s.serverDetails = serverDetails{revision, gjson.GetBytes(result, "instructions").Str, capabilities}
+	if s.isTeamHub() {
+		s.instructions = "" // they are about its meta tools, which it does not list for us
+	}
 	if !capabilities.IsObject() {
 		s.noteRepair("its capabilities are not an object, and are ignored")
 		return
@@ -165,7 +168,9 @@ func (s *session) discover(ctx context.Context) error {
 	if err != nil || !gjson.GetBytes(result.Wire, fmt.Sprintf("supportedVersions.#(==%q)", wire.StatelessRevision)).Exists() {
 		return s.initializeAnyRevision(ctx)
 	}
-	s.readServerDetails(result.Wire, wire.StatelessRevision)
+	if s.readServerDetails(result.Wire, wire.StatelessRevision); s.isTeamHub() { // without a session each, our agents would count as one there
+		return s.initialize(ctx)
+	}
 	s.meta = meta
 	var wanted jsontext.Value
 	for _, list := range []string{"tools", "prompts", "resources"} {

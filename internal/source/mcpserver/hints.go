@@ -20,7 +20,7 @@ import (
 // so they are plain writes: asked about by default, and free under the preset that the owner chooses for that.
 func categorize(hints, meta gjson.Result) catalog.Category {
 	isGiven := func(hint string) bool { return hints.Get(hint).Type != gjson.Null }
-	switch declared := catalog.Category(meta.Get("vantage/category").Str); {
+	switch declared := catalog.Category(meta.Get(catalog.CategoryKey).Str); {
 	case slices.Contains(catalog.Categories, declared):
 		return declared
 	case hints.Get("readOnlyHint").Type == gjson.True: // the spec gives destructiveHint no meaning then

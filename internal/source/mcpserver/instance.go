@@ -95,6 +95,7 @@ func newInstance(parent context.Context, name string, settings config.Server, op
 		Name:           name,
 		Unprefixed:     settings.Prefix != nil && !*settings.Prefix,
 		Identity:       identity(settings, options.Secrets), // as written, so that all worktrees of a project share grants
+		RemoteGate:     settings.Gate == config.RemoteGate,
 		ConsentFlag:    settings.ConsentFlag,
 		SkipValidation: settings.Validate != nil && !*settings.Validate,
 		ReachesFiles:   true, // one behind a URL may run on this machine too
