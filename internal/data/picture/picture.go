@@ -3,6 +3,7 @@ package picture
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"image"
 	"image/color"
@@ -44,6 +45,12 @@ func Decode(data []byte) (image.Image, error) {
 // They refuse a conversation that holds any other.
 func ForModel(data []byte) ([]byte, error) {
 	decoded, err := Decode(data)
+	if errors.Is(err, png.FormatError("invalid checksum")) {
+		// Other readers overlook this in a chunk that holds no pixels, and real servers send such pictures.
+		if config, err := png.DecodeConfig(bytes.NewReader(data)); err == nil && max(config.Width, config.Height) <= maxModelSide {
+			return data, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
