@@ -52,12 +52,17 @@ func TestAgentFindsItsWayInGitea(t *testing.T) {
 	content, _ := io.ReadAll(download.Body)
 	wantEqual(t, "attachment", attached.Get("name").Str+string(content), "plan.zip\x00\xff\x01\x02")
 
-	list, seen := find("list the issues of a repository", "List a repository's issues", "page", "limit"), 0
+	list, seen := find("list the issues of a repository", "List a repository's issues", "page", "limit", "-> {", " number, ", " title, ", "}[]"), 0
 	for page, more := 1, true; more; page++ {
 		answer := call(list, fmt.Sprintf(`{"owner":"owner","repo":"plans","limit":5,"page":%d}`, page))
 		seen, more = seen+int(answer.Get("#").Int()), strings.Contains(answer.Result.Get("content.1.text").Str, "next")
 	}
 	wantEqual(t, "issues on all pages", seen, 12)
+
+	issue, returns := call(list, `{"owner":"owner","repo":"plans"}`).Get("0"), returnsOf(c, list)
+	for name := range issue.ForEach {
+		wantText(t, returns, name.Str+": ")
+	}
 
 	deleting := c.BeginCall("call_tool", `{"name":"`+find("delete a repository", "Delete a repository")+`","arguments":{"owner":"owner","repo":"plans"}}`)
 	p.AsOwner("deny", p.AwaitApproval().Get("id").Str)

@@ -39,11 +39,14 @@ func (e *Entry) SchemaProblem() string {
 }
 
 // Signature shows how to call the tool, as in name(path: string, lines?: integer).
-func (e *Entry) Signature() string {
+func (e *Entry) Signature() string { return e.SignatureReturning(e.Returns.Short) }
+
+// SignatureReturning is Signature with another sketch of what the tool gives.
+func (e *Entry) SignatureReturning(returns string) string {
 	e.cache.parametersOnce.Do(func() { e.cache.parameters = schema.Parameters(e.InputSchema) })
 	signature := e.Public + "(" + e.cache.parameters + ")"
-	if e.Returns != "" {
-		signature += " -> " + e.Returns
+	if returns != "" {
+		signature += " -> " + returns
 	}
 	return signature
 }

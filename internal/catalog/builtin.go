@@ -14,6 +14,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/shape"
 )
 
 // NewTool returns a built-in tool whose schema comes from the struct In. A field is required unless its
@@ -87,4 +88,12 @@ func schemaFor(in reflect.Type) jsontext.Value {
 		panic(err)
 	}
 	return encoded
+}
+
+// WithReturns gives each built-in tool the sketch of its answers, by its name, and returns the tools.
+func WithReturns(tools []*Tool, sketches map[string]shape.Sketch) []*Tool {
+	for _, tool := range tools {
+		tool.Returns = sketches[tool.Name]
+	}
+	return tools
 }

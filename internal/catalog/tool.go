@@ -13,6 +13,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/shape"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
@@ -41,8 +42,8 @@ type Tool struct {
 	Description string
 	InputSchema jsontext.Value
 	Leniency    schema.Leniency
-	// Returns sketches the structured result, which is what a script gets; empty if that is not known.
-	Returns  string
+	// Returns sketches the value that a script gets; zero if the source does not say.
+	Returns  shape.Sketch
 	Category Category
 	// CategoryIsOwners is set if the category comes from the owner's settings, and not from the source.
 	CategoryIsOwners bool

@@ -27,6 +27,9 @@ func (a *app) describeCommand() *cobra.Command {
 func showDescribed(described tools.Described) (err error) {
 	for _, tool := range described.Tools {
 		say("%s  [%s: %s]\n%s\n%s", display.Line(tool.Name), tool.Category, tool.Decision, display.Indented(tool.Description, "  "), display.Indented(display.JSON(tool.InputSchema), "  "))
+		if tool.Returns != "" {
+			say("  Returns: %s", display.Line(tool.Returns))
+		}
 		for _, rule := range tool.Rules {
 			say("  Rule: %s", display.Line(rule))
 		}

@@ -32,7 +32,9 @@ type Description struct {
 	Category    catalog.Category `json:"category,omitzero"`
 	Decision    config.Decision  `json:"decision"`
 	InputSchema jsontext.Value   `json:"inputSchema"`
-	Warning     string           `json:"warning,omitzero"`
+	// Returns sketches the value that a script gets.
+	Returns string `json:"returns,omitzero"`
+	Warning string `json:"warning,omitzero"`
 	// Rules are those that can decide otherwise, by the arguments.
 	Rules []string `json:"rules,omitempty"`
 }
@@ -66,7 +68,9 @@ func (s *Service) describe(ctx context.Context, call *catalog.Call, in describeA
 				rules = append(rules, rule.String())
 			}
 		}
-		described.Tools = append(described.Tools, Description{entry.Public, entry.Description, entry.Category, decision, entry.InputSchema, entry.SchemaProblem(), rules})
+		described.Tools = append(described.Tools, Description{
+			entry.Public, entry.Description, entry.Category, decision, entry.InputSchema, s.returns(call.Caller, entry).Full, entry.SchemaProblem(), rules,
+		})
 	}
 	return described, nil
 }

@@ -91,7 +91,7 @@ func (s *Service) searchAmong(ctx context.Context, call *catalog.Call, in search
 	}
 	entries, total := view.Search(in.Query, min(cmp.Or(in.Limit, defaultHits), maxHits), keep)
 	for _, entry := range entries {
-		found.Tools = append(found.Tools, Hit{entry.Public, entry.Summary(), entry.Category, entry.Signature()})
+		found.Tools = append(found.Tools, Hit{entry.Public, entry.Summary(), entry.Category, entry.SignatureReturning(s.returns(call.Caller, entry).Short)})
 	}
 	if found.Total, found.Instructions = total, s.newInstructions(call.Caller, entries); total == 0 {
 		found.Next = "Try other words, or leave out the query to browse a source: " + display.Shorten(strings.Join(names, ", "), 400)

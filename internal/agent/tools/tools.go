@@ -79,6 +79,7 @@ func (s *Service) Invoke(ctx context.Context, request gate.Request) (*catalog.Re
 	if entry == nil {
 		result, err := s.Gate.Call(ctx, request)
 		s.keepPicture(result)
+		s.learnAnswer(request, result)
 		return result, err
 	}
 	if s.isBlocked(request.Caller, request.Name) {

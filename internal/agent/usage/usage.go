@@ -1,4 +1,4 @@
-// Package usage keeps what the hub learns from agents' calls: which tools they use most, and how
+// Package usage keeps what the hub learns from agents' calls: which tools they use most, what those answer, and how
 // many bytes it has kept out of their context.
 //
 // The most used tools are the hot set, which clients get listed beside the meta tools. A review (hotset.go) chooses it anew.
@@ -32,6 +32,8 @@ type stored struct {
 
 // A Ledger is the usage of one home. It is saved a few seconds after a change, and by Close.
 type Ledger struct {
+	Answers Answers
+
 	path string
 
 	mu sync.Mutex
@@ -44,6 +46,7 @@ type Ledger struct {
 // Open starts afresh if the file is damaged: all of it can be learned again.
 func Open(dir home.Dir) *Ledger {
 	l := &Ledger{path: dir.Path("usage.json")}
+	l.Answers.path, l.Answers.unread = dir.Path("answers.json"), map[answerKey]*unreadAnswers{}
 	if err := home.ReadJSON(l.path, 1, &l.stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		slog.Warn("usage is counted afresh", "error", err)
 		l.stored = stored{}
@@ -81,6 +84,7 @@ func (l *Ledger) Close() {
 	l.closed = true
 	l.mu.Unlock()
 	l.save()
+	l.Answers.close()
 }
 
 // AddSavings counts bytes that an agent did not have to read or, if negative, has read after all.

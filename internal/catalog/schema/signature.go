@@ -10,10 +10,10 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/shape"
 )
 
 const (
-	maxType          = 160
 	maxTitle         = 40
 	maxSignature     = 480
 	maxSignatureEnum = 8
@@ -26,13 +26,13 @@ func Parameters(schema []byte) string {
 	return display.Shorten(w.members(w.resolve(w.root), signatureDepth), maxSignature)
 }
 
-// TypeOf sketches what a schema describes, as in {content: string}. Without a schema it is empty.
-func TypeOf(schema []byte) string {
-	if len(schema) == 0 {
-		return ""
+// Returns sketches what an output schema describes, as in {content: string}. It is zero if the schema says next to nothing.
+func Returns(root gjson.Result) shape.Sketch {
+	schemas := shape.Schemas{Resolve: func(ref string) map[string]gjson.Result { return resolveRef(root, ref).Map() }}
+	if described := schemas.Shape(root); !described.IsVague() {
+		return described.Sketch()
 	}
-	w := signatureWriter{root: gjson.ParseBytes(schema), steps: 100}
-	return display.Shorten(w.typeOf(w.root, 2), maxType)
+	return shape.Sketch{}
 }
 
 type signatureWriter struct {

@@ -144,7 +144,7 @@ func (inst *instance) parseTool(listed jsontext.Value) *catalog.Tool {
 		tool.InputSchema = jsontext.Value(schema.Raw)
 		tool.InputSchema.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) //nolint:errcheck // it was scanned
 	}
-	tool.Returns = schema.TypeOf(jsontext.Value(fields["outputSchema"].Raw))
+	tool.Returns = schema.Returns(fields["outputSchema"])
 	if tool.Category, tool.CategoryIsOwners = inst.settings.Categories.Of(tool.Name); !tool.CategoryIsOwners {
 		tool.Category = categorize(fields["annotations"], fields["_meta"])
 	}

@@ -80,6 +80,7 @@ func (m *machine) try(agent, name string, arguments args) (gjson.Result, catalog
 		if err != nil {
 			return gjson.Result{}, call.Category, err
 		}
+		testkit.CheckReturns(m, name, tool.Returns.Full, result.Object)
 		return gjson.ParseBytes(result.Object), call.Category, nil
 	}
 	panic("no tool " + name)

@@ -10,11 +10,11 @@ import (
 
 // defineTools lists Vant's nine tools first, in Vant's order.
 func (s *Source) defineTools() []*catalog.Tool {
-	return []*catalog.Tool{
+	return catalog.WithReturns([]*catalog.Tool{
 		s.getTool(), s.setTool(), s.listBranchesTool(), s.createBranchTool(), s.switchBranchTool(),
 		s.commitTool(), s.syncTool(), s.lockTool(), s.healthTool(),
 		s.searchTool(), s.historyTool(), s.diffTool(), s.restoreTool(), s.mergeTool(), s.deleteTool(),
-	}
+	}, returns())
 }
 
 // A scopedCall is a call with the notes that its caller can reach.

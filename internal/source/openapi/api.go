@@ -221,7 +221,7 @@ func (a *API) publish(description *spec.Description, configured *access) error {
 			leftOut = append(leftOut, fmt.Sprintf("%s (%v)", operation.Name, err))
 			continue
 		}
-		tool := &catalog.Tool{Name: operation.Name, Description: operation.Description, InputSchema: operation.Schema, Category: operation.Category}
+		tool := &catalog.Tool{Name: operation.Name, Description: operation.Description, InputSchema: operation.Schema, Returns: operation.Returns, Category: operation.Category}
 		if category, ok := a.settings.Categories.Of(tool.Name); ok {
 			tool.Category, tool.CategoryIsOwners = category, true
 		}

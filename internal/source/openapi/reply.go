@@ -225,7 +225,9 @@ func (r *reply) binaryResult(body binary, whole bool, block string, head envelop
 	var media jsontext.Value
 	switch {
 	case whole && block != "":
-		media, err = rawjson.Marshal(map[string]any{"type": block, "mimeType": body.MIMEType, "data": body.Data})
+		if result.Parsed, err = rawjson.Marshal(body); err == nil {
+			media, err = rawjson.Marshal(map[string]any{"type": block, "mimeType": body.MIMEType, "data": body.Data})
+		}
 		body.Data = nil
 	case !whole || r.call.Caller.Script == nil && base64.StdEncoding.EncodedLen(len(body.Data)) > r.ResultBytes()/2:
 		var file *spool.File

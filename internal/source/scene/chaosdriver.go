@@ -54,7 +54,7 @@ type chaosSnapshotArguments struct {
 
 func (d *chaosDriver) describe(listing *catalog.Listing) {
 	listing.SearchHint, listing.HubInstructions = chaosSearchHint, chaosInstructions
-	listing.Tools = []*catalog.Tool{
+	listing.Tools = catalog.WithReturns([]*catalog.Tool{
 		catalog.NewTool("vantage_ping", catalog.Reads, "Check that Chaos Vantage answers.",
 			func(ctx context.Context, _ *catalog.Call, _ struct{}) (any, error) { return d.ping(ctx) }),
 		prepared(catalog.NewTool("vantage_start", catalog.Writes,
@@ -63,7 +63,7 @@ func (d *chaosDriver) describe(listing *catalog.Listing) {
 			"Open (load) a 3D scene in Chaos Vantage: a .vrscene or .vantage file.", d.open), absolute("path"), destructiveIf("discard")),
 		withSnapshotHandling(catalog.NewTool("vantage_snapshot", catalog.Reads,
 			"Take a picture (render, screenshot) of the 3D scene in Chaos Vantage.", d.snapshot)),
-	}
+	}, chaosReturns())
 }
 
 // noteReachable records from a call's error whether Vantage is open, and returns that error.

@@ -125,7 +125,11 @@ func (s *fixture) try(ctx context.Context, name string, arguments args) (*catalo
 	if err != nil {
 		return nil, err
 	}
-	return tool.Run(ctx, call)
+	result, err := tool.Run(ctx, call)
+	if err == nil {
+		testkit.CheckReturns(s, name, tool.Returns.Full, result.Object)
+	}
+	return result, err
 }
 
 func (s *fixture) result(name string, arguments args) *catalog.Result {

@@ -32,13 +32,13 @@ func (h hostArgument) pid() int { return h.Host }
 func (d *bridgeDriver) describe(listing *catalog.Listing) {
 	listing.SearchHint, listing.HubInstructions = searchHint, instructions
 	listing.Offer = d.workInSceneOffer()
-	listing.Tools = []*catalog.Tool{
+	listing.Tools = catalog.WithReturns([]*catalog.Tool{
 		d.pingTool(), d.startTool(), d.openSceneTool(), d.importTool(), d.saveSceneAsTool(),
 		d.sceneInventoryTool(), d.objectProbeTool(), d.auditTool(),
 		d.openScriptTool(), d.evalTool(), d.evalJSONTool(),
 		d.snapshotTool(), d.renderTool(),
 		d.undoTool(), d.checkpointTool(), d.referenceTool(), d.quitTool(),
-	}
+	}, bridgeReturns())
 }
 
 type handler[In any] = func(context.Context, *catalog.Call, In) (any, error)

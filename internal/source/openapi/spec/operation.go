@@ -31,6 +31,7 @@ type converter struct {
 	names        map[string]bool            // of the tools so far
 	scopes       map[string]map[string]bool // that the operations need, by security scheme
 	repairLog    repairLog
+	replies      *replyReader
 }
 
 // An operationBuilder converts one operation.
@@ -202,16 +203,17 @@ func (b *operationBuilder) describe() {
 	}
 }
 
-// responses chooses the media type to ask for, and offers the headers where a reply may have useful ones.
+// responses chooses the media type to ask for, sketches the reply, and offers the headers where a reply may have useful ones.
 func (b *operationBuilder) responses() {
 	offered := rawjson.StringsOf(b.inherited("produces"))
 	pages := b.Method == http.MethodGet && slices.ContainsFunc(b.arguments, func(in argument) bool { return in.In == InQuery })
-	structured := false
+	structured, successes := false, map[string]jsonObject{}
 	for status, value := range b.own["responses"].ForEach {
 		if !strings.HasPrefix(status.Str, "2") {
 			continue
 		}
 		response, _ := b.follow(value)
+		successes[status.Str] = response
 		for mediaType := range response["content"].ForEach {
 			offered = append(offered, mediaType.Str)
 		}
@@ -222,6 +224,7 @@ func (b *operationBuilder) responses() {
 		pages = pages || response["headers"].IsObject()
 		b.DeclaresLink = b.DeclaresLink || response["headers"].Get("Link").Exists()
 	}
+	b.Returns = b.returns(successes)
 	b.OnlyJSON = structured && !slices.ContainsFunc(offered, func(mediaType string) bool { return !IsJSON(mediaType) })
 	if best := preferred(offered); best != "application/json" && isMediaType(best) {
 		b.Accept = cmp.Or(b.Accept, best)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/shape"
 )
 
 const (
@@ -53,6 +54,7 @@ type Operation struct {
 	Description string           `json:"description"`
 	Category    catalog.Category `json:"category"`
 	Schema      jsontext.Value   `json:"schema"`
+	Returns     shape.Sketch     `json:"returns,omitzero"`
 
 	Method string `json:"method"`
 	// Path is a template, in which {name} is one segment and {+name} may be several.
@@ -72,7 +74,7 @@ type Operation struct {
 
 // size returns the total length of the operation's texts that have no limit of their own.
 func (o *Operation) size() int {
-	size := len(o.Schema) + len(o.Description) + len(o.Server) + len(o.Accept)
+	size := len(o.Schema) + len(o.Description) + len(o.Server) + len(o.Accept) + len(o.Returns.Short) + len(o.Returns.Full)
 	for _, field := range o.Fields {
 		size += len(field.Name) + len(field.Style) + len(field.MediaType) + len(field.Default)
 		for _, example := range field.Examples {
@@ -179,6 +181,7 @@ func Convert(ctx context.Context, input Input, options Options) (*Description, e
 		return nil, err
 	}
 	c := converter{document: doc, Options: options, commonServer: doc.server(), names: map[string]bool{}, repairLog: repairLog{}, scopes: map[string]map[string]bool{}}
+	c.replies = newReplyReader(doc)
 	info := doc.root["info"].Map()
 	description := &Description{About: strings.TrimSpace(info["title"].Str + "\n" + display.Shorten(info["description"].Str, 600)), Server: c.commonServer, Keys: doc.keys()}
 	if options.SuppliesKey {
