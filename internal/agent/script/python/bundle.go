@@ -76,7 +76,7 @@ def load(name, source):
     module = sys.modules[name] = type(sys)(name)
     exec(compile(source, name, "exec"), vars(module))
 `)
-	for _, name := range []string{"__init__", "host", "values", "pictures", "calls", "paging", "source", "errors", "hashes", "library", "threads", "timeformat", "zones", "main"} {
+	for _, name := range []string{"__init__", "imports", "host", "values", "pictures", "calls", "paging", "source", "errors", "hashes", "library", "threads", "timeformat", "zones", "main"} {
 		source, _ := driver.ReadFile("codemode/" + name + ".py")
 		// Go quotes valid UTF-8 in a way that Python reads.
 		fmt.Fprintf(&script, "load(%q, %s)\n", strings.TrimSuffix("codemode."+name, ".__init__"), strconv.Quote(string(source)))
@@ -163,12 +163,29 @@ func (e *Engine) boot() ([]byte, error) {
 	if _, err = p.call("Py_InitializeEx", withoutSignalHandlers); err == nil {
 		err = p.evaluate(bootScript())
 	}
+	if err == nil {
+		err = p.fillHoles()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s", err, p.printed)
 	}
-	memory := p.bytes(0, uint64(p.memory.Size()))
-	used := roundUp(uint64(len(bytes.TrimRight(memory, "\x00"))), wasmPage)
-	return bytes.Clone(memory[:used]), nil
+	return bytes.Clone(p.bytes(0, roundUp(p.usedMemory(), wasmPage))), nil
+}
+
+func (p *Interpreter) usedMemory() uint64 {
+	return uint64(len(bytes.TrimRight(p.bytes(0, uint64(p.memory.Size())), "\x00")))
+}
+
+// fillHoles uses up the free space that booting has left all over the heap. A script's first objects would
+// otherwise land there, and each page of the image that is written has to be copied.
+func (p *Interpreter) fillHoles() error {
+	malloc, end := p.instance.ExportedFunction("malloc"), p.usedMemory()
+	for {
+		address, err := malloc.Call(p.context, 1)
+		if err != nil || address[0] == 0 || address[0] >= end {
+			return err
+		}
+	}
 }
 
 func removeStale(cache string) {
