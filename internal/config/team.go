@@ -24,6 +24,8 @@ type Team struct {
 	TLS    *TLS       `toml:"tls"`
 	Drain  Duration   `toml:"drain"`
 	Limits TeamLimits `toml:"limits"`
+	// KeepLog is how long the log's records are kept. Zero keeps them for ever.
+	KeepLog Duration `toml:"keep_log"`
 	// OIDC is nil if only named tokens get in.
 	OIDC *OIDC `toml:"oidc"`
 	// Groups gives a role to each of the provider's groups.

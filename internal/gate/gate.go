@@ -91,6 +91,9 @@ func (g *Gate) CallUnlisted(ctx context.Context, request Request, src *catalog.S
 
 // handle runs the pipeline and logs how the call ended. If the tool turns out to have changed, it starts over once.
 func (g *Gate) handle(ctx context.Context, request Request, find func() (View, *catalog.Entry, error)) (*catalog.Result, error) {
+	if backlog := g.audit.Backlog(); backlog.IsFull {
+		return nil, notRecorded("the call", cmp.Or(backlog.Trouble, fmt.Errorf("%w is too far behind", audit.ErrDatabase)))
+	}
 	if request.ID == "" {
 		request.ID = catalog.NewID()
 	}
@@ -236,6 +239,15 @@ func (p *pipeline) confirm(ctx context.Context, entry *catalog.Entry, call *cata
 	return current, nil
 }
 
+// notRecorded is the refusal of a call that the audit log cannot take.
+func notRecorded(call string, cause error) error {
+	next := "Ask the user to free disk space, or to make the home folder of vantage-mcp writable."
+	if errors.Is(cause, audit.ErrDatabase) {
+		next = "Try again in a minute. If it lasts, ask the user to tell the hub's operator."
+	}
+	return failure.New(failure.SourceUnavailable, "%s did not run, because the audit log cannot be written: %v", call, cause).WithNext("%s", next)
+}
+
 // run applies the limits, logs the start of any call that is not a read, and calls the tool.
 func (p *pipeline) run(ctx context.Context, entry *catalog.Entry, call *catalog.Call) (result *catalog.Result, err error) {
 	if ctx.Err() != nil {
@@ -249,8 +261,8 @@ func (p *pipeline) run(ctx context.Context, entry *catalog.Entry, call *catalog.
 	if call.Category != catalog.Reads {
 		p.record.Event = audit.Started
 		if err := p.audit.Write(*p.record); err != nil {
-			return nil, failure.New(failure.SourceUnavailable, "%s did not run, because the audit log cannot be written: %v", entry.Public, err).
-				WithNext("Ask the user to free disk space, or to make the home folder of vantage-mcp writable.")
+			p.record.Reason = "it did not run, because the log could not be written"
+			return nil, notRecorded(entry.Public, err)
 		}
 	}
 	p.Approvals.ReportStart(p.ID, nil)

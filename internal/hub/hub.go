@@ -130,6 +130,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	h.work.Go(func() { h.accept(listener) })
+	h.work.Go(h.maintainLog)
 	slog.Info("the hub is listening", "version", buildinfo.Version(), "pid", os.Getpid(), "home", h.Home)
 	options.Listening()
 
@@ -174,7 +175,7 @@ func (h *hub) startLog() io.Closer {
 }
 
 func (h *hub) wire() error {
-	h.audit = audit.Open(h.Home, h.secrets.Redact)
+	h.audit = h.Team.OpenLog(h.Home, h.secrets.Redact)
 	h.usage = usage.Open(h.Home)
 	h.projects, h.reloader.worktrees = project.Open(h.Home), map[catalog.Worktree]*worktree{}
 	dir, err := spool.Open(h.Home.Path("results"))

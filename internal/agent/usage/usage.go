@@ -12,13 +12,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 const (
 	saveAfter = 5 * time.Second
 	// Period is the step in which savings are kept. Every time zone's hours start on one.
-	Period     = 15 * time.Minute
+	Period     = audit.Period
 	savingsAge = 31 * 24 * time.Hour
 )
 

@@ -132,7 +132,6 @@ func recordedWords(words []string) (recorded []string) {
 // showActivity gives the latest records that pass a filter. A call that has ended is shown once, with its outcome.
 // If it is asked to count them all, the header X-Total-Count has their number, with a + if there are more.
 func (c *Console) showActivity(r request) (any, error) {
-	c.Owner.Audit.Flush()
 	words := strings.Fields(strings.ToLower(r.FormValue("query")))
 	filter := audit.Filter{Words: recordedWords(words), Changes: r.FormValue("changes") == "true", Outcomes: true}
 	filter.Since, _ = time.Parse(time.RFC3339, r.FormValue("since")) // without one, there is no bound
@@ -143,7 +142,10 @@ func (c *Console) showActivity(r request) (any, error) {
 		enough = maxCounted
 	}
 	var views []recordView
-	for record := range filter.Select(r.Context(), c.Home) {
+	for record, err := range c.Owner.Audit.Select(r.Context(), filter) {
+		if err != nil {
+			return nil, err
+		}
 		view := viewRecord(record)
 		if !view.shows(words) {
 			continue
@@ -164,11 +166,12 @@ func (c *Console) showActivity(r request) (any, error) {
 func (c *Console) showScript(r request) (any, error) {
 	id := r.FormValue("id")
 	called, _ := time.Parse(time.RFC3339, r.FormValue("time"))
-	return audit.CodeOf(r.Context(), c.Home, map[string]bool{id: true}, called)[id].Code, nil
+	texts, err := c.Owner.Audit.CodeOf(r.Context(), map[string]bool{id: true}, called)
+	return texts[id].Code, err
 }
 
 // showPlot gives every period. The page sums them into the hours and days of its own time zone.
-func (c *Console) showPlot(request) (any, error) {
-	c.Owner.Audit.Flush()
-	return map[string]any{"calls": c.tally.Counts(), "saved": c.Tools.Usage.Savings()}, nil
+func (c *Console) showPlot(r request) (any, error) {
+	calls, err := c.Owner.Audit.Counts(r.Context(), nil)
+	return map[string]any{"calls": calls, "saved": c.Tools.Usage.Savings()}, err
 }

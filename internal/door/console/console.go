@@ -18,10 +18,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
-	"github.com/vantage-mcp/vantage-mcp/internal/agent/usage"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
-	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/lifetime"
@@ -50,7 +48,6 @@ type Options struct {
 type Console struct {
 	Options
 	handler    func() http.Handler
-	tally      audit.Tally
 	lastPolicy atomic.Pointer[policyView]
 	// watchers counts the open consoles that are signed in; watched is set whenever one arrives.
 	watchers atomic.Int32
@@ -61,7 +58,7 @@ type Console struct {
 
 // New returns the console of a hub.
 func New(options Options) *Console {
-	c := &Console{Options: options, tally: audit.Tally{Home: options.Home, Period: usage.Period}}
+	c := &Console{Options: options}
 	c.handler = sync.OnceValue(c.routes)
 	return c
 }

@@ -89,7 +89,8 @@ func TestAScriptsTextIsLoggedWithoutWhatItKeptPrivate(t *testing.T) {
 		log.SetArguments(&record, jsontext.Value(test.arguments))
 		log.EndScript(caller)
 		log.Close()
-		if got := CodeOf(t.Context(), dir, map[string]bool{"s": true}, time.Time{})["s"].Code; got != test.want {
+		found, _ := log.CodeOf(t.Context(), map[string]bool{"s": true}, time.Time{})
+		if got := found["s"].Code; got != test.want {
 			t.Errorf("got %s\nwant %s", got, test.want)
 		}
 	}

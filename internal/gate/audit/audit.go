@@ -1,70 +1,88 @@
-// Package audit keeps the record of what agents asked for and what became of it, as JSON lines.
+// Package audit keeps the record of what agents asked for and what became of it, as lines of JSON.
+//
+// A [Log] makes records fit to be kept, and hands them to its store: the home's files (files.go), or
+// the database of a team's hub (database.go).
 package audit
 
 import (
-	"errors"
+	"bytes"
+	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"gopkg.in/natefinch/lumberjack.v2"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 const (
-	fileMiB    = 32
-	olderFiles = 7
 	flushAfter = 200 * time.Millisecond
-	flushBytes = 64 << 10
-
-	maxText = 200
+	maxText    = 200
 )
 
-// A Log appends records to audit/audit.jsonl, and keeps a bounded number of older files.
+// A Reader finds records, including those that this process has only just written.
+type Reader interface {
+	// Select yields the records that pass, the newest first unless the filter says otherwise. It reads only as far as
+	// it is asked to, and ends after an error. It has no record with a script's text.
+	Select(ctx context.Context, filter Filter) iter.Seq2[Record, error]
+	// CodeOf returns, by their ids, the records with the text of these scripts, which ran after since.
+	// A script that only read, or has not ended, has none.
+	CodeOf(ctx context.Context, scripts map[string]bool, since time.Time) (map[string]Record, error)
+	// Counts returns the calls of at least the last month, by the Unix time at which each [Period] starts.
+	Counts(ctx context.Context, only *Callers) (map[int64]Counts, error)
+}
+
+// A store is where a log keeps its records.
+type store interface {
+	Reader
+	add(entry) error
+	addLater(entry)
+	// Flush writes the records that wait.
+	Flush() error
+	// Backlog tells of the records that wait.
+	Backlog() Backlog
+	// Close flushes, and releases the store.
+	Close() error
+}
+
+// A Backlog is the records that a log has taken but not yet written.
+type Backlog struct {
+	Records int
+	// Trouble is why they cannot be written at present, and nil while all is well.
+	Trouble error
+	// IsFull means that no further call may begin, since there is no room for its record.
+	IsFull bool
+}
+
+// An entry is a record as it is kept, with its line of JSON.
+type entry struct {
+	Record
+	line []byte
+}
+
+// A Log is safe for concurrent use.
 type Log struct {
+	store
 	redact func(string) string
 
 	mu      sync.Mutex
-	file    *lumberjack.Logger
-	pending []byte
 	scripts map[string]scriptNotes // by id, the running scripts that have done more than read
 }
 
-func folder(dir home.Dir) string { return dir.Path("audit") }
-
-// Open returns the log of a home. It uses redact to remove secrets from arguments.
-func Open(dir home.Dir, redact func(string) string) *Log {
-	file := &lumberjack.Logger{Filename: dir.Path("audit", "audit.jsonl"), MaxSize: fileMiB, MaxBackups: olderFiles}
-	return &Log{file: file, redact: redact, scripts: map[string]scriptNotes{}}
+func newLog(store store, redact func(string) string) *Log {
+	return &Log{store: store, redact: redact, scripts: map[string]scriptNotes{}}
 }
 
-// WriteLater adds a record to a buffer, which is written to the file within a moment.
-func (l *Log) WriteLater(record Record) {
-	line := l.line(record)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.pending) <= 1 { // it is empty, but for the end of a torn line
-		time.AfterFunc(flushAfter, func() { l.Flush() }) // Write reports a log that fails
-	}
-	if l.pending = append(l.pending, line...); len(l.pending) >= flushBytes {
-		l.flush()
-	}
-}
+// WriteLater adds a record to a buffer, which is written within a moment.
+func (l *Log) WriteLater(record Record) { l.addLater(l.encode(record)) }
 
-// Write adds a record that is in the file when Write returns nil.
-func (l *Log) Write(record Record) error {
-	line := l.line(record)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.pending = append(l.pending, line...)
-	return l.flush()
-}
+// Write adds a record that is in the log when Write returns nil.
+func (l *Log) Write(record Record) error { return l.add(l.encode(record)) }
 
 // WriteCommand is Write for a change that a command made. Such commands take no passphrase, so anyone could
 // send the record. It must therefore not look like a call, or claim to come from the owner.
@@ -73,32 +91,6 @@ func (l *Log) WriteCommand(change Record) error {
 		return fmt.Errorf("a command cannot record the event %q", change.Event)
 	}
 	return l.Write(Record{Event: change.Event, Tool: change.Tool, Client: "command line"})
-}
-
-// Flush writes the records that wait.
-func (l *Log) Flush() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.flush()
-}
-
-func (l *Log) flush() error {
-	if len(l.pending) == 0 {
-		return nil
-	}
-	written, err := l.file.Write(l.pending)
-	l.pending = l.pending[:0]
-	if err != nil && written > 0 {
-		l.pending = append(l.pending, '\n') // ends the torn line
-	}
-	return err
-}
-
-// Close flushes and closes the file.
-func (l *Log) Close() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return errors.Join(l.flush(), l.file.Close())
 }
 
 // SetArguments gives a record, whose Tool and Category are set, what the log keeps of the arguments.
@@ -111,9 +103,9 @@ func (l *Log) SetArguments(record *Record, arguments jsontext.Value) {
 	}
 }
 
-// line encodes a record. The fields that say who called which tool are shortened but never redacted,
-// since an ordinary word such as a source's name can also be the value of a private setting.
-func (l *Log) line(record Record) []byte {
+// encode dates a record, and gives it its line. The fields that say who called which tool are shortened but never
+// redacted, since an ordinary word such as a source's name can also be the value of a private setting.
+func (l *Log) encode(record Record) entry {
 	if record.Time = time.Now().UTC(); !record.isClean {
 		l.SetArguments(&record, record.Arguments)
 	}
@@ -121,7 +113,7 @@ func (l *Log) line(record Record) []byte {
 		*text = display.Shorten(*text, maxText)
 	}
 	line, _ := rawjson.Marshal(record) // every field can be encoded
-	return append(line, '\n')
+	return entry{record, bytes.ToValidUTF8(line, []byte("\uFFFD"))}
 }
 
 // Redact makes a text that an agent wrote fit for the log: short, and without known secrets.

@@ -13,7 +13,8 @@ import (
 func TestTheLogIsBoundedAndReadNewestFirst(t *testing.T) {
 	dir := home.Dir(t.TempDir())
 	log := Open(dir, func(text string) string { return text })
-	log.file.MaxSize, log.file.MaxBackups = 1, 1
+	file := log.store.(*files).file
+	file.MaxSize, file.MaxBackups = 1, 1
 	const records = 6000
 	long := strings.Repeat("x", 1000)
 	for i := range records {
@@ -43,12 +44,12 @@ func TestTheLogIsBoundedAndReadNewestFirst(t *testing.T) {
 
 func TestOnlyArgumentsAreRedacted(t *testing.T) {
 	log := Open(home.Dir(t.TempDir()), strings.NewReplacer("github", "[secret]").Replace)
-	line := log.line(Record{
+	line := log.encode(Record{
 		Event: Succeeded, Tool: "github__search", Agent: "ci:github", Client: "github-copilot", Folder: "/src/github",
 		Arguments: []byte(`{"repo":"github/docs","github":1,"path":"https://a:b@c","text":"\u00e9"}`),
-	})
+	}).line
 	const want = `"event":"ok","tool":"github__search","agent":"ci:github","client":"github-copilot","folder":"/src/github",` +
-		`"arguments":{"repo":"[secret]/docs","[secret]":"<1 bytes>","path":"<15 bytes>","text":"<8 bytes>"}}` + "\n"
+		`"arguments":{"repo":"[secret]/docs","[secret]":"<1 bytes>","path":"<15 bytes>","text":"<8 bytes>"}}`
 	if _, got, _ := strings.Cut(string(line), `Z",`); got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}

@@ -1,24 +1,22 @@
 package audit
 
 import (
-	"context"
 	"fmt"
-	"iter"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
 // A Filter selects records. Its zero value selects all, and letter case does not matter in names.
 type Filter struct {
 	// Since is the first moment, and Until the one after the last.
 	Since, Until time.Time
-	// Agent is the name of a client or a named token, or the start of an agent's id.
+	// Agent is the name of a client, a named token or a person, or the start of an agent's id.
 	Agent string
 	// Project is a project's name, or an absolute folder in or below which the caller worked.
 	Project string
@@ -28,37 +26,29 @@ type Filter struct {
 	Changes bool
 	// Outcomes leaves out a call's earlier records once it has a later one.
 	Outcomes bool
-	// Words must all be in a record's line. They are given in lower case.
+	// Words must all be in a record's values. They are given in lower case.
 	Words []string
+	Only  *Callers
+	// OldestFirst turns the order around.
+	OldestFirst bool
 }
 
-// Select yields the records of a home's log that pass, the newest first. It has none with a script's text: see [CodeOf].
-func (f Filter) Select(ctx context.Context, dir home.Dir) iter.Seq[Record] {
-	return func(yield func(Record) bool) {
-		later := map[string]bool{} // the calls that have a later record
-		for record := range Matching(ctx, dir, f.Words) {
-			// The clock may have been set back, so an older record is not yet proof that all the rest are.
-			if record.Time.Before(f.Since.Add(-24 * time.Hour)) {
-				return
-			}
-			if record.Event == ScriptText || !f.passes(record) {
-				continue
-			}
-			if f.Outcomes {
-				isOutdated := later[record.ID] && KindOf(record.Event) == Waiting
-				if later[record.ID] = true; isOutdated {
-					continue
-				}
-			}
-			if !record.Time.Before(f.Since) && (f.Until.IsZero() || record.Time.Before(f.Until)) && !yield(record) {
-				return
-			}
-		}
-	}
+// Callers picks out some principals' records. A nil one picks everybody's.
+type Callers struct {
+	// A record must have one of the Principals, or one of the Roles.
+	Principals, Roles []string
 }
 
+// Admits reports whether a record is of one of the callers.
+func (c *Callers) Admits(r Record) bool {
+	return c == nil || r.Principal != "" && slices.Contains(c.Principals, r.Principal) ||
+		r.Role != "" && slices.ContainsFunc(c.Roles, func(role string) bool { return strings.EqualFold(role, r.Role) })
+}
+
+// passes judges a record by what it says itself. Time, words and later records are left to the store.
 func (f Filter) passes(r Record) bool {
-	return (f.Agent == "" || r.isBy(f.Agent)) && (f.Project == "" || r.isIn(f.Project)) && (f.Tool == "" || r.isOf(f.Tool)) && (!f.Changes || r.isChange())
+	return r.Event != ScriptText && f.Only.Admits(r) && (f.Agent == "" || r.isBy(f.Agent)) && (f.Project == "" || r.isIn(f.Project)) &&
+		(f.Tool == "" || r.isOf(f.Tool)) && (!f.Changes || r.isChange())
 }
 
 func (r Record) isBy(agent string) bool {
@@ -92,24 +82,6 @@ func (r Record) isChange() bool {
 		return KindOf(r.Event) == ByOwner || KindOf(r.Event) == Refused
 	}
 	return r.Category != catalog.Reads && r.Category != catalog.Navigation && r.Category != catalog.Scripted
-}
-
-// CodeOf returns, by their ids, the records with the text of these scripts. It reads the log back to since at most.
-// A script that only read, or has not ended, has none.
-func CodeOf(ctx context.Context, dir home.Dir, scripts map[string]bool, since time.Time) map[string]Record {
-	found := map[string]Record{}
-	if len(scripts) == 0 {
-		return found
-	}
-	for record := range Matching(ctx, dir, []string{ScriptText}) {
-		if record.Event == ScriptText && scripts[record.ID] {
-			found[record.ID] = record
-		}
-		if len(found) == len(scripts) || record.Time.Before(since) {
-			break
-		}
-	}
-	return found
 }
 
 // ParseMoment reads a moment as a person writes it: today, yesterday, an age such as 90m or 7d, a date, or a date and a time.

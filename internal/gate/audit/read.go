@@ -16,15 +16,14 @@ import (
 )
 
 // Newest yields the records of a home's log, the newest first. It reads only as far as it is asked to.
-func Newest(dir home.Dir) iter.Seq[Record] { return Matching(context.Background(), dir, nil) }
+func Newest(dir home.Dir) iter.Seq[Record] { return matching(context.Background(), dir, nil) }
 
-// Matching is Newest for the records that contain all the wanted words, in any letter case. The words
+// matching is Newest for the records that contain all the wanted words, in any letter case. The words
 // must be given in lower case. It stops when ctx ends.
-func Matching(ctx context.Context, dir home.Dir, wanted []string) iter.Seq[Record] {
+func matching(ctx context.Context, dir home.Dir, wanted []string) iter.Seq[Record] {
 	var words [][]byte
 	for _, word := range wanted {
-		quoted, _ := jsontext.AppendQuote(nil, word)
-		words = append(words, quoted[1:len(quoted)-1])
+		words = append(words, asInLine(word))
 	}
 	matches := func(text []byte) bool {
 		if ctx.Err() != nil {
@@ -38,13 +37,23 @@ func Matching(ctx context.Context, dir home.Dir, wanted []string) iter.Seq[Recor
 		files, _ := os.ReadDir(folder(dir)) // audit-TIME.jsonl sorts before audit.jsonl
 		for _, file := range slices.Backward(files) {
 			for line := range linesBackward(filepath.Join(folder(dir), file.Name()), matches) {
-				var record Record
-				if json.Unmarshal(line, &record, jsontext.AllowDuplicateNames(true)) == nil && !yield(record) {
+				if record, err := decode(line); err == nil && !yield(record) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// asInLine returns a word as JSON writes it inside a text.
+func asInLine(word string) []byte {
+	quoted, _ := jsontext.AppendQuote(nil, word)
+	return quoted[1 : len(quoted)-1]
+}
+
+func decode(line []byte) (record Record, err error) {
+	err = json.Unmarshal(line, &record, jsontext.AllowDuplicateNames(true))
+	return record, err
 }
 
 // linesBackward yields the wanted lines of a file, the last first. It skips a whole block that is not

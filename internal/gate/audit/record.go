@@ -22,6 +22,7 @@ type Record struct {
 	Folder   string           `json:"folder,omitzero"` // where the client works
 	// Principal is empty for the owner.
 	Principal string `json:"principal,omitzero"`
+	Role      string `json:"role,omitzero"`
 	Project   string `json:"project,omitzero"`
 	// Script is the id of the script that made the call, and of the record that has the script's Code.
 	Script string `json:"script,omitzero"`
@@ -29,7 +30,7 @@ type Record struct {
 	SavedScript string `json:"saved_script,omitzero"`
 	// By is what let the call through: policy, owner, the name of a person, or grant and its id. For a denial, it is who gave that.
 	By string `json:"by,omitzero"`
-	// Reason says who cancelled the call.
+	// Reason says who cancelled the call, or what else ended it.
 	Reason string `json:"reason,omitzero"`
 	// Arguments may be given as the call has them. The log keeps what [Log.CleanArguments] returns.
 	Arguments    jsontext.Value `json:"arguments,omitzero"`
@@ -42,7 +43,7 @@ type Record struct {
 // ForCall returns a record that says who makes a call.
 func ForCall(id string, caller *catalog.Caller) Record {
 	from := OriginOf(caller)
-	record := Record{ID: id, Agent: from.Agent, Client: from.Client, Folder: from.Folder, Principal: from.Principal, Project: from.Project}
+	record := Record{ID: id, Agent: from.Agent, Client: from.Client, Folder: from.Folder, Principal: from.Principal, Role: from.Role, Project: from.Project}
 	if caller.Script != nil {
 		record.Script, record.SavedScript = caller.Script.ID, from.SavedScript
 	}

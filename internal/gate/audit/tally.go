@@ -15,6 +15,9 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
+// Period is the step in which a log counts calls. Every time zone's hours start on one.
+const Period = 15 * time.Minute
+
 // Counts are the calls that ended in a period.
 type Counts struct {
 	Succeeded int `json:"ok"`
@@ -24,6 +27,26 @@ type Counts struct {
 
 func (c *Counts) add(other Counts) {
 	c.Succeeded, c.Refused, c.Failed = c.Succeeded+other.Succeeded, c.Refused+other.Refused, c.Failed+other.Failed
+}
+
+// count adds a record with that event, if it is the outcome of a call.
+func (c *Counts) count(event string) {
+	switch KindOf(event) {
+	case Done:
+		c.Succeeded++
+	case Refused:
+		c.Refused++
+	case Failed:
+		c.Failed++
+	}
+}
+
+func periodOf(moment time.Time) int64 { return moment.Truncate(Period).Unix() }
+
+func countInto(periods map[int64]Counts, record Record) {
+	counts := periods[periodOf(record.Time)]
+	counts.count(record.Event)
+	periods[periodOf(record.Time)] = counts
 }
 
 // A Tally counts the calls of a home's log by period. It reads each record once.
@@ -102,13 +125,6 @@ func (f *fileTally) catchUp(file *os.File, period time.Duration) {
 			}
 			current, minute = f.counts[start], append(minute[:0], line[:stamp.Index+len(`"2006-01-02T15:04`)]...)
 		}
-		switch KindOf(gjson.GetBytes(line, "event").Str) {
-		case Done:
-			current.Succeeded++
-		case Refused:
-			current.Refused++
-		case Failed:
-			current.Failed++
-		}
+		current.count(gjson.GetBytes(line, "event").Str)
 	}
 }
