@@ -3,13 +3,17 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
+	"image/png"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,7 +35,11 @@ var (
 	soakSeed = flag.Uint64("seed", 1, "the seed of TestSoak")
 )
 
-const soakClients = 50
+const (
+	soakClients = 50
+	// renderProcess is in the command line of a Blender that renders, and of no other.
+	renderProcess = "main.py"
+)
 
 // A soak is many clients at work on one hub. Each call carries a mark of its own, by which the
 // server's record and the notes are checked afterwards.
@@ -40,19 +48,59 @@ type soak struct {
 	t    *testing.T
 	fake testkit.Fake
 	hub  socket.Client
+	// places are where the clients work: outside any project, and in two.
+	places []*soakPlace
+	token  string
 
-	marks                    atomic.Int64
-	approved, written, noted sync.Map // by mark
+	marks            atomic.Int64
+	allowed, written sync.Map // by mark
 
 	mu       sync.Mutex
 	outcomes map[string]int
 }
 
+// A soakPlace is a folder that clients work in. A project has a server and notes of its own.
+type soakPlace struct {
+	*testkit.Product
+	project string
+	server  testkit.Fake
+	noted   sync.Map // the note that holds each mark
+}
+
+const soakSettings = `[policy.tools]
+'app__write' = 'allow'
+'scene__*' = 'allow'
+[[policy.rules]]
+tool = 'app__erase'
+where = { path = '${project}/scratch/**' }
+decision = 'allow'
+[[policy.rules]]
+tool = 'app__erase'
+where = { path = '${project}/keep/**' }
+decision = 'deny'
+[roles.bot]
+preset = 'read-only'
+sources = ['app']
+tools = { app__write = 'allow' }
+[limits]
+wait = '3s'
+approval_ttl = '2s'
+[scene]
+program = %q
+%s`
+
 func TestSoak(t *testing.T) {
 	p := testkit.NewBlenderProduct(t)
 	s := &soak{Product: p, t: t, fake: p.Fake("app"), hub: socket.Client{Home: home.Dir(p.Home)}, outcomes: map[string]int{}}
-	p.Configure("[policy.tools]\n'app__write' = 'allow'\n'scene__*' = 'allow'\n[limits]\nwait = '3s'\napproval_ttl = '2s'\n[scene]\nprogram = %q\n%s", testkit.Blender(t), s.fake.Table)
-	p.RunWith(testkit.Passphrase, "passphrase")
+	p.Configure(soakSettings, testkit.Blender(t), s.fake.Table)
+	s.token = strings.TrimSpace(p.AsOwner("token", "add", "bot", "--role", "bot"))
+	s.places = []*soakPlace{{Product: p}}
+	for _, name := range []string{"shop", "site"} {
+		server := p.Fake(name)
+		there := newProject(p, name, server.Table)
+		there.AsOwner("trust")
+		s.places = append(s.places, &soakPlace{Product: there, project: name, server: server})
+	}
 	p.RunWith("1", "run", "-") // the first start of the engine is no hang
 
 	s.work(*soakTime, s.kill)
@@ -65,13 +113,17 @@ func TestSoak(t *testing.T) {
 	after := s.settled(before)
 	s.checkRecords()
 	t.Logf("%d hubs, %d servers, outcomes %v, from %+v to %+v", len(p.Hubs()), len(s.fake.Starts()), s.outcomes, before, after)
-	for _, kind := range []string{"read", "write", "note", "script"} {
+	kinds := []string{"read", "write", "note", "script", "project's read", "write by a rule", "bot's write"}
+	if *soakTime >= 5*time.Minute { // in less time, Blender may be killed before each render
+		kinds = append(kinds, "render")
+	}
+	for _, kind := range kinds {
 		if s.outcomes[kind] == 0 {
 			t.Errorf("no %s ever succeeded", kind)
 		}
 	}
 
-	servers := s.fake.Starts()
+	servers := slices.Concat(s.fake.Starts(), s.places[1].server.Starts(), s.places[2].server.Starts())
 	p.Run("stop")
 	testkit.Await(t, "every server to end", func() bool { return len(s.own(servers)) == 0 })
 }
@@ -93,80 +145,15 @@ func (s *soak) work(length time.Duration, kill func(*rand.Rand)) {
 		})
 	}
 	for i := range soakClients {
-		c := &soakClient{soak: s}
+		c := &soakClient{soak: s, place: s.places[i%len(s.places)]}
 		repeat(uint64(i), 250*time.Millisecond, c.step, c.leave)
 	}
 	repeat(soakClients, 150*time.Millisecond, s.decide, func() {})
 	repeat(soakClients+1, 1500*time.Millisecond, kill, func() {})
+	repeat(soakClients+2, 100*time.Millisecond, s.callAsBot, func() {})
+	artist := &soakClient{soak: s, place: s.places[1]}
+	repeat(soakClients+3, 5*time.Second, artist.render, artist.leave)
 	all.Wait()
-}
-
-type soakClient struct {
-	*soak
-	client *testkit.Client
-}
-
-func (c *soakClient) leave() {
-	if c.client != nil {
-		c.client.Close()
-		c.client = nil
-	}
-}
-
-func (c *soakClient) step(random *rand.Rand) {
-	if c.client == nil {
-		c.client = c.Stdio().Greet([]string{"2025-11-25", "2026-07-28"}[random.IntN(2)], "soak")
-	}
-	mark := fmt.Sprintf("mark-%d.", c.marks.Add(1))
-	marked := map[string]string{"text": mark}
-	switch roll := random.IntN(100); {
-	case roll < 50:
-		c.call("read", mark, "app__echo", marked, nil)
-	case roll < 68:
-		c.call("write", mark, "app__write", marked, &c.written)
-	case roll < 72:
-		c.call("approved write", mark, "app__erase", marked, &c.written)
-	case roll < 84:
-		note := map[string]any{"file": fmt.Sprint("soak/", random.IntN(100)), "content": mark + "\n", "append": true}
-		c.call("note", "", "vant_set_memory", note, nil, func() { c.noted.Store(mark, note["file"]) })
-	case roll < 92:
-		c.call("script", mark, "execute", map[string]string{"code": fmt.Sprintf("await call_tool('app__write', {'text': %q})", mark)}, &c.written)
-	case roll < 98:
-		if c.call("eval", mark, "vantage_eval", map[string]string{"code": strconv.Quote(mark)}, nil) == "BridgeUnavailable" && random.IntN(4) == 0 {
-			c.call("start", "", "vantage_start", map[string]bool{"headless": true}, nil)
-		}
-	default: // the forwarder is killed with a call in flight
-		c.client.BeginCall([]string{"app__write", "app__erase"}[random.IntN(2)], marked)
-		c.leave()
-	}
-}
-
-// call follows a call to its end. Its answer must hold the mark, which is then acknowledged.
-func (c *soakClient) call(kind, mark, tool string, arguments any, acknowledged *sync.Map, then ...func()) (token string) {
-	answer := c.client.Call(tool, arguments)
-	for start := time.Now(); answer.Token() == "still_running" || answer.Token() == "awaiting_approval"; {
-		if time.Since(start) > testkit.Patience {
-			c.t.Errorf("a %s hangs: %s", kind, answer.Text())
-			break
-		}
-		answer = c.client.Call("read_result", map[string]string{"id": answer.Get("error.id").Str})
-	}
-	c.mu.Lock()
-	c.outcomes[strings.TrimSpace(kind+" "+answer.Token())]++
-	c.mu.Unlock()
-	if answer.IsError() {
-		return answer.Token()
-	}
-	if !strings.Contains(answer.Text(), mark) {
-		c.t.Errorf("the %s with %s got another's answer: %s", kind, mark, answer.Text())
-	}
-	if acknowledged != nil {
-		acknowledged.Store(mark, true)
-	}
-	for _, do := range then {
-		do()
-	}
-	return ""
 }
 
 func (s *soak) decide(random *rand.Rand) {
@@ -175,9 +162,12 @@ func (s *soak) decide(random *rand.Rand) {
 		return
 	}
 	call := waiting.Pending[random.IntN(len(waiting.Pending))]
+	if call.Principal != "" || strings.Contains(gjson.GetBytes(call.Arguments, "path").Str, "/keep/") {
+		s.t.Errorf("the owner was asked about a call that policy denies: %+v", call)
+	}
 	decision := owner.Decision{Passphrase: testkit.Passphrase, ID: call.ID, Approve: random.IntN(3) > 0}
 	if decision.Approve {
-		s.approved.Store(gjson.GetBytes(call.Arguments, "text").Str, true)
+		s.allowed.Store(gjson.GetBytes(call.Arguments, "text").Str, true)
 	}
 	s.hub.Ask(s.t.Context(), socket.MethodDecide, decision, nil) //nolint:errcheck // the call, or the hub, may be gone
 }
@@ -221,8 +211,8 @@ func (s *soak) kill(random *rand.Rand) {
 }
 
 func (s *soak) killSources(random *rand.Rand) {
-	if kind := random.IntN(5); kind < 4 {
-		killAll(s.children([]string{"fakeserver", "--script-worker"}[kind%2]))
+	if kind := random.IntN(10); kind < 9 {
+		killAll(s.children([]string{"fakeserver", "--script-worker", renderProcess}[kind/4]))
 		return
 	}
 	// Blender outlives the hub that started it, so it is found by its announcement.
@@ -240,8 +230,8 @@ func (s *soak) checkRecords() {
 		if runs[mark]++; runs[mark] > 1 {
 			s.t.Errorf("ran twice: %s", call.Raw)
 		}
-		if _, approved := s.approved.Load(mark); call.Get("params.name").Str == "erase" && !approved {
-			s.t.Errorf("ran without approval: %s", call.Raw)
+		if _, allowed := s.allowed.Load(mark); call.Get("params.name").Str == "erase" && !allowed {
+			s.t.Errorf("ran without an approval or a rule: %s", call.Raw)
 		}
 	}
 	for mark := range s.written.Range {
@@ -249,15 +239,42 @@ func (s *soak) checkRecords() {
 			s.t.Errorf("%s was acknowledged but never ran", mark)
 		}
 	}
-	c := s.Connect()
+	for _, place := range s.places {
+		s.checkPlace(place)
+	}
+	frames, _ := filepath.Glob(filepath.Join(s.places[1].User, "frames", "*", "*.png"))
+	for _, frame := range frames {
+		if content, _ := os.ReadFile(frame); !isWholePNG(content) {
+			s.t.Errorf("%s is torn", frame)
+		}
+	}
+}
+
+func isWholePNG(content []byte) bool {
+	_, err := png.Decode(bytes.NewReader(content))
+	return err == nil
+}
+
+// checkPlace wants each acknowledged mark in its note once, and no mark from elsewhere in a project's notes or at its server.
+func (s *soak) checkPlace(place *soakPlace) {
+	c := place.Connect()
 	defer c.Close()
 	notes := map[any]string{}
-	for mark, file := range s.noted.Range {
+	for mark, file := range place.noted.Range {
 		if notes[file] == "" {
 			notes[file] = c.Must("vant_get_memory", map[string]any{"files": []any{file}}).Text()
 		}
 		if count := strings.Count(notes[file], mark.(string)); count != 1 {
 			s.t.Errorf("%s was acknowledged, and is in %s %d times", mark, file, count)
+		}
+	}
+	texts := slices.Collect(maps.Values(notes))
+	for _, call := range place.server.Calls("echo") {
+		texts = append(texts, call.Raw)
+	}
+	for _, text := range texts {
+		if strings.Count(text, "mark-") != strings.Count(text, "mark-"+place.project+"-") {
+			s.t.Errorf("another project's mark has reached %q: %s", place.project, text)
 		}
 	}
 }
