@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
 	"os/signal"
@@ -23,6 +24,7 @@ func (a *app) serveCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
+			context.AfterFunc(ctx, stop) // so that a second signal ends the replica without waiting for the drain
 			team, err := hub.OpenTeam(ctx, a.home)
 			if err != nil {
 				return err

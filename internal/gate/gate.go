@@ -34,6 +34,10 @@ type Gate struct {
 	Running   *running.Registry
 	// Projects knows what the owner has trusted in each project. It may be nil.
 	Projects *project.Registry
+	// MayRun, if set, has the last word before a call that is not a read goes to its source.
+	MayRun func(*catalog.Caller) error
+	// OnEnd, if set, is told how each call ended. The source is empty if no tool was found.
+	OnEnd func(source string, record *audit.Record)
 	// Saved gives each caller its saved scripts as tools. It may be nil.
 	Saved SavedScripts
 
@@ -74,6 +78,7 @@ type pipeline struct {
 	find   func() (View, *catalog.Entry, error)
 	record *audit.Record
 	listed *running.Call
+	source string
 	// deniedBy is who denied the call, if someone did.
 	deniedBy string
 }
@@ -128,6 +133,9 @@ func (g *Gate) handle(ctx context.Context, request Request, find func() (View, *
 		record.Event = string(failure.From(err).Token)
 	}
 	g.audit.WriteLater(record)
+	if g.OnEnd != nil {
+		g.OnEnd(p.source, &record)
+	}
 	return result, err
 }
 
@@ -138,7 +146,7 @@ func (p *pipeline) attempt(ctx context.Context) (*catalog.Result, error) {
 		p.record.Tool = p.nameForLog(view)
 		return nil, err
 	}
-	p.record.Tool, p.record.Category = entry.Qualified, entry.Category
+	p.record.Tool, p.record.Category, p.source = entry.Qualified, entry.Category, entry.Source.Info.Name
 	call, err := p.prepare(ctx, entry)
 	if err != nil {
 		return nil, err
@@ -158,6 +166,9 @@ func (p *pipeline) attempt(ctx context.Context) (*catalog.Result, error) {
 	}
 	// A source may take long to start, and the policy may change meanwhile.
 	call.StillAllowed = func() error {
+		if err := p.checkMayRun(call); err != nil {
+			return err
+		}
 		if p.AccessOf(p.Caller) == view.access {
 			return nil
 		}
@@ -248,6 +259,13 @@ func notRecorded(call string, cause error) error {
 	return failure.New(failure.SourceUnavailable, "%s did not run, because the audit log cannot be written: %v", call, cause).WithNext("%s", next)
 }
 
+func (p *pipeline) checkMayRun(call *catalog.Call) error {
+	if p.MayRun == nil || call.Category == catalog.Reads {
+		return nil
+	}
+	return p.MayRun(p.Caller)
+}
+
 // run applies the limits, logs the start of any call that is not a read, and calls the tool.
 func (p *pipeline) run(ctx context.Context, entry *catalog.Entry, call *catalog.Call) (result *catalog.Result, err error) {
 	if ctx.Err() != nil {
@@ -264,6 +282,9 @@ func (p *pipeline) run(ctx context.Context, entry *catalog.Entry, call *catalog.
 			p.record.Reason = "it did not run, because the log could not be written"
 			return nil, notRecorded(entry.Public, err)
 		}
+	}
+	if err := p.checkMayRun(call); err != nil {
+		return nil, err
 	}
 	p.Approvals.ReportStart(p.ID, nil)
 	timeout := p.settings().Limits.CallTimeout.Duration

@@ -40,10 +40,7 @@ func (h *hub) commandHandlers() map[socket.Method]socket.Handler {
 		socket.MethodTokens:      withoutBody(func() (any, error) { return h.owner.Tokens.List() }),
 		socket.MethodAddToken:    withBody(h.addToken),
 		socket.MethodRevokeToken: withBody(h.revokeToken),
-		socket.MethodStop: withoutBody(func() (any, error) {
-			h.lifetime.Stop("it was stopped")
-			return nil, nil
-		}),
+		socket.MethodStop:        withoutBody(func() (any, error) { return int(h.stop("it was stopped").Seconds()), nil }),
 	}
 }
 

@@ -24,7 +24,9 @@ func (h *hub) wireDoors() {
 		Life: h.life, Lifetime: h.lifetime, Replaceable: h.Auto, Handlers: h.commandHandlers(),
 		Before: func(r *socket.Request) {
 			h.reload() //nolint:errcheck // so that a command sees an edit made just before it; status shows a problem
-			h.enterProject(r)
+			if h.Team == nil {
+				h.enterProject(r)
+			}
 		},
 	}
 	h.socket.Handlers[socket.MethodMCP] = func(r *socket.Request) {
@@ -51,11 +53,7 @@ func (h *hub) wireDoors() {
 		Life: h.life, Lifetime: h.lifetime, Sessions: sessions, Owner: h.owner, Secrets: h.secrets, Console: page,
 		Replica:   h.doorReplica(),
 		Connected: func(caller *catalog.Caller) { h.memory().Connected(caller) },
-		Bridge: func(conn net.Conn, proved catalog.Caller) {
-			h.work.Add(1)
-			defer h.work.Done()
-			h.socket.Serve(conn, proved)
-		},
+		Bridge:    h.serveForwarder,
 	})
 	h.work.Go(func() {
 		<-h.life.Done()

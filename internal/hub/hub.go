@@ -82,6 +82,7 @@ type hub struct {
 	socket   *socket.Server
 	http     *mcphttp.Door
 	web      *teamweb.Server // nil for one person's hub
+	replica  replica
 
 	reloader reloader
 	starting chan struct{}
@@ -104,9 +105,6 @@ func Run(ctx context.Context, options Options) error {
 	h := &hub{Options: options, life: life, lifetime: lifetime.New(), secrets: secrets.New(options.Home), starting: make(chan struct{}, mcpserver.MaxStarting)}
 	h.network = network.New(h.Home, h.secrets)
 	defer h.startLog().Close()
-	if err := h.prepareReplica(); err != nil {
-		return err
-	}
 	leaveTeam := func() {}
 	defer func() {
 		end(failure.New(failure.OutcomeUnknown, "the hub stopped during the call"))
@@ -175,6 +173,9 @@ func (h *hub) startLog() io.Closer {
 }
 
 func (h *hub) wire() error {
+	if err := h.prepareReplica(); err != nil {
+		return err
+	}
 	h.audit = h.Team.OpenLog(h.Home, h.secrets.Redact)
 	h.usage = usage.Open(h.Home)
 	h.projects, h.reloader.worktrees = project.Open(h.Home), map[catalog.Worktree]*worktree{}
@@ -210,13 +211,14 @@ func (h *hub) runChores(ctx context.Context) {
 	defer ticker.Stop()
 	var heap heapTrimmer
 	review := time.Tick(usage.ReviewEvery)
-	for {
+	for told := ctx.Done(); ; {
 		select {
 		case <-review:
 			h.tools.ReviewHotSet()
 		case <-ticker.C:
-		case <-ctx.Done():
-			h.lifetime.Stop("it was told to")
+		case <-told:
+			told = nil
+			h.stop("it was told to")
 		case <-h.lifetime.Over:
 			return
 		}

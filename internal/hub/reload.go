@@ -65,6 +65,11 @@ func (h *hub) reload() error {
 		}
 	}
 	settings, err := r.config.Load()
+	if settings != nil {
+		if wrongKind := h.checkKind(settings); wrongKind != nil {
+			settings, err = nil, wrongKind
+		}
+	}
 	r.seen, r.unfinished = now, errors.Is(err, config.ErrUnfinished)
 	if err == nil {
 		r.problem.Store(nil)
@@ -88,7 +93,7 @@ func (h *hub) reload() error {
 // apply puts settings in force. The caller holds the reloader's lock.
 func (h *hub) apply(settings *config.Config) {
 	h.secrets.Names() //nolint:errcheck // so that every stored value is known to the redactor
-	h.settings.Store(settings)
+	h.warnOfRestart(h.settings.Swap(settings), settings)
 	h.store.Dir.SetLimits(settings.Limits.StoredBytes, settings.Limits.StoredTTL.Duration)
 	h.applySources(settings)
 	h.gate.Approvals.LapseMoved()

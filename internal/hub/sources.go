@@ -46,6 +46,9 @@ func (h *hub) outsideSpecs(settings, tables *config.Config, worktree *config.Wor
 		return map[string]any{"table": table, "login": login, "network": settings.Network}
 	}
 	servers := mcpserver.Options{Options: shared, Starting: h.starting}
+	if h.Team != nil {
+		servers.MaxProcesses = func() int { return h.teamLimits().Processes }
+	}
 	for _, name := range slices.Sorted(maps.Keys(tables.Servers)) {
 		server := tables.Servers[name]
 		specs = append(specs, spec{name, inputs(name, server.In(worktree)), func() catalog.Source { return mcpserver.New(name, server, servers) }})

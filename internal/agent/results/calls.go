@@ -236,6 +236,11 @@ func (c *Calls) collect(ctx context.Context, slow *call, wait time.Duration) jso
 		return nil
 	}
 	c.forget(slow)
+	return c.answerOf(slow)
+}
+
+// answerOf returns the answer of a slow call that has been saved.
+func (c *Calls) answerOf(slow *call) jsontext.Value {
 	if slow.answer != nil {
 		return slow.answer
 	}

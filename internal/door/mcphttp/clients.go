@@ -12,7 +12,7 @@ import (
 )
 
 // maxClients bounds what is kept for one principal's clients that leave without a word, as most do. No session
-// expires by time, since several clients never recover from that.
+// expires by time, since several clients never recover from that. A team's hub has limits of its own.
 const maxClients = 1000
 
 // A client is one session or, in the stateless revision, one agent.
@@ -23,7 +23,12 @@ type client struct {
 	ctx context.Context
 	end context.CancelFunc
 
+	// open sets sdkSession, which differs from the id that the client knows if the session began on another replica.
+	open       sync.Once
+	sdkSession string
+
 	// Guarded by the mutex of clients.
+	setup    sessionSetup
 	requests int
 	lastUsed time.Time
 }
@@ -71,8 +76,10 @@ const (
 type clientKey struct{ principal, session, agent string }
 
 type clients struct {
-	mu    sync.Mutex
-	byKey map[clientKey]*client
+	limit func() int // for one principal
+
+	mu          sync.Mutex
+	byPrincipal map[string]map[clientKey]*client
 }
 
 // use returns the client, which is not evicted before done is called. If there is none, create makes
@@ -80,7 +87,7 @@ type clients struct {
 func (all *clients) use(key clientKey, create func() *client) *client {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	c := all.byKey[key]
+	c := all.byPrincipal[key.principal][key]
 	if c == nil || c.ctx.Err() != nil {
 		if create == nil {
 			return nil
@@ -99,36 +106,46 @@ func (all *clients) done(c *client) {
 	c.lastUsed = time.Now()
 }
 
-func (all *clients) add(key clientKey, added *client) {
-	if all.byKey == nil {
-		all.byKey = map[clientKey]*client{}
+func (all *clients) count() (count int) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, own := range all.byPrincipal {
+		count += len(own)
 	}
-	all.makeRoom(key.principal)
-	all.byKey[key] = added
+	return count
+}
+
+func (all *clients) add(key clientKey, added *client) {
+	if all.byPrincipal[key.principal] == nil {
+		all.byPrincipal[key.principal] = map[clientKey]*client{}
+	}
+	own := all.byPrincipal[key.principal]
+	if len(own) >= all.limit() {
+		endLongestSilent(own)
+	}
+	own[key] = added
 	context.AfterFunc(added.ctx, func() {
 		all.mu.Lock()
 		defer all.mu.Unlock()
-		if all.byKey[key] == added {
-			delete(all.byKey, key)
+		if own := all.byPrincipal[key.principal]; own[key] == added {
+			if delete(own, key); len(own) == 0 {
+				delete(all.byPrincipal, key.principal)
+			}
 		}
 	})
 }
 
-// makeRoom ends the principal's client that has been silent for longest, if it has too many.
-func (all *clients) makeRoom(principal string) {
+// endLongestSilent makes room among one principal's clients. It spares those that have a request or a stream open.
+func endLongestSilent(own map[clientKey]*client) {
 	var oldest *client
 	var itsKey clientKey
-	count := 0
-	for key, c := range all.byKey {
-		if key.principal != principal {
-			continue
-		}
-		if count++; c.requests == 0 && (oldest == nil || c.lastUsed.Before(oldest.lastUsed)) {
+	for key, c := range own {
+		if c.requests == 0 && (oldest == nil || c.lastUsed.Before(oldest.lastUsed)) {
 			oldest, itsKey = c, key
 		}
 	}
-	if count >= maxClients && oldest != nil {
-		delete(all.byKey, itsKey)
+	if oldest != nil {
+		delete(own, itsKey)
 		oldest.end()
 	}
 }

@@ -3,6 +3,8 @@
 //
 // Every request meets the Host and Origin checks in [Door.ServeHTTP]. A bearer token (token.go) opens /mcp (mcp.go)
 // and /approvals, and nothing else: the console has its own sign-in.
+//
+// On a team's hub, package teamweb listens instead, and a request is served by its principal's home replica (replica.go).
 package mcphttp
 
 import (
@@ -47,8 +49,8 @@ type Options struct {
 	// Replica is set on a team's hub, where the door does not listen itself.
 	Replica *Replica
 
-	// Bridge serves a forwarder that came by HTTP, until it leaves.
-	Bridge func(conn net.Conn, proved catalog.Caller)
+	// Bridge serves a forwarder that came by HTTP, until it leaves. When makeWay ends, the forwarder is to reconnect.
+	Bridge func(makeWay context.Context, conn net.Conn, proved catalog.Caller)
 	// Connected is told of each client that arrives, except forwarders.
 	Connected func(*catalog.Caller)
 }
@@ -70,6 +72,10 @@ type Door struct {
 func New(options Options) *Door {
 	d := &Door{Options: options, routes: http.NewServeMux(), token: ownToken{secrets: options.Secrets}}
 	d.server = &http.Server{Handler: d, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10}
+	d.clients = clients{limit: func() int { return maxClients }, byPrincipal: map[string]map[clientKey]*client{}}
+	if d.Replica != nil {
+		d.joinReplicas()
+	}
 	serveMCP := d.withToken(d.newMCPHandler().serve)
 	d.routes.Handle(socket.MCPPath, serveMCP)
 	d.routes.Handle(socket.MCPPath+"/{$}", serveMCP)
@@ -155,8 +161,10 @@ func (d *Door) serveApprovals(w http.ResponseWriter, r *http.Request, from beare
 	case r.URL.Path != "/approvals":
 		http.NotFound(w, r)
 	default:
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Cache-Control", "no-store")
-		json.MarshalWrite(w, d.Owner.WaitingFor(from.principal), socket.Lenient()) //nolint:errcheck // the client has left
+		d.atHome(w, request{Request: r}, from, func(bearer) {
+			w.Header().Set("Content-Type", "application/json")
+			w.Header().Set("Cache-Control", "no-store")
+			json.MarshalWrite(w, d.Owner.WaitingFor(from.principal), socket.Lenient()) //nolint:errcheck // the client has left
+		})
 	}
 }

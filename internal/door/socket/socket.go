@@ -25,25 +25,25 @@ const (
 type Method string
 
 const (
-	MethodMCP         Method = "mcp"       // Session, then MCP
-	MethodTool        Method = "tool"      // ToolCall, for its MCP result
-	MethodApprovals   Method = "approvals" // for owner.Waiting
-	MethodDecide      Method = "decide"    // owner.Decision, for the approval.Approval
-	MethodRevoke      Method = "revoke"    // owner.Revocation
-	MethodExplain     Method = "explain"   // CallToExplain, for its Explanation
-	MethodChanges     Method = "changes"   // the names of sources, or none for all; for a list of owner.SourceChanges
-	MethodSeen        Method = "seen"      // owner.Acceptance
-	MethodReview      Method = "review"    // for the owner.Review of the caller's project
-	MethodTrust       Method = "trust"     // owner.TrustDecision, for the project.Status
-	MethodTrusted     Method = "trusted"   // for a TrustedFile
-	MethodForget      Method = "forget"    // NoteToForget, for brain.Forgotten
-	MethodReady       Method = "prove"     // the name of a source, for its number of tools once it is ready
-	MethodSync        Method = "sync"      // returns once the config is reloaded and the audit log flushed
-	MethodRecord      Method = "record"    // an audit.Record of what a command changed
-	MethodAddress     Method = "address"   // for the URL of the HTTP door
-	MethodRunning     Method = "running"   // for a list of tools.RunningWork
-	MethodCancel      Method = "cancel"    // an id, for its tools.RunningWork
-	MethodStop        Method = "stop"
+	MethodMCP         Method = "mcp"          // Session, then MCP
+	MethodTool        Method = "tool"         // ToolCall, for its MCP result
+	MethodApprovals   Method = "approvals"    // for owner.Waiting
+	MethodDecide      Method = "decide"       // owner.Decision, for the approval.Approval
+	MethodRevoke      Method = "revoke"       // owner.Revocation
+	MethodExplain     Method = "explain"      // CallToExplain, for its Explanation
+	MethodChanges     Method = "changes"      // the names of sources, or none for all; for a list of owner.SourceChanges
+	MethodSeen        Method = "seen"         // owner.Acceptance
+	MethodReview      Method = "review"       // for the owner.Review of the caller's project
+	MethodTrust       Method = "trust"        // owner.TrustDecision, for the project.Status
+	MethodTrusted     Method = "trusted"      // for a TrustedFile
+	MethodForget      Method = "forget"       // NoteToForget, for brain.Forgotten
+	MethodReady       Method = "prove"        // the name of a source, for its number of tools once it is ready
+	MethodSync        Method = "sync"         // returns once the config is reloaded and the audit log flushed
+	MethodRecord      Method = "record"       // an audit.Record of what a command changed
+	MethodAddress     Method = "address"      // for the URL of the HTTP door
+	MethodRunning     Method = "running"      // for a list of tools.RunningWork
+	MethodCancel      Method = "cancel"       // an id, for its tools.RunningWork
+	MethodStop        Method = "stop"         // for the seconds that a replica may take to drain, or 0
 	MethodTokens      Method = "tokens"       // for a list of owner.Token
 	MethodAddToken    Method = "add token"    // owner.TokenRequest, for the token's value
 	MethodRevokeToken Method = "revoke token" // owner.TokenRequest

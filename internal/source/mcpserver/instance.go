@@ -35,6 +35,8 @@ type Options struct {
 	source.Options
 	// Starting bounds how many servers start in the background at one time.
 	Starting chan struct{}
+	// MaxProcesses, if set, says how many processes of one server a principal may have.
+	MaxProcesses func() int
 }
 
 // An instance runs a configured server, with at most one session at a time.

@@ -198,7 +198,11 @@ func (p *perClient) makeRoom(caller *catalog.Caller) bool {
 			oldest, longest = key, unused
 		}
 	}
-	if total < maxInstances && (caller.Connection.DetectsDisconnect || silent < maxSilentClients) {
+	limit := maxInstances
+	if p.probe.MaxProcesses != nil {
+		limit = p.probe.MaxProcesses()
+	}
+	if total < limit && (caller.Connection.DetectsDisconnect || silent < maxSilentClients) {
 		return true
 	}
 	if longest > 0 {

@@ -72,6 +72,13 @@ func (l *Lifetime) MakeWayFor(build buildinfo.Build) {
 	if !build.IsNewerThan(buildinfo.Current()) {
 		return
 	}
+	l.makeWay(build)
+}
+
+// MakeWay is MakeWayFor another process of this same build.
+func (l *Lifetime) MakeWay() { l.makeWay(buildinfo.Current()) }
+
+func (l *Lifetime) makeWay(build buildinfo.Build) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.newest == nil || build.IsNewerThan(*l.newest) {

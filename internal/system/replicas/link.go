@@ -144,6 +144,9 @@ func (s *Set) Do(replica string, request *http.Request) (*http.Response, error) 
 	case err == nil && response.StatusCode == http.StatusMisdirectedRequest:
 		response.Body.Close()
 		return nil, ErrNotTaken
+	case err == nil && response.StatusCode == http.StatusSwitchingProtocols: // the transport no longer watches the context
+		upgraded := response.Body
+		context.AfterFunc(ctx, func() { upgraded.Close() })
 	}
 	return response, err
 }
