@@ -104,7 +104,7 @@ func newRoot() *cobra.Command {
 		a.trustCommand(), a.explainCommand(), a.changesCommand(), a.logCommand(),
 	)
 	addGroup(root, "Run the hub:",
-		a.runningCommand(), a.cancelCommand(), a.hubCommand(), a.serveCommand(), a.stopCommand(),
+		a.runningCommand(), a.cancelCommand(), a.hubCommand(), a.serveCommand(), a.peopleCommand(), a.stopCommand(),
 	)
 	return root
 }

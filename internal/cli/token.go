@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,9 @@ For a bot that should have fewer rights, make a named token with a role.`,
 	}
 	rotate := command.Flags().Bool("rotate", false, "replace the token first")
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if a.isTeam() {
+			return errors.New("a team's hub has no token of its own; `vantage-mcp token add NAME --role ROLE` makes a named one")
+		}
 		token, err := secrets.New(a.home).Token(*rotate)
 		if err != nil {
 			return err
@@ -42,7 +46,7 @@ func (a *app) tokenAddCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "add NAME --role ROLE",
 		Short:   "Make a token that has the rights of a role",
-		Long:    "Make a token that has the rights of a [roles.ROLE] table in config.toml. It takes your passphrase, and prints the token once, alone on stdout.",
+		Long:    "Make a token that has the rights of a [roles.ROLE] table in config.toml. It prints the token once, alone on stdout.\nIt takes your passphrase, except on a team's hub.",
 		Example: "  vantage-mcp token add nightly --role ci --expires 30d",
 		Args:    takes(1, 1),
 	}
@@ -56,8 +60,8 @@ func (a *app) tokenAddCommand() *cobra.Command {
 			}
 		}
 		request.Name = names[0]
-		var token string
-		if err := a.changeTokens(command.Context(), socket.MethodAddToken, request, &token); err != nil {
+		token, err := a.addToken(command.Context(), request)
+		if err != nil {
 			return err
 		}
 		say("%s", token)
@@ -74,13 +78,44 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 		Example: "  vantage-mcp token revoke nightly",
 		Args:    takes(1, 1),
 		RunE: func(command *cobra.Command, names []string) error {
-			if err := a.changeTokens(command.Context(), socket.MethodRevokeToken, owner.TokenRequest{Name: names[0]}, nil); err != nil {
+			if err := a.revokeToken(command.Context(), names[0]); err != nil {
 				return err
 			}
 			say("Revoked.")
 			return nil
 		},
 	}
+}
+
+func (a *app) addToken(ctx context.Context, request owner.TokenRequest) (token string, err error) {
+	if !a.isTeam() {
+		err = a.changeTokens(ctx, socket.MethodAddToken, request, &token)
+		return token, err
+	}
+	err = a.asOperator(ctx, func(team *owner.Service) error {
+		token, err = team.As(owner.Viewer{}).AddToken(request, team.Settings())
+		return err
+	})
+	return token, err
+}
+
+func (a *app) revokeToken(ctx context.Context, name string) error {
+	if !a.isTeam() {
+		return a.changeTokens(ctx, socket.MethodRevokeToken, owner.TokenRequest{Name: name}, nil)
+	}
+	return a.asOperator(ctx, func(team *owner.Service) error { return team.As(owner.Viewer{}).RevokeToken(name) })
+}
+
+func (a *app) listTokens(ctx context.Context) (tokens []owner.Token, err error) {
+	if !a.isTeam() {
+		err = a.hub().Ask(ctx, socket.MethodTokens, nil, &tokens)
+		return tokens, err
+	}
+	err = a.asOperator(ctx, func(team *owner.Service) error {
+		tokens, err = team.Tokens.List()
+		return err
+	})
+	return tokens, err
 }
 
 func (a *app) changeTokens(ctx context.Context, method socket.Method, request owner.TokenRequest, answer any) (err error) {
@@ -94,8 +129,8 @@ func (a *app) tokenListCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List the named tokens", Example: "  vantage-mcp token list", Args: takes(0, 0)}
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		var tokens []owner.Token
-		if err := a.hub().Ask(command.Context(), socket.MethodTokens, nil, &tokens); err != nil {
+		tokens, err := a.listTokens(command.Context())
+		if err != nil {
 			return err
 		}
 		if *asJSON {

@@ -59,6 +59,9 @@ func Parse(dir home.Dir, text []byte) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s, line %d: %w", dir.Path(FileName), line, err)
 	}
+	if config.Team != nil {
+		config.Team.noteGroupLines(text)
+	}
 	config.fillInTeamDefaults()
 	return config, nil
 }
@@ -161,9 +164,9 @@ func canonicalKey(path []string) string {
 	return strings.Join(folded, "\x00")
 }
 
-// isCaseSensitive reports whether path[i] is a tool pattern, variable or header, in which letter case matters.
+// isCaseSensitive reports whether path[i] is a tool pattern, variable, header or group, in which letter case matters.
 func isCaseSensitive(path []string, i int) bool {
-	return i > 2 || i == 2 && strings.EqualFold(path[0], "policy")
+	return i > 2 || i == 2 && (strings.EqualFold(path[0], "policy") || isGroup(path))
 }
 
 // lineOf finds the statement that shares the most of path.

@@ -30,13 +30,8 @@ type Team struct {
 	OIDC *OIDC `toml:"oidc"`
 	// Groups gives a role to each of the provider's groups.
 	Groups map[string]string `toml:"groups"`
-}
 
-// OIDC is the [team.oidc] table: the provider through which people sign in.
-type OIDC struct {
-	Issuer       string `toml:"issuer"`
-	ClientID     string `toml:"client_id"`
-	ClientSecret string `toml:"client_secret"`
+	groupLines map[string]int
 }
 
 func (c *Config) checkTeam() (key []string, err error) {
@@ -46,6 +41,11 @@ func (c *Config) checkTeam() (key []string, err error) {
 	}
 	if key, err := team.checkReplica(); err != nil {
 		return key, err
+	}
+	if team.OIDC != nil {
+		if key, err := team.OIDC.check(); err != nil {
+			return []string{"oidc", key}, err
+		}
 	}
 	for _, group := range slices.Sorted(maps.Keys(team.Groups)) {
 		if !c.HasRole(team.Groups[group]) {

@@ -50,7 +50,7 @@ func (h *hub) wireDoors() {
 		}
 	}
 	h.http = mcphttp.New(mcphttp.Options{
-		Life: h.life, Lifetime: h.lifetime, Sessions: sessions, Owner: h.owner, Secrets: h.secrets, Console: page,
+		Life: h.life, Lifetime: h.lifetime, Sessions: sessions, Owner: h.owner, Secrets: h.secrets, Console: page, SignIn: h.signIn,
 		Replica:   h.doorReplica(),
 		Connected: func(caller *catalog.Caller) { h.memory().Connected(caller) },
 		Bridge:    h.serveForwarder,

@@ -29,10 +29,12 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/mcphttp"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/signin"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/teamweb"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/identity"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
@@ -81,7 +83,9 @@ type hub struct {
 	owner    *owner.Service
 	socket   *socket.Server
 	http     *mcphttp.Door
-	web      *teamweb.Server // nil for one person's hub
+	web      *teamweb.Server     // nil for one person's hub
+	signIn   *signin.Server      // likewise
+	people   *identity.Directory // likewise
 	replica  replica
 
 	reloader reloader
@@ -201,6 +205,7 @@ func (h *hub) wire() error {
 		Calls: &results.Calls{Life: h.life, Dir: dir, Hold: h.lifetime.Hold},
 	})
 	h.catalog.Observe(h.owner.Definitions.Record)
+	h.wireSignIn()
 	h.wireDoors()
 	return h.reload()
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/session"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/door/signin"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/lifetime"
@@ -45,6 +46,8 @@ type Options struct {
 	Secrets  *secrets.Store
 	// Console serves every other path.
 	Console http.Handler
+	// SignIn is nil for one person's hub.
+	SignIn *signin.Server
 
 	// Replica is set on a team's hub, where the door does not listen itself.
 	Replica *Replica

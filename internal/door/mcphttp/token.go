@@ -3,6 +3,7 @@ package mcphttp
 import (
 	"context"
 	"crypto/subtle"
+	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/identity"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
@@ -53,33 +55,34 @@ func (d *Door) RefreshToken() {
 // A bearer is what a request's token proves.
 type bearer struct {
 	principal catalog.Principal
-	// valid ends when the token is rotated, revoked or expires.
+	// signIn tells one person's clients apart.
+	signIn string
+	// valid ends when the token is rotated, revoked or expires. A person's outlasts the renewal of their token.
 	valid context.Context
 }
 
 // caller returns the caller with that id among the principal's agents. An agent's results and processes outlast its
 // token, so the token's id keeps them from a later token of the same name.
 func (b bearer) caller(agent string) catalog.Caller {
-	if b.principal.TokenID != "" {
-		agent += "#" + b.principal.TokenID
+	if id := b.principal.TokenID + b.signIn; id != "" {
+		agent += "#" + id
 	}
 	return catalog.Caller{Agent: b.principal.AgentID(agent), Principal: b.principal, Connection: catalog.Connection{TokenValid: b.valid}}
 }
 
-// withToken serves the requests that carry a named token or the hub's own.
+// withToken serves the requests that carry a named token, a person's, or the hub's own.
 func (d *Door) withToken(serve func(http.ResponseWriter, *http.Request, bearer)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		if !strings.EqualFold(scheme, "Bearer") {
-			refuseToken(w, "send the header `Authorization: Bearer TOKEN`")
+			d.refuseToken(w, "send the header `Authorization: Bearer TOKEN`", "")
 			return
 		}
-		switch from, err := d.identify(strings.TrimSpace(given)); {
+		switch from, err := d.identify(r.Context(), strings.TrimSpace(given)); {
+		case errors.Is(err, identity.ErrRefused):
+			d.refuseToken(w, "it is wrong, has expired, or was rotated or revoked", `, error="invalid_token"`)
 		case err != nil:
-			slog.Warn("the HTTP door cannot check tokens", "error", err)
-			http.Error(w, "the hub cannot read its token; see its log", http.StatusServiceUnavailable)
-		case from.valid == nil:
-			refuseToken(w, "it is wrong, has expired, or was rotated or revoked")
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		default:
 			defer d.Lifetime.Connect()()
 			serve(w, r, from)
@@ -87,19 +90,30 @@ func (d *Door) withToken(serve func(http.ResponseWriter, *http.Request, bearer))
 	}
 }
 
-// identify returns the zero bearer for a token that opens nothing.
-func (d *Door) identify(given string) (bearer, error) {
-	if principal, valid := d.Owner.Tokens.Check(given); valid != nil {
-		return bearer{principal, valid}, nil
+// identify gives [identity.ErrRefused] for a token that opens nothing. A team's hub has no owner, so its own token is one of those.
+func (d *Door) identify(ctx context.Context, given string) (bearer, error) {
+	if access, err := d.Owner.Tokens.Check(ctx, given); err == nil || d.SignIn != nil {
+		return bearer{principal: access.Principal, signIn: access.SignIn, valid: access.Valid}, err
 	}
 	own, valid, err := d.token.current()
-	if err != nil || subtle.ConstantTimeCompare([]byte(given), []byte(own)) != 1 {
-		return bearer{}, err
+	if err != nil {
+		slog.Warn("the HTTP door cannot check tokens", "error", err)
+		return bearer{}, errors.New("the hub cannot read its token; see its log")
+	}
+	if subtle.ConstantTimeCompare([]byte(given), []byte(own)) != 1 {
+		return bearer{}, identity.ErrRefused
 	}
 	return bearer{valid: valid}, nil
 }
 
-func refuseToken(w http.ResponseWriter, cause string) {
-	w.Header().Set("WWW-Authenticate", `Bearer realm="vantage-mcp"`)
-	http.Error(w, "token rejected: "+cause+"; `vantage-mcp token` prints the owner's token, and `vantage-mcp token add` makes a named one", http.StatusUnauthorized)
+// refuseToken adds oauthError to the challenge if that leads to sign-in.
+func (d *Door) refuseToken(w http.ResponseWriter, cause, oauthError string) {
+	challenge, next := `Bearer realm="vantage-mcp"`, "`vantage-mcp token` prints the owner's token, and `vantage-mcp token add` makes a named one"
+	if d.SignIn != nil && d.SignIn.HasProvider() {
+		challenge, next = challenge+", "+d.SignIn.Challenge()+oauthError, "sign in from your client, or ask an admin for a named token"
+	} else if d.SignIn != nil {
+		next = "ask the hub's operator for a named token"
+	}
+	w.Header().Set("WWW-Authenticate", challenge)
+	http.Error(w, "token rejected: "+cause+"; "+next, http.StatusUnauthorized)
 }

@@ -19,7 +19,7 @@ func TestALaterTokenOfTheSameNameHasOtherAgents(t *testing.T) {
 			t.Fatal(err)
 		}
 		door := &Door{Options: Options{Owner: &owner.Service{Tokens: owner.LoadTokens(dir, nil)}}}
-		from, err := door.identify(token)
+		from, err := door.identify(t.Context(), token)
 		if err != nil || from.principal.Name != "bot" {
 			t.Fatalf("the token stands for %+v: %v", from.principal, err)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/identity"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
@@ -26,7 +27,8 @@ type Service struct {
 	Approvals   *approval.Queue
 	Definitions *Definitions
 	Projects    *Projects
-	Tokens      *Tokens
+	Tokens      Tokens
+	People      *identity.Directory // nil for one person's hub
 	Secrets     *secrets.Store
 	Audit       *audit.Log
 	Settings    func() *config.Config

@@ -23,6 +23,8 @@ type Options struct {
 	NoReuse bool
 	// PublicOnly refuses to connect to a private network, for addresses that a stranger has named.
 	PublicOnly bool
+	// NoLoopback makes PublicOnly refuse this machine too.
+	NoLoopback bool
 }
 
 // ErrPrivate is how a client with PublicOnly refuses.
@@ -45,7 +47,7 @@ type transport struct {
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	current, err := t.forCurrentRoute()
 	if err == nil && t.PublicOnly { // a proxy would connect to any address that it is given
-		if address, _ := netip.ParseAddr(request.URL.Hostname()); IsPrivate(address) {
+		if address, _ := netip.ParseAddr(request.URL.Hostname()); address.IsValid() && t.refuses(address) {
 			err = ErrPrivate
 		}
 	}
@@ -94,14 +96,18 @@ func (t *transport) forCurrentRoute() (*http.Transport, error) {
 	// Shorter than the 5 s after which Node closes a connection, as a call sent on one that is closing is lost.
 	next.IdleConnTimeout = 4 * time.Second
 	if t.PublicOnly && route.Proxy.HTTPSProxy == "" { // the proxy itself is likely to be on a private network
-		next.DialContext = (&net.Dialer{Timeout: 30 * time.Second, Control: refusePrivate}).DialContext
+		next.DialContext = (&net.Dialer{Timeout: 30 * time.Second, Control: t.checkPeer}).DialContext
 	}
 	t.route, t.current = route, next
 	return next, nil
 }
 
-func refusePrivate(_, address string, _ syscall.RawConn) error {
-	if peer, err := netip.ParseAddrPort(address); err != nil || IsPrivate(peer.Addr()) {
+func (o Options) refuses(address netip.Addr) bool {
+	return IsPrivate(address) || o.NoLoopback && !address.IsGlobalUnicast()
+}
+
+func (o Options) checkPeer(_, address string, _ syscall.RawConn) error {
+	if peer, err := netip.ParseAddrPort(address); err != nil || o.refuses(peer.Addr()) {
 		return ErrPrivate
 	}
 	return nil
@@ -110,6 +116,9 @@ func refusePrivate(_, address string, _ syscall.RawConn) error {
 // IsPrivate includes link-local addresses and the shared range that overlay networks use, but not this machine.
 func IsPrivate(address netip.Addr) bool {
 	address = address.Unmap()
+	if netip.MustParsePrefix("64:ff9b::/96").Contains(address) { // a NAT64 gateway passes it on to the IPv4 address at its end
+		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
+	}
 	return address.IsPrivate() || address.IsLinkLocalUnicast() || address.IsUnspecified() || netip.MustParsePrefix("100.64.0.0/10").Contains(address)
 }
 
