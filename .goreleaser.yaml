@@ -1,4 +1,4 @@
-# scripts/release runs this, after it has prepared the engine. It publishes nothing.
+# scripts/release runs this, after it has prepared the engine and the model. It publishes nothing.
 version: 2
 project_name: vantage-mcp
 
@@ -13,7 +13,7 @@ builds:
   - main: ./cmd/vantage-mcp
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64, windows_arm64]
     env: [CGO_ENABLED=0]
-    tags: [embed_pyodide]
+    tags: [embed_pyodide, embed_model]
     flags: [-trimpath]
     ldflags: ["-s -w -X github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"

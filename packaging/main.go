@@ -1,5 +1,5 @@
-// Packaging makes the parts of a release that GoReleaser does not: notices, completions and MCP bundles.
-// .goreleaser.yaml runs it.
+// Packaging makes the parts of a release that GoReleaser does not: the packed model, notices, completions and MCP bundles.
+// .goreleaser.yaml and scripts/setup/model.sh run it.
 package main
 
 import (
@@ -13,13 +13,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 )
 
 func main() {
-	err := errors.New("usage: packaging (extras FOLDER PYTHON_LICENSE | bundle PROGRAM FOLDER VERSION GOOS OUTPUT)")
+	err := errors.New("usage: packaging (extras FOLDER PYTHON_LICENSE | model FOLDER OUTPUT | bundle PROGRAM FOLDER VERSION GOOS OUTPUT)")
 	switch words := os.Args[1:]; {
 	case len(words) == 3 && words[0] == "extras":
 		err = errors.Join(writeCompletions(filepath.Join(words[1], "completions")), writeNotices(filepath.Join(words[1], noticesFile), words[2]))
+	case len(words) == 3 && words[0] == "model":
+		var packed []byte
+		if packed, err = meaning.Pack(words[1]); err == nil {
+			err = os.WriteFile(words[2], packed, 0o644)
+		}
 	case len(words) == 6 && words[0] == "bundle":
 		err = writeBundle(words[1], words[2], words[3], words[4], words[5])
 	}

@@ -72,3 +72,13 @@ func (t tokenizer) appendPieces(tokens []int, word string) []int {
 	}
 	return tokens
 }
+
+// KnownWords counts the words of a text that the model knows as they are, and need not spell from pieces.
+func (m *Model) KnownWords(text string) (count int) {
+	for word := range strings.FieldsSeq(separateWords(text[:min(len(text), maxTextBytes)])) {
+		if first, _ := utf8.DecodeRuneInString(word); unicode.IsLetter(first) && utf8.RuneCountInString(word) > 1 && m.tokenizer[word] != 0 {
+			count++
+		}
+	}
+	return count
+}

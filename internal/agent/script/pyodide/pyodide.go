@@ -7,8 +7,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +16,7 @@ import (
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/pinned"
 )
 
 // scripts/setup/pyodide.sh reads the version from here.
@@ -26,29 +24,25 @@ const (
 	Version = "314.0.8"
 	Archive = "pyodide-" + Version + ".tgz"
 
-	archiveSHA256 = "9a52704e0ae5b07aaacb8e4fed9f1658e8024694a078695ea45ac79dee4cefcb"
-	fetchTimeout  = 5 * time.Minute
+	fetchTimeout = 5 * time.Minute
 )
+
+var archiveFile = pinned.File{Name: Archive, SHA256: "9a52704e0ae5b07aaacb8e4fed9f1658e8024694a078695ea45ac79dee4cefcb"}
 
 // IsEmbedded reports whether this binary holds the archive.
 func IsEmbedded() bool { return embedded != nil }
 
 // Obtain puts the archive in folder, unless it is there: from this binary if it holds one, or else with npm.
 func Obtain(ctx context.Context, folder string) error {
-	path := filepath.Join(folder, Archive)
-	if _, err := readArchive(path); err == nil {
-		return nil
-	}
-	archive, err := embedded, error(nil)
-	if archive == nil {
-		archive, err = fetch(ctx)
-	}
-	if err == nil {
-		err = home.WriteFile(path, archive)
-	}
+	_, err := archiveFile.Obtain(folder, func() ([]byte, error) {
+		if embedded != nil {
+			return embedded, nil
+		}
+		return fetch(ctx)
+	})
 	if err != nil {
 		return failure.New(failure.SourceUnavailable, "scripts need Pyodide %s, which could not be had: %v", Version, err).
-			WithNext("The owner can install a release build, which includes it, or run `npm pack pyodide@%s` on any machine and save the file as %s. Other tools still work.", Version, path)
+			WithNext("The owner can install a release build, which includes it, or run `npm pack pyodide@%s` on any machine and save the file as %s. Other tools still work.", Version, filepath.Join(folder, Archive))
 	}
 	return nil
 }
@@ -68,23 +62,12 @@ func fetch(ctx context.Context) ([]byte, error) {
 		reason, _, _ := bytes.Cut(output, []byte("\n"))
 		return nil, fmt.Errorf("npm pack: %w %s", err, reason)
 	}
-	return readArchive(filepath.Join(scratch, Archive))
-}
-
-func readArchive(path string) ([]byte, error) {
-	archive, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	if sum := sha256.Sum256(archive); hex.EncodeToString(sum[:]) != archiveSHA256 {
-		return nil, fmt.Errorf("%s has SHA-256 %x, not %s", Archive, sum, archiveSHA256)
-	}
-	return archive, nil
+	return os.ReadFile(filepath.Join(scratch, Archive))
 }
 
 // Unpack returns the WebAssembly module and the zipped standard library from the archive in folder.
 func Unpack(folder string) (module, library []byte, err error) {
-	archive, err := readArchive(filepath.Join(folder, Archive))
+	archive, err := archiveFile.Read(folder)
 	if err != nil {
 		return nil, nil, err
 	}

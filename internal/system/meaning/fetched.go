@@ -1,0 +1,5 @@
+//go:build !embed_model
+
+package meaning
+
+var embedded []byte
