@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/pyodide"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 )
 
 const (
@@ -19,6 +20,8 @@ const (
 Its npm package is embedded unchanged. Its source, with the notices of the libraries that its
 WebAssembly build links, is at https://github.com/pyodide/pyodide
 `
+	modelNotice = `This model is under the Apache License 2.0, whose text is in this file with other software that it covers.
+It is embedded in a changed form: its weights are rounded to one byte each. The original is at https://huggingface.co/` + meaning.Repository + "\n"
 )
 
 // writeNotices gathers the licences of all that is linked into the program on any system.
@@ -31,7 +34,7 @@ func writeNotices(path, pythonLicense string) error {
 	if err != nil {
 		return err
 	}
-	notices := map[string]string{"Pyodide " + pyodide.Version: pyodideNotice, "CPython, as built by Pyodide": string(python)}
+	notices := map[string]string{"Pyodide " + pyodide.Version: pyodideNotice, "CPython, as built by Pyodide": string(python), meaning.Repository: modelNotice}
 	isNotice := regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)([-.].*)?$`)
 	for module, folder := range folders {
 		files, _ := os.ReadDir(folder)

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,12 +11,13 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog/toolsearch"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 )
 
 // maxIndexed bounds what one tool adds to the index, of its description and of its parameters.
 const maxIndexed = 16 << 10
 
-func (s *Snapshot) buildIndex() *toolsearch.Index {
+func (s *Snapshot) buildIndex(vectors *meaning.Collection) *toolsearch.Index {
 	tools := make([]toolsearch.Tool, len(s.Entries))
 	for i, entry := range s.Entries {
 		var names, descriptions strings.Builder
@@ -28,15 +30,29 @@ func (s *Snapshot) buildIndex() *toolsearch.Index {
 			Parameters: display.Shorten(names.String(), maxIndexed), ParameterText: display.Shorten(descriptions.String(), maxIndexed),
 		}
 	}
-	return toolsearch.New(tools)
+	return toolsearch.New(tools, vectors)
 }
 
-// Search ranks the tools for a query, and counts all that match. A tool that the query names comes first.
-// With no query, every tool matches, in the order of the catalog. Hidden, by Entry.Index, and keep each leave
-// tools out, and each may be nil; the first is far cheaper.
-func (s *Snapshot) Search(query string, limit int, hidden []bool, keep func(*Entry) bool) (found []*Entry, total int) {
-	refused := func(entry *Entry) bool { return hidden != nil && hidden[entry.Index] || keep != nil && !keep(entry) }
-	if query = strings.TrimSpace(query); query == "" {
+// A Search asks for the tools that best match a query. With no query, every tool matches, in the order of the catalog.
+type Search struct {
+	Query string
+	Limit int
+	// Hidden, by Entry.Index, and Keep each leave tools out, and each may be nil; the first is far cheaper.
+	Hidden []bool
+	Keep   func(*Entry) bool
+	// Vectors, if set, lets the search go by meaning too. It is the same for all searches of a hub.
+	Vectors *meaning.Collection
+	// Used has the number of recent calls of some tools, by any of their names.
+	Used map[string]float64
+}
+
+// Search returns the best tools, and counts all that match. A tool that the query names comes first.
+func (s *Snapshot) Search(ctx context.Context, search Search) (found []*Entry, total int) {
+	query, limit := strings.TrimSpace(search.Query), search.Limit
+	refused := func(entry *Entry) bool {
+		return search.Hidden != nil && search.Hidden[entry.Index] || search.Keep != nil && !search.Keep(entry)
+	}
+	if query == "" {
 		for _, entry := range s.Entries {
 			if !refused(entry) {
 				if total++; total <= limit {
@@ -47,7 +63,14 @@ func (s *Snapshot) Search(query string, limit int, hidden []bool, keep func(*Ent
 		return found, total
 	}
 	named := slices.DeleteFunc(slices.Clone(s.Find(query)), refused)
-	hits, total := s.index().Search(query, limit, func(tool int) bool { return !refused(s.Entries[tool]) })
+	used := map[int]float64{}
+	for name, calls := range search.Used {
+		if entries := s.Find(name); len(entries) == 1 {
+			used[entries[0].Index] += calls
+		}
+	}
+	s.indexOnce.Do(func() { s.index = s.buildIndex(search.Vectors) })
+	hits, total := s.index.Search(ctx, toolsearch.Request{Query: query, Limit: limit, Keep: func(tool int) bool { return !refused(s.Entries[tool]) }, Used: used})
 	found = slices.Clip(named)
 	for _, hit := range hits {
 		if !slices.Contains(named, s.Entries[hit]) {

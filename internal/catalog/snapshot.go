@@ -23,7 +23,8 @@ type Snapshot struct {
 	byName      map[string]*Entry   // by qualified, public and listed name
 	byOwnName   map[string][]*Entry // by Tool.Name
 	past        map[string]PastCategories
-	index       func() *toolsearch.Index
+	index       *toolsearch.Index
+	indexOnce   sync.Once
 }
 
 // A SourceTools is one source with its tools, as a snapshot has them.
@@ -65,7 +66,6 @@ func Standalone(tool *Tool) *Entry {
 
 func newSnapshot(all []*SourceTools, previous *Snapshot, past map[string]PastCategories) *Snapshot {
 	s := &Snapshot{Sources: all, past: past, byName: map[string]*Entry{}, byOwnName: map[string][]*Entry{}}
-	s.index = sync.OnceValue(s.buildIndex)
 	for i, src := range all {
 		if _, ok := src.Source.(PerClient); ok {
 			s.perClient = append(s.perClient, i)

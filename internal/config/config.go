@@ -30,6 +30,7 @@ type Config struct {
 	Network   network.Settings  `toml:"network"`
 	Servers   map[string]Server `toml:"servers"`
 	Memory    Memory            `toml:"memory"`
+	Search    Search            `toml:"search"`
 	APIs      map[string]API    `toml:"apis"`
 	Scene     Scene             `toml:"scene"`
 	Team      *Team             `toml:"team"`
@@ -46,6 +47,7 @@ func Default() *Config {
 		Approvals: Approvals{Notify: true, OpenConsole: true},
 		Policy:    Policy{Preset: Standard},
 		Memory:    Memory{AutoSync: true, Scope: ProjectNotes},
+		Search:    defaultSearch(),
 		Limits: Limits{
 			Wait:        Duration{50 * time.Second},
 			ApprovalTTL: Duration{5 * time.Minute},

@@ -145,12 +145,13 @@ func (v View) SourcesAllowing(action *catalog.Tool) []*catalog.SourceTools {
 	return slices.DeleteFunc(slices.Clone(v.snapshot.Sources), func(src *catalog.SourceTools) bool { return !v.Visible(src.UnlistedEntry(action)) })
 }
 
-// Search ranks the visible tools that keep accepts. A nil keep accepts all.
-func (v View) Search(query string, limit int, keep func(*catalog.Entry) bool) ([]*catalog.Entry, int) {
-	if len(v.caller.Only) == 0 {
-		return v.snapshot.Search(query, limit, v.denied, keep)
+// Search ranks only the visible tools.
+func (v View) Search(ctx context.Context, search catalog.Search) ([]*catalog.Entry, int) {
+	if keep := search.Keep; len(v.caller.Only) > 0 {
+		search.Keep = func(entry *catalog.Entry) bool { return v.Visible(entry) && (keep == nil || keep(entry)) }
 	}
-	return v.snapshot.Search(query, limit, v.denied, func(entry *catalog.Entry) bool { return v.Visible(entry) && (keep == nil || keep(entry)) })
+	search.Hidden = v.denied
+	return v.snapshot.Search(ctx, search)
 }
 
 // Resolve finds the tool that a name means: unknown_tool, ambiguous_tool or denied_by_policy if there is none.

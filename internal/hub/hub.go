@@ -41,6 +41,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/lifetime"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/localsock"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
@@ -76,6 +77,7 @@ type hub struct {
 	projects *project.Registry
 	audit    *audit.Log
 	usage    *usage.Ledger
+	model    *meaning.Model
 	store    *results.Store
 	catalog  catalog.Catalog
 	gate     *gate.Gate
@@ -88,9 +90,10 @@ type hub struct {
 	people   *identity.Directory // likewise
 	replica  replica
 
-	reloader reloader
-	starting chan struct{}
-	network  network.Network
+	reloader    reloader
+	starting    chan struct{}
+	network     network.Network
+	toolVectors *meaning.Collection
 }
 
 // Run serves until ctx ends, or the hub is stopped, idle or replaced.
@@ -108,6 +111,8 @@ func Run(ctx context.Context, options Options) error {
 	life, end := context.WithCancelCause(context.Background())
 	h := &hub{Options: options, life: life, lifetime: lifetime.New(), secrets: secrets.New(options.Home), starting: make(chan struct{}, mcpserver.MaxStarting)}
 	h.network = network.New(h.Home, h.secrets)
+	h.model = meaning.NewModel(life, h.Home.Path("search"))
+	h.toolVectors = h.model.Collection(h.Home.Path("search", "tools.vectors"))
 	defer h.startLog().Close()
 	leaveTeam := func() {}
 	defer func() {
@@ -116,6 +121,7 @@ func Run(ctx context.Context, options Options) error {
 		h.work.Wait()
 		h.audit.Close()
 		h.usage.Close()
+		h.toolVectors.Close()
 		leaveTeam()
 	}()
 	if err := h.wire(); err != nil {
@@ -201,7 +207,7 @@ func (h *hub) wire() error {
 	context.AfterFunc(h.life, scripts.Close)
 	h.tools = tools.New(tools.Options{
 		Gate: h.gate, Catalog: &h.catalog, Store: h.store, Scripts: scripts, Settings: h.settings.Load, Problem: h.configProblem,
-		Console: func() string { return h.http.URL() }, Usage: h.usage, Project: h.projectStatus,
+		Console: func() string { return h.http.URL() }, Usage: h.usage, Model: h.model, ToolVectors: h.toolVectors, Project: h.projectStatus,
 		Calls: &results.Calls{Life: h.life, Dir: dir, Hold: h.lifetime.Hold},
 	})
 	h.catalog.Observe(h.owner.Definitions.Record)

@@ -95,6 +95,7 @@ func (h *hub) apply(settings *config.Config) {
 	h.secrets.Names() //nolint:errcheck // so that every stored value is known to the redactor
 	h.warnOfRestart(h.settings.Swap(settings), settings)
 	h.store.Dir.SetLimits(settings.Limits.StoredBytes, settings.Limits.StoredTTL.Duration)
+	h.applySearch(settings)
 	h.applySources(settings)
 	h.gate.Approvals.LapseMoved()
 	h.tools.ReviewHotSet()

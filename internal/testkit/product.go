@@ -112,7 +112,7 @@ func NewProductOf(t T, program string) *Product {
 		// These keep import from the settings that an administrator has put on this machine.
 		"CLAUDE_CODE_MANAGED_SETTINGS_PATH=" + filepath.Join(p.User, "managed", "claude"),
 		"GEMINI_CLI_SYSTEM_SETTINGS_PATH=" + filepath.Join(p.User, "managed", "gemini", "settings.json"),
-		"HOME=" + user, "USERPROFILE=" + user, "VANTAGE_KEYCHAIN=off", "VANTAGE_DESKTOP=off", "VANTAGE_PORT=0", "SYSTEMROOT=" + os.Getenv("SYSTEMROOT"),
+		"HOME=" + user, "USERPROFILE=" + user, "VANTAGE_KEYCHAIN=off", "VANTAGE_DESKTOP=off", "VANTAGE_PORT=0", "VANTAGE_MEANING=off", "SYSTEMROOT=" + os.Getenv("SYSTEMROOT"),
 		"PATH=" + strings.Join([]string{filepath.Join(ToolsDir(), "node", "bin"), "/usr/local/bin", "/usr/bin", "/bin"}, string(filepath.ListSeparator)),
 		"VANTAGE_PYTHON_CACHE=" + filepath.Join(ToolsDir(), "python"),
 		"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(user, "race"),

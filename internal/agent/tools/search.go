@@ -89,7 +89,9 @@ func (s *Service) searchAmong(ctx context.Context, call *catalog.Call, in search
 			return (only == nil || entry.Source == only) && (category == "" || entry.Category == category) && (among == nil || among(entry))
 		}
 	}
-	entries, total := view.Search(in.Query, min(cmp.Or(in.Limit, defaultHits), maxHits), keep)
+	entries, total := view.Search(ctx, catalog.Search{
+		Query: in.Query, Limit: min(cmp.Or(in.Limit, defaultHits), maxHits), Keep: keep, Vectors: s.ToolVectors, Used: s.Usage.UsedBy(call.Caller),
+	})
 	for _, entry := range entries {
 		found.Tools = append(found.Tools, Hit{entry.Public, entry.Summary(), entry.Category, entry.SignatureReturning(s.returns(call.Caller, entry).Short)})
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/config/project"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 )
 
 const maxWarnings = 5
@@ -25,6 +26,7 @@ type Status struct {
 	Tools   int             `json:"tools"`
 	Sources []SourceStatus  `json:"sources"`
 	Pending []PendingCall   `json:"pending"`
+	Search  meaning.Status  `json:"search"`
 	// Principal and Role are set for a named token.
 	Principal string `json:"principal,omitzero"`
 	Role      string `json:"role,omitzero"`
@@ -72,7 +74,7 @@ func (s *Service) status(ctx context.Context, call *catalog.Call, _ struct{}) (a
 	principal := call.Caller.Principal
 	status := Status{
 		Version: buildinfo.Version(), Preset: s.Gate.AccessOf(call.Caller).Preset, Console: s.Console(), Principal: principal.Name, Role: principal.Role,
-		Pending: s.pending(call.Caller), Reports: map[string]any{},
+		Pending: s.pending(call.Caller), Search: s.Model.Status(), Reports: map[string]any{},
 	}
 	if principal.IsOwner() {
 		status.ConfigError = s.Problem()

@@ -27,6 +27,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/running"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 )
 
 // Options is what a Service needs.
@@ -45,6 +46,9 @@ type Options struct {
 	Problem func() string
 	// Console returns the address of the owner's console.
 	Console func() string
+	// Model and ToolVectors, if set, let search go by meaning too.
+	Model       *meaning.Model
+	ToolVectors *meaning.Collection
 }
 
 // A Service serves all clients of a hub.
@@ -78,7 +82,9 @@ func (s *Service) Invoke(ctx context.Context, request gate.Request) (*catalog.Re
 	entry := s.own[request.Name]
 	if entry == nil {
 		result, err := s.Gate.Call(ctx, request)
-		s.keepPicture(result)
+		if s.keepPicture(result); err == nil && result != nil && !result.IsError {
+			s.Usage.Succeeded(request.Caller, request.Name)
+		}
 		s.learnAnswer(request, result)
 		return result, err
 	}

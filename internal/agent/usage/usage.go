@@ -2,6 +2,7 @@
 // many bytes it has kept out of their context.
 //
 // The most used tools are the hot set, which clients get listed beside the meta tools. A review (hotset.go) chooses it anew.
+// What a project has used also counts in its searches (projects.go).
 package usage
 
 import (
@@ -25,10 +26,11 @@ const (
 
 // stored is usage.json.
 type stored struct {
-	Version int              `json:"version"`
-	Tools   map[string]score `json:"tools"` // by SOURCE__TOOL
-	Hot     []string         `json:"hot"`   // sorted
-	Saved   map[int64]int64  `json:"saved"` // bytes, by the Unix time at which the period starts
+	Version int                         `json:"version"`
+	Tools   map[string]score            `json:"tools"`  // by SOURCE__TOOL
+	Places  map[string]map[string]score `json:"places"` // by placeOf, and then by tool
+	Hot     []string                    `json:"hot"`    // sorted
+	Saved   map[int64]int64             `json:"saved"`  // bytes, by the Unix time at which the period starts
 }
 
 // A Ledger is the usage of one home. It is saved a few seconds after a change, and by Close.
@@ -53,6 +55,7 @@ func Open(dir home.Dir) *Ledger {
 		l.stored = stored{}
 	}
 	l.Version, l.Tools, l.Saved = 1, maps.Collect(maps.All(l.Tools)), maps.Collect(maps.All(l.Saved))
+	l.Places = maps.Collect(maps.All(l.Places))
 	return l
 }
 
@@ -73,7 +76,7 @@ func (l *Ledger) save() {
 	l.saving = nil
 	now := time.Now()
 	maps.DeleteFunc(l.Saved, func(start, _ int64) bool { return now.Sub(time.Unix(start, 0)) > savingsAge })
-	maps.DeleteFunc(l.Tools, func(_ string, s score) bool { return s.at(now) < forgotten })
+	l.forgetOldUse(now)
 	if err := home.WriteJSON(l.path, l.stored); err != nil {
 		slog.Warn("cannot save the usage", "error", err)
 	}

@@ -1,8 +1,8 @@
 // Package toolsearch finds the tool that a request means.
 //
-// It starts from BM25F and closes the gaps between a request's words and a tool's by general means: a lexicon
-// of synonyms, subjects and Chinese words; the kinds of values in a request; typos; and words run
-// together. The best hits are then ordered by how much of each tool's name and summary the request explains.
+// It combines how close a tool is in meaning (meaning.go) with how well its words match. The words start from BM25F,
+// and the gaps between a request's and a tool's are closed by general means: a lexicon of synonyms and Chinese words;
+// the kinds of values in a request; typos; and words run together. Start at [Index.Search].
 package toolsearch
 
 import (
@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/textindex"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 )
 
 // A Tool holds the texts of a tool that are searched.
@@ -29,6 +30,9 @@ type Index struct {
 	sorted     []string           // its words
 	labels     []label            // by tool
 	named      map[string][]int32 // by normalized name, with and without its source
+
+	vectors *meaning.Collection
+	texts   []*meaning.Text // by tool
 
 	scratchPool sync.Pool
 }
@@ -71,8 +75,8 @@ func (b builder) topicsOf(roots []string) string {
 	return strings.Join(topics, " ")
 }
 
-// New indexes the tools. Search refers to them by their places in the list.
-func New(tools []Tool) *Index {
+// New indexes the tools. Search refers to them by their places in the list. Without a collection for their vectors it goes by words.
+func New(tools []Tool, vectors *meaning.Collection) *Index {
 	tools = slices.Clone(tools)
 	x := &Index{termOf: map[string]int32{}, vocabulary: map[string]int32{}, named: map[string][]int32{}}
 	b := builder{loadLexicon(), map[string]string{}}
@@ -83,7 +87,7 @@ func New(tools []Tool) *Index {
 		if tool.Description, chinese[i] = b.translate(tool.Description); chinese[i] != "" {
 			inChinese++
 		}
-		tool.Summary, _ = b.translate(tool.Summary)
+		tool.Summary, _ = b.translate(firstSentence(tool.Summary))
 		tool.ParameterText, _ = b.translate(tool.ParameterText)
 		topics[i] = b.topicsOf(b.learn(tool.Description))
 		for _, key := range slices.Compact([]string{normalizeName(tool.Name), normalizeName(tool.Source + tool.Name)}) {
@@ -91,6 +95,7 @@ func New(tools []Tool) *Index {
 		}
 	}
 	delete(x.named, "")
+	x.addVectors(tools, vectors)
 	// A name is split only into words that descriptions or the lexicon have.
 	known := func(word string) bool { return b.stemOf[word] != "" || b.words[word] }
 	for i := range tools {

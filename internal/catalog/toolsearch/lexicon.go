@@ -81,6 +81,17 @@ func entries(text string) []string {
 	return slices.DeleteFunc(lines, func(line string) bool { return line == "" || line[0] == '#' })
 }
 
+// phraseFor returns what an abbreviation of several words stands for, which a synonym cannot say, or else "".
+func phraseFor(word string) string {
+	switch word {
+	case "pr":
+		return "pull request"
+	case "prs":
+		return "pull requests"
+	}
+	return ""
+}
+
 // stem leaves alone the nouns that the stemmer would confuse with another word, as it does terminal with terminate.
 func stem(word string) string {
 	switch singular := strings.TrimSuffix(word, "s"); singular {

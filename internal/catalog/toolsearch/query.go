@@ -101,6 +101,15 @@ func (r *parsedQuery) add(root string, weight float32) *keyword {
 }
 
 func (r *parsedQuery) addWord(word string, weight float32) {
+	if phrase := phraseFor(word); phrase != "" {
+		for part := range strings.FieldsSeq(phrase) {
+			r.addWord(part, weight)
+		}
+		word = strings.TrimSuffix(word, "s")
+		if _, used := r.vocabulary[word]; !used {
+			return
+		}
+	}
 	if len(r.keywords) == maxKeywords {
 		return
 	}

@@ -2,72 +2,136 @@ package toolsearch
 
 import (
 	"cmp"
+	"context"
 	"slices"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
+)
+
+// A tool's score is its similarity in meaning, which is at most 1, plus these parts.
+const (
+	wordsWeight    = 0.3 // for the tool whose words score best, and for the others in proportion
+	coverageWeight = 0.2 // for a tool that has every word of the request
+	useWeight      = 0.1 // for a tool that is used all the time; one with halfUse recent calls gets half of it
+	halfUse        = 3
+	// namedScore is more than the rest can add up to.
+	namedScore = 100
 )
 
 const (
+	// floorMargin raises the similarity that a tool needs if no word matches. Tools are more alike than texts in general.
+	floorMargin = 0.1
 	// rerankCount is how many of the best hits are reranked. It does not depend on the limit, so neither does the order.
 	rerankCount = 48
-	// What a score gains when the request explains all of a tool's name, summary, or the core of that.
+	// What the score of its words gains when the request explains all of a tool's name, summary, or the core of that.
 	nameGain, summaryGain, coreGain = 0.5, 0.3, 0.3
 	mentionGain                     = 0.5
 	// deletionLoss keeps a tool that deletes from answering a request that does not ask for that.
 	deletionLoss    = 0.3
 	deprecationLoss = 0.3
-	// namedScore is more than words can add up to.
-	namedScore = 1e4
 )
 
+// A Request is one search.
+type Request struct {
+	Query string
+	Limit int
+	// Keep, if set, leaves out the tools that it refuses.
+	Keep func(tool int) bool
+	// Used has the number of recent calls of some tools.
+	Used map[int]float64
+}
+
 type hit struct {
-	tool  int32
-	score float32
+	tool int32
+	// words is the score of its words, and rest has the other parts of the whole score.
+	words, rest, score float32
 }
 
 // A scratch is the working memory of one search. Between searches it is all zero.
 type scratch struct {
-	scores     []float32 // by tool
-	best       []float32 // by tool, for the keyword at hand
-	similarity []float32 // by term
-	hits       []hit
+	scores, coverage []float32 // by tool
+	best, bestMatch  []float32 // by tool, for the keyword at hand: its score, and how similar the word was
+	similarity       []float32 // by term
+	hits             []hit
 }
 
-// Search returns the best tools, and how many match in all. It skips the tools that keep refuses; keep may be nil.
-func (x *Index) Search(query string, limit int, keep func(tool int) bool) (tools []int, total int) {
+// Search returns the best tools, and how many match in all.
+func (x *Index) Search(ctx context.Context, request Request) (tools []int, total int) {
+	meant := x.meaningOf(ctx, request.Query)
 	t, _ := x.scratchPool.Get().(*scratch)
 	if t == nil {
-		t = &scratch{scores: make([]float32, len(x.labels)), best: make([]float32, len(x.labels)), similarity: make([]float32, len(x.terms))}
+		byTool := func() []float32 { return make([]float32, len(x.labels)) }
+		t = &scratch{scores: byTool(), coverage: byTool(), best: byTool(), bestMatch: byTool(), similarity: make([]float32, len(x.terms))}
 	}
 	defer x.scratchPool.Put(t)
-	r := x.parseQuery(query)
-	for _, k := range r.keywords {
-		x.score(k, t)
+	r := x.parseQuery(request.Query)
+	r.scoreWords(t)
+	t.hits = x.matches(request, meant, t)
+	clear(t.scores)
+	clear(t.coverage)
+	hits := best(combine(t.hits), max(request.Limit, rerankCount))
+	top := hits[:min(len(hits), rerankCount)]
+	r.rerank(top, t.similarity)
+	ranked(combine(top))
+	for _, h := range hits[:min(len(hits), request.Limit)] {
+		tools = append(tools, int(h.tool))
 	}
-	slices.Sort(r.mentioned)
-	for _, tool := range slices.Compact(r.mentioned) {
-		t.scores[tool] *= 1 + mentionGain
-	}
-	for _, tool := range x.named[normalizeName(query)] {
-		t.scores[tool] += namedScore
-	}
-	room, hits, floor := max(limit, rerankCount), t.hits[:0], float32(0)
-	for tool, score := range t.scores {
-		if score == 0 || keep != nil && !keep(tool) {
+	return tools, len(t.hits)
+}
+
+// matches returns the tools that have the request's name, one of its words, or its meaning.
+func (x *Index) matches(request Request, meant *meaning.Query, t *scratch) []hit {
+	hits, named := t.hits[:0], x.named[normalizeName(request.Query)]
+	var bestWords, bestSimilarity float32
+	var withoutVectors []int
+	for tool, words := range t.scores {
+		_, isNamed := slices.BinarySearch(named, int32(tool))
+		similarity, known := meant.Similarity(x.texts[tool])
+		matches := isNamed || words > 0 || known && similarity >= meant.Floor+floorMargin
+		if !matches || request.Keep != nil && !request.Keep(tool) {
 			continue
 		}
-		if total++; score > floor {
-			if hits = append(hits, hit{int32(tool), score}); len(hits) == 2*room {
-				hits = ranked(hits)[:room]
-				floor = hits[room-1].score
+		calls := float32(request.Used[tool])
+		h := hit{tool: int32(tool), words: words, rest: similarity + coverageWeight*t.coverage[tool] + useWeight*calls/(calls+halfUse)}
+		if isNamed {
+			h.rest += namedScore
+		}
+		if meant != nil && !known && words > 0 {
+			withoutVectors = append(withoutVectors, len(hits))
+		}
+		hits, bestWords, bestSimilarity = append(hits, h), max(bestWords, words), max(bestSimilarity, similarity)
+	}
+	// A tool whose vector is not made yet is taken to be as close in meaning as its words suggest.
+	for _, i := range withoutVectors {
+		hits[i].rest += bestSimilarity * hits[i].words / bestWords
+	}
+	return hits
+}
+
+// combine sets the whole score of each hit.
+func combine(hits []hit) []hit {
+	bestWords := float32(1e-9)
+	for _, h := range hits {
+		bestWords = max(bestWords, h.words)
+	}
+	for i, h := range hits {
+		hits[i].score = h.rest + wordsWeight*h.words/bestWords
+	}
+	return hits
+}
+
+// best returns the best hits in order, without sorting all.
+func best(hits []hit, count int) (top []hit) {
+	floor := float32(-1)
+	for _, h := range hits {
+		if h.score > floor {
+			if top = append(top, h); len(top) == 2*count {
+				top = ranked(top)[:count]
+				floor = top[count-1].score
 			}
 		}
 	}
-	clear(t.scores)
-	t.hits = ranked(hits)
-	r.rerank(hits[:min(len(hits), rerankCount)], t.similarity)
-	for _, h := range hits[:min(len(hits), limit)] {
-		tools = append(tools, int(h.tool))
-	}
-	return tools, total
+	return ranked(top)
 }
 
 func ranked(hits []hit) []hit {
@@ -80,17 +144,33 @@ func ranked(hits []hit) []hit {
 	return hits
 }
 
-func (x *Index) score(k keyword, t *scratch) {
-	for _, c := range k.candidates {
-		term, factor := &x.terms[c.term], k.weight*c.factor
-		for i, tool := range term.Documents {
-			if gain := factor*term.Scores[i] - t.best[tool]; gain > 0 {
-				t.scores[tool] += gain
-				t.best[tool] += gain
+// scoreWords gives each tool the score of its words, and the share of the request's words that it has.
+func (r *parsedQuery) scoreWords(t *scratch) {
+	var allWeights float32
+	for _, k := range r.keywords {
+		allWeights += k.weight
+	}
+	for _, k := range r.keywords {
+		for _, c := range k.candidates {
+			term, factor := &r.terms[c.term], k.weight*c.factor
+			for i, tool := range term.Documents {
+				if gain := factor*term.Scores[i] - t.best[tool]; gain > 0 {
+					t.scores[tool] += gain
+					t.best[tool] += gain
+				}
+				if gain := c.similarity - t.bestMatch[tool]; gain > 0 {
+					t.coverage[tool] += gain * k.weight / allWeights
+					t.bestMatch[tool] += gain
+				}
 			}
 		}
+		clear(t.best)
+		clear(t.bestMatch)
 	}
-	clear(t.best)
+	slices.Sort(r.mentioned)
+	for _, tool := range slices.Compact(r.mentioned) {
+		t.scores[tool] *= 1 + mentionGain
+	}
 }
 
 // rerank favours the tools that are about nothing else than the request: create_issue before create_issue_comment.
@@ -109,12 +189,12 @@ func (r *parsedQuery) rerank(hits []hit, similarity []float32) {
 	for i := range hits {
 		label := &r.labels[hits[i].tool]
 		summary, core := explained(label.summary), explained(label.core)
-		hits[i].score *= 1 + nameGain*explained(label.name) + summaryGain*summary*summary + coreGain*core*core
+		hits[i].words *= 1 + nameGain*explained(label.name) + summaryGain*summary*summary + coreGain*core*core
 		if label.deletes >= 0 && similarity[label.deletes] == 0 {
-			hits[i].score *= 1 - deletionLoss
+			hits[i].words *= 1 - deletionLoss
 		}
 		if label.deprecated {
-			hits[i].score *= 1 - deprecationLoss
+			hits[i].words *= 1 - deprecationLoss
 		}
 	}
 	for _, k := range r.keywords {
@@ -122,5 +202,4 @@ func (r *parsedQuery) rerank(hits []hit, similarity []float32) {
 			similarity[c.term] = 0
 		}
 	}
-	ranked(hits)
 }

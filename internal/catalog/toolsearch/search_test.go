@@ -1,6 +1,7 @@
 package toolsearch
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -36,9 +37,13 @@ misc|statement_writer|For bank statements`) {
 	return tools
 }
 
+func search(index *Index, query string, limit int, keep func(int) bool) ([]int, int) {
+	return index.Search(context.Background(), Request{Query: query, Limit: limit, Keep: keep})
+}
+
 func TestFirstHit(t *testing.T) {
 	tools := sample()
-	index := New(tools)
+	index := New(tools, nil)
 	for query, want := range map[string]string{
 		"create a ticket": "create_ticket", "add a new bug": "create_ticket", "remove a ticket": "delete_ticket", // synonyms
 		"file": "get_file_contents", "run in bash": "new_session", "write a statement": "statement_writer",
@@ -50,7 +55,7 @@ func TestFirstHit(t *testing.T) {
 		"print a label": "print_label_now", "print_label": "print_label",
 	} {
 		var got string
-		if found, _ := index.Search(query, 1, nil); found != nil {
+		if found, _ := search(index, query, 1, nil); found != nil {
 			got = tools[found[0]].Name
 		}
 		if got != want {
@@ -72,16 +77,16 @@ func TestNamesRankFirstAndFiltersHold(t *testing.T) {
 	for i := range tools {
 		tools[i] = Tool{Source: "app", Name: phrase(4, "_"), Summary: phrase(3, " "), Description: phrase(30, " ")}
 	}
-	index := New(tools)
+	index := New(tools, nil)
 	for i, tool := range tools {
 		for _, query := range []string{tool.Name, strings.ToUpper(tool.Name), "app__" + tool.Name} {
-			if found, _ := index.Search(query, 1, nil); normalizeName(tools[found[0]].Name) != normalizeName(tool.Name) {
+			if found, _ := search(index, query, 1, nil); normalizeName(tools[found[0]].Name) != normalizeName(tool.Name) {
 				t.Fatalf("%q finds %q", query, tools[found[0]].Name)
 			}
 		}
 		query, keep := phrase(5, " "), func(tool int) bool { return tool%3 != 0 }
-		all, total := index.Search(query, len(tools), keep)
-		some, same := index.Search(query, i%60, keep)
+		all, total := search(index, query, len(tools), keep)
+		some, same := search(index, query, i%60, keep)
 		if len(all) != total || same != total || !slices.Equal(some, all[:min(total, i%60)]) ||
 			slices.ContainsFunc(all, func(tool int) bool { return !keep(tool) }) {
 			t.Fatalf("%q: %d %v, but %d %v", query, total, all, same, some)
@@ -94,9 +99,9 @@ func FuzzSearch(f *testing.F) {
 		f.Add(query, "getURLs")
 	}
 	f.Fuzz(func(t *testing.T, query, name string) {
-		index := New(append(sample()[:3], Tool{Name: name, Source: name, Summary: query, Description: query}))
-		first, total := index.Search(query, 3, nil)
-		if again, _ := index.Search(query, 3, nil); !slices.Equal(first, again) || len(first) != min(total, 3) {
+		index := New(append(sample()[:3], Tool{Name: name, Source: name, Summary: query, Description: query}), nil)
+		first, total := search(index, query, 3, nil)
+		if again, _ := search(index, query, 3, nil); !slices.Equal(first, again) || len(first) != min(total, 3) {
 			t.Errorf("%v of %d, then %v", first, total, again)
 		}
 	})

@@ -21,6 +21,8 @@ type Hit struct {
 type Ranking struct {
 	Hits  []Hit // best first, and then by id
 	Total int   // how many documents match
+	// Full is the score of a document of average length that holds each word of the query once.
+	Full float64
 
 	index *Index
 	terms []queryTerm
@@ -40,16 +42,19 @@ func (x *Index) Search(query string, limit int, keep func(id int) bool) Ranking 
 	}
 	defer x.scratchPool.Put(t)
 	ranking := Ranking{index: x}
-	for _, term := range x.queryTerms(query) {
-		ranking.terms = append(ranking.terms, queryTerm{x.postings[term], x.score(x.postings[term], t)})
+	terms, unknown := x.queryTerms(query)
+	for _, term := range terms {
+		rarity := x.score(x.postings[term], t)
+		ranking.terms, ranking.Full = append(ranking.terms, queryTerm{x.postings[term], rarity}), ranking.Full+float64(rarity)
 	}
+	ranking.Full += float64(unknown) * float64(x.rarity(0))
 	ranking.Hits, ranking.Total = t.take(max(limit, 0), keep)
 	return ranking
 }
 
-// queryTerms returns the query's distinct terms that the index knows, in the query's order.
+// queryTerms returns the query's distinct terms that the index knows, in the query's order, and counts its other words.
 // Filler words count only in a query that has nothing else.
-func (x *Index) queryTerms(query string) (terms []int32) {
+func (x *Index) queryTerms(query string) (terms []int32, unknown int) {
 	words := Words(query)
 	onlyFillers := !slices.ContainsFunc(words, func(word string) bool { return !IsFiller(word) })
 	for _, word := range words {
@@ -60,11 +65,13 @@ func (x *Index) queryTerms(query string) (terms []int32) {
 		if !known {
 			term, known = x.termOfStem[x.Stem(word)]
 		}
-		if known && !slices.Contains(terms, term) {
+		if !known {
+			unknown++
+		} else if !slices.Contains(terms, term) {
 			terms = append(terms, term)
 		}
 	}
-	return terms
+	return terms, unknown
 }
 
 // A scratch is the working memory of one search.
@@ -144,8 +151,7 @@ func (x *Index) score(list []posting, t *scratch) (rarity float32) {
 			shares, last = append(shares, termFrequency{p.document, frequency}), p.document
 		}
 	}
-	holders := float64(len(shares))
-	rarity = float32(math.Log(1 + (float64(x.live)-holders+0.5)/(holders+0.5)))
+	rarity = x.rarity(len(shares))
 	for _, s := range shares {
 		if t.scores[s.document] == 0 {
 			t.matched = append(t.matched, s.document)
@@ -154,4 +160,8 @@ func (x *Index) score(list []posting, t *scratch) (rarity float32) {
 	}
 	t.frequencies = shares
 	return rarity
+}
+
+func (x *Index) rarity(holders int) float32 {
+	return float32(math.Log(1 + (float64(x.live-holders)+0.5)/(float64(holders)+0.5)))
 }

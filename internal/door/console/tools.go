@@ -32,9 +32,10 @@ func (c *Console) searchTools(r request) (any, error) {
 	}
 	source, category := r.FormValue("source"), catalog.Category(r.FormValue("category"))
 	snapshot, settings := c.Tools.Catalog.Snapshot(), c.Tools.Settings()
-	found, total := snapshot.Search(display.Shorten(r.FormValue("query"), 1000), r.limit(), nil, func(entry *catalog.Entry) bool {
+	keep := func(entry *catalog.Entry) bool {
 		return (source == "" || entry.Source.Info.Name == source) && (category == "" || entry.Category == category)
-	})
+	}
+	found, total := snapshot.Search(r.Context(), catalog.Search{Query: display.Shorten(r.FormValue("query"), 1000), Limit: r.limit(), Keep: keep, Vectors: c.Tools.ToolVectors})
 	rules, tools := &settings.Policy, make([]toolView, len(found))
 	for i, entry := range found {
 		pins := slices.DeleteFunc(slices.Clone(settings.Pinned), func(name string) bool { return !slices.Contains(snapshot.Find(name), entry) })

@@ -22,6 +22,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 )
 
@@ -41,7 +42,9 @@ type Options struct {
 	FindKey func(text string) (kind string, found bool)
 	// Network gives git its proxy, certificate authorities and SSH agent.
 	Network network.Network
-	Log     *slog.Logger // nil discards
+	// Model, if set, lets search go by meaning too.
+	Model *meaning.Model
+	Log   *slog.Logger // nil discards
 }
 
 // Settings apply to the default brain. One that a caller names is never shared by itself.
@@ -59,6 +62,7 @@ type Source struct {
 	log      *slog.Logger
 	findKey  func(string) (string, bool)
 	network  network.Network
+	model    *meaning.Model
 	tools    func() []*catalog.Tool
 
 	lifetime context.Context
@@ -76,7 +80,7 @@ type openBrain struct {
 
 // New returns the source. It touches no file yet.
 func New(options Options) *Source {
-	s := &Source{home: options.Home, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), settings: options.Settings, network: options.Network, brains: map[string]*openBrain{}}
+	s := &Source{home: options.Home, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), settings: options.Settings, network: options.Network, model: options.Model, brains: map[string]*openBrain{}}
 	if s.findKey = options.FindKey; s.findKey == nil {
 		s.findKey = func(string) (string, bool) { return "", false }
 	}
@@ -266,7 +270,7 @@ func (s *Source) open(name string) (*brain.Brain, error) {
 			if err != nil {
 				return nil, err
 			}
-			options := brain.Options{Folder: folder, StateFolder: s.home.Path(Name, brain.Digest(folder)), HomeID: id, Git: s.gitEnvironment(), FindKey: s.findKey, Log: s.log}
+			options := brain.Options{Folder: folder, StateFolder: s.home.Path(Name, brain.Digest(folder)), HomeID: id, Git: s.gitEnvironment(), FindKey: s.findKey, Model: s.model, Log: s.log}
 			if usual, _ := filepath.EvalSymlinks(s.Folder(&catalog.Caller{})); folder == usual {
 				options.Remote, options.AutoSync = s.settings.Remote, s.settings.AutoSync
 			}

@@ -86,10 +86,15 @@ func (s *Source) setTool() *catalog.Tool {
 				write = b.Append
 			}
 			written, err := write(ctx, call.Caller, brain.Target{Name: in.File, Branch: in.Branch, Commit: in.Commit}, in.Content)
+			var next string
+			if written.Repeats != "" {
+				next = fmt.Sprintf("The note %q says nearly the same. If one note is enough, add what is new to that one and delete this.", written.Repeats)
+			}
 			return struct {
 				Done bool `json:"written"`
 				brain.Written
-			}{true, written}, err
+				Next string `json:"next,omitzero"`
+			}{true, written, next}, err
 		})
 }
 
@@ -132,6 +137,9 @@ func (s *Source) searchTool() *catalog.Tool {
 			listing := strings.TrimSpace(in.Query) == ""
 			if !listing {
 				if answer.Results, err = b.Search(ctx, call.Caller, in.Query, limitOr(in.Limit, 5, 100)); err != nil || len(answer.Results) > 0 {
+					if err == nil && !slices.ContainsFunc(answer.Results, func(match brain.Match) bool { return !match.ByMeaningAlone }) {
+						answer.Next = "No note has these words. These are the closest in meaning, and may not answer."
+					}
 					return answer, err
 				}
 			}

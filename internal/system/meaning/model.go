@@ -68,6 +68,16 @@ func (m *Model) Configure(settings Settings) {
 	m.settings, m.problem, m.failedAt = settings, nil, time.Time{}
 }
 
+// IsEnabled is false for a nil model.
+func (m *Model) IsEnabled() bool {
+	if m == nil {
+		return false
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.settings.Enabled
+}
+
 func (m *Model) unload() {
 	m.mu.Lock()
 	m.loaded = nil
@@ -169,12 +179,15 @@ func (m *Model) Status() Status {
 	return status
 }
 
-// Similarity compares two texts on the spot. It reports false, and downloads nothing, if the model is not on this machine.
-func (m *Model) Similarity(one, other string) (float32, bool) {
+// Similarity compares two texts on the spot. It downloads nothing, and is 0 if the model is nil or not on this machine.
+func (m *Model) Similarity(one, other string) float32 {
+	if m == nil {
+		return 0
+	}
 	model, _ := m.get(false)
 	if model == nil {
-		return 0, false
+		return 0
 	}
 	first, second := model.Embed(one), model.Embed(other)
-	return first.Query().Similarity(&second), true
+	return first.Query().Similarity(&second)
 }

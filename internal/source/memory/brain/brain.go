@@ -19,13 +19,14 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/gitrepo"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/history"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/notes"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 )
 
 // Options says where a brain is, and who opens it.
 type Options struct {
 	Folder string
-	// StateFolder keeps each agent's branch and what it has read.
+	// StateFolder keeps each agent's branch and what it has read. The vectors of the notes are in a file beside it.
 	StateFolder string
 	// HomeID tells this home's agents from those of other homes and machines.
 	HomeID string
@@ -35,13 +36,16 @@ type Options struct {
 	Git      gitrepo.Environment
 	// FindKey describes a secret in a text. A note that holds one stays out of commits.
 	FindKey func(text string) (kind string, found bool)
-	Log     *slog.Logger
+	// Model, if set, lets search go by meaning too.
+	Model *meaning.Model
+	Log   *slog.Logger
 }
 
 // A Brain is safe for use by many goroutines, and by several processes at once.
 type Brain struct {
 	options Options
 	repo    *gitrepo.Repo
+	vectors *meaning.Collection
 
 	mutex       contextMutex // guards the repository and the next group of fields
 	writer      *flock.Flock
@@ -76,6 +80,7 @@ func Open(options Options) (*Brain, error) {
 		b.stop()
 		return nil, err
 	}
+	b.vectors = options.Model.Collection(options.StateFolder + ".vectors")
 	b.start(b.runUpkeep)
 	b.startSyncer()
 	return b, nil
@@ -133,6 +138,7 @@ func (b *Brain) Close() {
 	defer cancel()
 	b.commitWrites(ctx, func(agentWrite) bool { return true })
 	b.notes.Close()
+	b.vectors.Close()
 }
 
 // A contextMutex is a lock that a caller can give up waiting for.

@@ -61,7 +61,7 @@ func (b *Brain) Forget(ctx context.Context, caller Caller, name string) (forgott
 				return nil
 			})
 			b.cache, b.store = cache{}, nil
-			return errors.Join(err, store.CloseCompacted())
+			return errors.Join(err, store.CloseCompacted(), b.forgetVectors(ctx))
 		})
 	})
 	if err != nil {

@@ -32,6 +32,7 @@ type Written struct {
 	Committed   bool   `json:"committed,omitzero"`
 	CommitError string `json:"commitError,omitzero"`
 	HeldBack    string `json:"heldBack,omitzero"` // why the note stays out of every commit
+	Repeats     string `json:"repeats,omitzero"`  // names a note that says nearly the same as this new one
 }
 
 // An edit is the plan of a write.
@@ -202,6 +203,9 @@ func (b *Brain) write(ctx context.Context, caller Caller, target Target, verb st
 			}
 			if err == nil {
 				written, err = v.applyEdit(a, planned, verb, target.Commit)
+			}
+			if err == nil {
+				written.Repeats = v.afterWrite(planned)
 			}
 			return err
 		})

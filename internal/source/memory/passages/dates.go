@@ -2,8 +2,10 @@ package passages
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/textindex"
@@ -49,4 +51,11 @@ func stem(word string) string {
 		}
 	}
 	return textindex.Stem(word)
+}
+
+var isoDate = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[12]\d{3}-[01]\d-[0-3]\d`) })
+
+// firstDate returns the first date such as 2024-03-05 in any of the texts, or "".
+func firstDate(texts ...string) string {
+	return isoDate().FindString(strings.Join(texts, " "))
 }

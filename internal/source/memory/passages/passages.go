@@ -1,5 +1,6 @@
 // Package passages ranks notes by their best passages, so that a long note is found by the one
-// paragraph that answers a query, and that paragraph can be shown.
+// paragraph that answers a query, and that paragraph can be shown. A passage is matched by its words (search.go) and by
+// its meaning (meaning.go).
 package passages
 
 import (
@@ -7,16 +8,20 @@ import (
 	"unicode/utf8"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/textindex"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 )
 
 const (
 	passageBytes = 900
 	titleWeight  = 2
+	// Only this much of a note gets vectors, so that one huge note cannot keep the processor busy for an hour.
+	bytesWithVectors = 256 << 10
 )
 
 // An Index holds the passages of many notes. Searches may run side by side; Add and Remove may not.
 type Index struct {
 	text     *textindex.Index
+	vectors  *meaning.Collection
 	passages []Passage // by their ids in text
 }
 
@@ -29,7 +34,13 @@ type Note struct {
 // A Passage is a part of a note.
 type Passage struct {
 	*Note
+	// Date is the day that the heading above the passage, the note's title or its name gives, if any.
+	Date string
+	// ByMeaningAlone is set in a search's answer, if the note was not found by any word.
+	ByMeaningAlone bool
+
 	start, end int32
+	sections   []*meaning.Text
 }
 
 // In cuts the passage out of its note's text.
@@ -37,16 +48,17 @@ func (p Passage) In(text string) string {
 	return strings.TrimSpace(text[min(int(p.start), len(text)):min(int(p.end), len(text))])
 }
 
-// NewIndex returns an empty index.
-func NewIndex() *Index {
+// NewIndex returns an empty index. The collection may be nil.
+func NewIndex(vectors *meaning.Collection) *Index {
 	text := textindex.New(titleWeight, 1)
 	text.Stem = stem
-	return &Index{text: text}
+	return &Index{text: text, vectors: vectors}
 }
 
 // Add indexes a note. Each passage is also found by the note's name, its title and the heading above it.
 func (x *Index) Add(file, name, text string) *Note {
 	note := &Note{File: file, first: len(x.passages)}
+	topic := strings.Join(strings.FieldsFunc(name, func(r rune) bool { return r == '/' || r == '-' || r == '_' }), " ")
 	var title, heading string
 	for start := 0; ; {
 		end := cut(text, start)
@@ -56,7 +68,16 @@ func (x *Index) Add(file, name, text string) *Note {
 			heading = line
 		}
 		note.last = x.text.Add(spellMonths(name+" "+title+" "+heading), spellMonths(text[start:end]))
-		x.passages = append(x.passages, Passage{note, int32(start), int32(end)})
+		passage := Passage{Note: note, Date: firstDate(heading, title, name), start: int32(start), end: int32(end)}
+		if strings.Contains(text[start:end], "\n#") { // The passage's own headings speak for their parts.
+			passage.Date = firstDate(title, name)
+		}
+		if start < bytesWithVectors && x.vectors != nil {
+			for _, section := range sections(text[start:end], heading) {
+				passage.sections = append(passage.sections, x.vectors.Add(topic+": "+section))
+			}
+		}
+		x.passages = append(x.passages, passage)
 		if end == len(text) {
 			return note
 		}
@@ -103,6 +124,7 @@ func (x *Index) Remove(note *Note) {
 	}
 	for id := note.first; id <= note.last; id++ {
 		x.text.Remove(id)
+		x.vectors.Release(x.passages[id].sections...)
 		x.passages[id] = Passage{}
 	}
 }

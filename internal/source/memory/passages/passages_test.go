@@ -7,7 +7,7 @@ import (
 
 // indexOf takes each note's name and then its text.
 func indexOf(notes ...string) *Index {
-	index := NewIndex()
+	index := NewIndex(nil)
 	for i := 0; i < len(notes); i += 2 {
 		index.Add(notes[i], notes[i], notes[i+1])
 	}
@@ -17,7 +17,7 @@ func indexOf(notes ...string) *Index {
 func wantFound(t *testing.T, index *Index, query string, limit int, want string) {
 	t.Helper()
 	var files []string
-	for _, passage := range index.Search(query, limit, nil) {
+	for _, passage := range index.Search(query, nil, limit, nil) {
 		files = append(files, passage.File)
 	}
 	if got := strings.Join(files, " "); got != want {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/textindex"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 )
 
 const (
@@ -16,8 +17,9 @@ const (
 	coverageGain = 0.5
 )
 
-// Search returns the best passage of each of the best notes. A nil keep takes all notes.
-func (x *Index) Search(query string, limit int, keep func(*Note) bool) []Passage {
+// Search returns the best passage of each of the best notes. Without the query's meaning it goes by words alone.
+// A nil keep takes all notes.
+func (x *Index) Search(query string, meant *meaning.Query, limit int, keep func(*Note) bool) []Passage {
 	ranking := x.shortlist(spellMonths(query), limit, keep)
 	var candidates []*candidate
 	byNote := map[*Note]*candidate{}
@@ -28,16 +30,19 @@ func (x *Index) Search(query string, limit int, keep func(*Note) bool) []Passage
 			c = &candidate{byWord: make([]float64, len(evidence))}
 			candidates, byNote[passage.Note] = append(candidates, c), c
 		}
-		c.passages = append(c.passages, scored{passage, hit.Score + nearGain*nearness(evidence)})
+		c.passages = append(c.passages, scored{passage, (hit.Score + nearGain*nearness(evidence)) / ranking.Full})
 		for i, word := range evidence {
-			c.byWord[i] = max(c.byWord[i], word.Score)
+			c.byWord[i] = max(c.byWord[i], word.Score/ranking.Full)
 		}
 	}
 	notes := make([]scored, len(candidates))
 	for i, c := range candidates {
 		notes[i] = c.total()
 	}
-	sortByScore(notes)
+	if sortByScore(notes); meant != nil {
+		notes = x.combine(notes, byNote, meant, keep)
+		sortByScore(notes)
+	}
 	best := make([]Passage, min(limit, len(notes)))
 	for i := range best {
 		best[i] = notes[i].Passage

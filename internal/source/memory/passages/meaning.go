@@ -1,0 +1,104 @@
+package passages
+
+import (
+	"slices"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
+)
+
+// wordsWeight is what words add to a similarity, when the best note holds just what the query says. They count in
+// proportion to that, so they decide for an identifier or a question in the note's own words, and hardly at all
+// when only a stray word of the query is anywhere in the brain.
+const wordsWeight = 0.5
+
+// combine ranks notes by both meaning and words. byWords is sorted, and its scores are shares of the whole query.
+func (x *Index) combine(byWords []scored, candidates map[*Note]*candidate, query *meaning.Query, keep func(*Note) bool) (notes []scored) {
+	var weight, bestSimilarity float64
+	if len(byWords) > 0 {
+		weight = wordsWeight * byWords[0].score
+	}
+	for id := 0; id < len(x.passages); id++ {
+		note := x.passages[id].Note
+		if note == nil {
+			continue
+		}
+		if id = note.last; candidates[note] == nil && (keep == nil || keep(note)) {
+			if best, _ := x.closest(note, query); best.score >= float64(query.Floor) {
+				best.ByMeaningAlone = true
+				notes, bestSimilarity = append(notes, best), max(bestSimilarity, best.score)
+			}
+		}
+	}
+	var withoutVectors []scored
+	for _, hit := range byWords {
+		shown, known := x.closest(hit.Note, query)
+		if !known {
+			withoutVectors = append(withoutVectors, hit)
+			continue
+		}
+		similarity := shown.score
+		for _, passage := range candidates[hit.Note].passages {
+			own, _ := passage.similarity(query)
+			if passage.score = own + weight*passage.score; passage.score > shown.score {
+				shown = passage
+			}
+		}
+		notes, bestSimilarity = append(notes, scored{shown.Passage, similarity + weight*hit.score}), max(bestSimilarity, similarity)
+	}
+	// A note whose vectors are not made yet is taken to be as close in meaning as its words suggest.
+	for _, hit := range withoutVectors {
+		notes = append(notes, scored{hit.Passage, bestSimilarity*hit.score/byWords[0].score + weight*hit.score})
+	}
+	return notes
+}
+
+// closest returns the passage of a note that is closest in meaning. It reports false if some vectors are not made yet.
+func (x *Index) closest(note *Note, query *meaning.Query) (best scored, known bool) {
+	best, known = scored{x.passages[note.first], 0}, true
+	for _, passage := range x.passages[note.first : note.last+1] {
+		similarity, complete := passage.similarity(query)
+		if known = known && complete; similarity > best.score {
+			best = scored{passage, similarity}
+		}
+	}
+	return best, known
+}
+
+func (p Passage) similarity(query *meaning.Query) (best float64, complete bool) {
+	complete = true
+	for _, section := range p.sections {
+		similarity, known := query.Similarity(section)
+		best, complete = max(best, float64(similarity)), complete && known
+	}
+	return best, complete
+}
+
+// What two texts must have in common for one to repeat the other: nearly all words, or else many and the meaning.
+const (
+	mostWords, manyWords = 0.75, 0.35
+	sameMeaning          = 0.8
+	// comparedBytes bounds the work for long notes.
+	comparedBytes = 16 << 10
+)
+
+// Repeated returns a note that says nearly the same as a text, as a whole or in one section, or else nil.
+// It gets a note's text from read. The model may be nil.
+func (x *Index) Repeated(text string, model *meaning.Model, keep func(*Note) bool, read func(*Note) string) *Note {
+	text = text[:min(len(text), comparedBytes)]
+	var closest Passage
+	var closestText string
+	var most float64
+	for _, hit := range x.Search(text[:cut(text, 0)], nil, 3, keep) {
+		whole := read(hit.Note)
+		for _, part := range slices.Concat([]string{whole[:min(len(whole), comparedBytes)]}, sections(hit.In(whole), "")) {
+			if overlap := x.text.Overlap(text, part); overlap > most {
+				closest, closestText, most = hit, part, overlap
+			}
+		}
+	}
+	// The model reads only the start of a long text, which says too little of the rest.
+	if most >= mostWords || most >= manyWords && len(text) <= 2*sectionBytes && model.Similarity(text, closestText) >= sameMeaning {
+		return closest.Note
+	}
+	return nil
+}
