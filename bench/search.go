@@ -16,6 +16,22 @@ import (
 
 var searchData = flag.String("queries", "", "for the relevance section: a folder of data sets, each a folder with tools.json and *.jsonl (see docs/search.md)")
 
+var wordsOnly = flag.Bool("words", false, "for the sections search, relevance and recall: go by words, as a hub without the model does")
+
+// searchingProduct has the model, unless -words is given.
+func (r *run) searchingProduct() *testkit.Product {
+	if *wordsOnly {
+		return testkit.NewProduct(r)
+	}
+	return testkit.NewProduct(r).UseModel()
+}
+
+func awaitVectors(p *testkit.Product) {
+	if !*wordsOnly {
+		p.AwaitVectors()
+	}
+}
+
 const gitHubDescription = "openapi/api.github.com.json"
 
 func searchSpeed(r *run) {
@@ -31,18 +47,24 @@ func searchSpeed(r *run) {
 }
 
 func (g *rig) searches(catalog string, queries ...string) {
+	if !*wordsOnly {
+		g.product.Run("stop")
+		g.product.UseModel()
+	}
 	ours := g.ours(withSessions)
 	defer ours.close()
 	start := time.Now()
 	ours.call("search_tools", `{"query":"echo"}`)
 	row("First search, which builds the index, "+catalog, short(time.Since(start)), "", "", "")
+	awaitVectors(g.product)
+	row("Until all have vectors, "+catalog, short(time.Since(start)), "", "", "")
 	var searches []string
 	for _, query := range queries {
 		searches = append(searches, toolCall("search_tools", testkit.JSON(map[string]string{"query": query})))
 	}
 	echo, turn := toolCall("call_tool", `{"name":"app__echo","arguments":`+echoed+"}"), 0
-	times := medians(20, 240, func() { turn++; ours.request("tools/call", searches[turn%len(searches)]) }, func() { ours.request("tools/call", echo) })
-	compare("Search, "+catalog, times[0], "echo call", times[1], "3x")
+	times := medians(20, 48, func() { turn++; ours.request("tools/call", searches[turn%len(searches)]) }, func() { ours.request("tools/call", echo) })
+	compare("Search, "+catalog, times[0], "echo call", times[1], "10 ms")
 }
 
 // relevance asks a hub that has the data set's tools beside its own.
@@ -101,7 +123,7 @@ func (r *run) serveCatalog(path string) (*testkit.Client, map[string]string) {
 		}
 		servers[source], labels[source+"__"+name] = append(servers[source], tool.Raw), server+"/"+name
 	}
-	product, program := testkit.NewProduct(r), testkit.Build(r, "internal/testkit/fakeserver")
+	product, program := r.searchingProduct(), testkit.Build(r, "internal/testkit/fakeserver")
 	var settings string
 	for source, tools := range servers {
 		file := filepath.Join(product.User, source+".json")
@@ -109,5 +131,8 @@ func (r *run) serveCatalog(path string) (*testkit.Client, map[string]string) {
 		settings += fmt.Sprintf("[servers.%s]\ncommand = %q\nargs = [\"-only\", \"-tools\", %q]\n", source, program, file)
 	}
 	product.Configure("%s", settings)
-	return product.Connect(), labels
+	client := product.Connect()
+	client.Must("search_tools", object{"query": "anything"})
+	awaitVectors(product)
+	return client, labels
 }
