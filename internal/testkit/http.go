@@ -47,6 +47,12 @@ func (r Response) JSON() gjson.Result {
 // Fetch makes one HTTP request. Each header is written "Name: value".
 func Fetch(t T, method, url, body string, headers ...string) Response {
 	t.Helper()
+	return FetchBy(t, http.DefaultTransport, method, url, body, headers...)
+}
+
+// FetchBy is Fetch with a transport, such as one that trusts a test's [Authority].
+func FetchBy(t T, transport http.RoundTripper, method, url, body string, headers ...string) Response {
+	t.Helper()
 	request, err := http.NewRequest(method, url, strings.NewReader(body))
 	if err != nil {
 		t.Fatalf("%v", err)
@@ -57,7 +63,7 @@ func Fetch(t T, method, url, body string, headers ...string) Response {
 			request.Host = value
 		}
 	}
-	response, err := (&http.Client{Timeout: Patience}).Do(request)
+	response, err := (&http.Client{Transport: transport, Timeout: Patience}).Do(request)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync/atomic"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
@@ -24,6 +25,8 @@ type Team struct {
 	URL      string
 	Postgres *Postgres
 	Replicas []*Replica
+	// Authority has signed the balancer's certificate. It is nil if the balancer speaks plain HTTP.
+	Authority *Authority
 
 	turn atomic.Uint32
 }
@@ -31,6 +34,9 @@ type Team struct {
 // A Replica is one process of `serve`, with a home of its own.
 type Replica struct {
 	*Product
+	// Flags are given to `serve` when it next starts.
+	Flags []string
+
 	process *exec.Cmd
 	address atomic.Pointer[string]
 }
@@ -38,13 +44,7 @@ type Replica struct {
 // NewTeam starts the database and the balancer. The replicas wait for [Team.Start], so their config can name the URL.
 func NewTeam(t T, replicas int) *Team {
 	t.Helper()
-	team := &Team{T: t, Postgres: StartPostgres(t)}
-	for range replicas {
-		replica := &Replica{Product: NewProduct(t)}
-		replica.Env = append(replica.Env, "VANTAGE_TEAM_KEY="+TeamKey)
-		t.Cleanup(replica.Kill)
-		team.Replicas = append(team.Replicas, replica)
-	}
+	team := newTeam(t, replicas)
 	balancer := httptest.NewServer(&httputil.ReverseProxy{Rewrite: team.balance, ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 	}})
@@ -53,6 +53,18 @@ func NewTeam(t T, replicas int) *Team {
 		balancer.CloseClientConnections()
 	})
 	team.URL = balancer.URL
+	return team
+}
+
+func newTeam(t T, replicas int) *Team {
+	t.Helper()
+	team := &Team{T: t, Postgres: StartPostgres(t)}
+	for range replicas {
+		replica := &Replica{Product: NewProduct(t)}
+		replica.Env = append(replica.Env, "VANTAGE_TEAM_KEY="+TeamKey)
+		t.Cleanup(replica.Kill)
+		team.Replicas = append(team.Replicas, replica)
+	}
 	return team
 }
 
@@ -105,7 +117,7 @@ func (r *Replica) launch() {
 		r.T.Fatalf("%v", err)
 	}
 	defer log.Close()
-	r.process = r.Command(r.Program, "serve")
+	r.process = r.Command(r.Program, append(strings.Fields(unitSetting(r.T, "ExecStart"))[1:], r.Flags...)...)
 	r.process.Stderr = log
 	if err := r.process.Start(); err != nil {
 		r.T.Fatalf("%v", err)
@@ -136,6 +148,14 @@ func (r *Replica) Log() string {
 
 // Direct returns the URL that reaches this replica without the balancer.
 func (r *Replica) Direct() string { return "http://" + *r.address.Load() }
+
+// Send sends the replica a signal, and does not wait.
+func (r *Replica) Send(signal os.Signal) {
+	r.T.Helper()
+	if err := r.process.Process.Signal(signal); err != nil {
+		r.T.Fatalf("%v", err)
+	}
+}
 
 // Kill ends the replica at once.
 func (r *Replica) Kill() { r.Signal(os.Kill) }
