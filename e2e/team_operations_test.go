@@ -22,10 +22,10 @@ func TestAReplicaHasNoOwner(t *testing.T) {
 		t.Errorf("status:\n%s", status)
 	}
 	wantText(t, replica.Run("console", "--no-browser"), team.URL)
-	for _, command := range []string{"call app__write", "approvals", "approve abc", "deny abc", "revoke abc", "trust", "passphrase"} {
+	for _, command := range []string{"call app__write", "approvals", "approve abc", "deny abc", "revoke abc", "passphrase"} {
 		wantText(t, replica.Try(testkit.Passphrase+"\n", strings.Fields(command)...).Stderr, "has no owner")
 	}
-	wantText(t, replica.Stdio().Request("initialize", gjson.Get(httpInitialize, "params").Raw).Raw, "has no owner")
+	wantText(t, replica.Try(httpInitialize+"\n", "--stdio").Stderr, "has no owner")
 	wantEqual(t, "writes that ran", len(team.app.Calls("write")), 0)
 
 	replica.Kill()

@@ -201,6 +201,12 @@ func TestARollingRestartBehindNginxFailsNoCall(t *testing.T) {
 	stopWriting()
 	wantEqual(t, "writes that ran", int64(len(team.app.Calls("write"))), written.Load())
 	wantEqual(t, "metrics through nginx", testkit.FetchBy(t, team.Authority.Transport, "GET", team.URL+"/metrics", "").Status, 404)
+
+	// When no replica is left to say so, nginx does.
+	for _, replica := range team.Replicas {
+		replica.Kill()
+	}
+	wantEqual(t, "nginx's own answer", first.post(team.URL, httpInitialize).JSON().Get("error.token").Str, "outcome_unknown")
 }
 
 func TestADrainHandsOverAnswersAndEndsAtItsBound(t *testing.T) {

@@ -190,7 +190,12 @@ func (a *app) add(ctx context.Context, added newSource) error {
 		say("Stored in %s, not in the config: %s.", a.placeOfSecret(inKeychain), strings.Join(names, ", "))
 	}
 	var tools int
-	if err := a.hub().Ask(ctx, socket.MethodReady, added.name, &tools); err != nil {
+	client := a.hub()
+	client.Start = !a.isTeam()
+	if err := client.Ask(ctx, socket.MethodReady, added.name, &tools); errors.Is(err, socket.ErrNoHub) {
+		say("Added %s. It was not tried, because no replica runs on this home.", added.name)
+		return nil
+	} else if err != nil {
 		if strings.Contains(err.Error(), oauth.ErrLoginNeeded.Error()) {
 			say("Added %s, which needs a login: run `vantage-mcp login %[1]s`. If it takes a key instead, add it with --header.", added.name)
 			return nil

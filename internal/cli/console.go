@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
@@ -19,6 +20,10 @@ func (a *app) consoleCommand() *cobra.Command {
 	}
 	noBrowser := command.Flags().Bool("no-browser", false, "only print the address")
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if settings, err := config.Load(a.home); err == nil && settings.Team != nil {
+			say("%s", settings.Team.Origin())
+			return nil
+		}
 		var url string
 		if err := a.hub().Ask(command.Context(), socket.MethodAddress, nil, &url); err != nil {
 			return err

@@ -152,7 +152,7 @@ func confirm(question string) bool {
 }
 
 func (a *app) offerPassphrase() {
-	if (&owner.Passphrase{Home: a.home}).IsSet() {
+	if (&owner.Passphrase{Home: a.home}).IsSet() || a.isTeam() {
 		return
 	}
 	if atTerminal() && confirm("Approving an agent's write takes a passphrase. Set one now?") {

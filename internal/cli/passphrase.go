@@ -21,7 +21,12 @@ Without a terminal it reads lines from stdin: the current passphrase if there is
 	}
 }
 
+var errNoOwner = errors.New("a team's hub has no owner and no passphrase; people sign in to its console, whose address `vantage-mcp console` prints")
+
 func (a *app) setPassphrase() (err error) {
+	if a.isTeam() {
+		return errNoOwner
+	}
 	passphrase := &owner.Passphrase{Home: a.home}
 	var current string
 	if passphrase.IsSet() {
@@ -46,6 +51,9 @@ func (a *app) setPassphrase() (err error) {
 }
 
 func (a *app) askPassphrase() (string, error) {
+	if a.isTeam() {
+		return "", errNoOwner
+	}
 	if !(&owner.Passphrase{Home: a.home}).IsSet() {
 		return "", owner.ErrNoPassphrase
 	}

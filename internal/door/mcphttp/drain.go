@@ -109,7 +109,7 @@ func (d *Door) move(ctx context.Context, p *principalState) error {
 		err = team.Set.HandOver(ctx, p.name, successor)
 	}
 	if err != nil {
-		p.release(ctx) //nolint:errcheck // giving up the lease releases it too
+		p.release(context.WithoutCancel(ctx)) //nolint:errcheck // giving up the lease releases it too
 	}
 	p.endStay()
 	p.home, p.adopted = "", nil

@@ -68,7 +68,7 @@ func (s *Set) BeginDrain(ctx context.Context) {
 	s.lease.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, renewalPatience)
 	defer cancel()
-	s.db.Exec(ctx, `UPDATE replicas SET draining = true WHERE id = $1`, s.ID) //nolint:errcheck // each renewal says it again
+	s.reserved.Exec(ctx, `UPDATE replicas SET draining = true WHERE id = $1`, s.ID) //nolint:errcheck // each renewal says it again
 }
 
 // IsDraining reports whether BeginDrain was called.
@@ -96,18 +96,18 @@ func (s *Set) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, renewalPatience)
 	defer cancel()
 	sent := time.Now()
-	renewed, err := s.db.Exec(ctx, `UPDATE replicas SET lease_until = now() + $2, draining = draining OR $3 WHERE id = $1`, s.ID, LeaseTime, s.IsDraining())
+	renewed, err := s.reserved.Exec(ctx, `UPDATE replicas SET lease_until = now() + $2, draining = draining OR $3 WHERE id = $1`, s.ID, LeaseTime, s.IsDraining())
 	if err == nil && renewed.RowsAffected() == 0 {
 		if s.lease.end() {
 			slog.Warn("this replica's lease lapsed, so its principals have moved and their calls here are ended")
 		}
-		_, err = s.db.Exec(ctx, `INSERT INTO replicas (id, address, lease_until, draining) VALUES ($1, $2, now() + $3, $4)`, s.ID, s.address, LeaseTime, s.IsDraining())
+		_, err = s.reserved.Exec(ctx, `INSERT INTO replicas (id, address, lease_until, draining) VALUES ($1, $2, now() + $3, $4)`, s.ID, s.address, LeaseTime, s.IsDraining())
 	}
 	if err != nil {
 		return err
 	}
 	if s.lease.extend(sent) >= outageGrace {
-		removed, err := s.db.Exec(ctx, `DELETE FROM replicas WHERE lease_until < now()`)
+		removed, err := s.reserved.Exec(ctx, `DELETE FROM replicas WHERE lease_until < now()`)
 		if err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/postgres"
@@ -28,11 +29,13 @@ type Set struct {
 	// ID names this replica for as long as its process lives.
 	ID string
 
-	db      *postgres.DB
-	link    *link
-	lease   lease
-	hello   *Question[struct{}, struct{}]
-	address string
+	db *postgres.DB
+	// reserved is for the lease alone, so that slow queries of others cannot make it lapse.
+	reserved *pgxpool.Pool
+	link     *link
+	lease    lease
+	hello    *Question[struct{}, struct{}]
+	address  string
 	// stopRenewing returns when the last renewal is over.
 	stopRenewing func()
 
@@ -55,7 +58,13 @@ func New(db *postgres.DB, key *teamkey.Key) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{ID: db.Replica, db: db, link: link, peers: map[string]*peer{}}
+	settings := db.Config()
+	settings.MinConns, settings.MinIdleConns, settings.MaxConns = 0, 0, 2
+	reserved, err := pgxpool.NewWithConfig(context.Background(), settings)
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{ID: db.Replica, db: db, reserved: reserved, link: link, peers: map[string]*peer{}}
 	s.lease.term, s.lease.endTerm = context.WithCancelCause(context.Background())
 	s.hello = NewQuestion(s, "hello", func(ctx context.Context, _ struct{}) (struct{}, error) { return struct{}{}, s.readPeers(ctx) })
 	return s, nil
@@ -97,9 +106,10 @@ func (s *Set) Leave() {
 	s.lease.end()
 	ctx, cancel := context.WithTimeout(context.Background(), renewalPatience)
 	defer cancel()
-	s.db.Exec(ctx, `DELETE FROM replicas WHERE id = $1`, s.ID) //nolint:errcheck // then the lease lapses
+	s.reserved.Exec(ctx, `DELETE FROM replicas WHERE id = $1`, s.ID) //nolint:errcheck // then the lease lapses
 	s.tellOthers(ctx)
 	s.link.close()
+	s.reserved.Close()
 }
 
 // tellOthers has the other replicas read the list of replicas now, and returns those that do not answer.
@@ -137,7 +147,7 @@ func (s *Set) readPeers(ctx context.Context) error {
 	defer s.reading.Unlock()
 	addresses := map[string]string{}
 	var id, address string
-	rows, _ := s.db.Query(ctx, `SELECT id, address FROM replicas WHERE id <> $1`, s.ID)
+	rows, _ := s.reserved.Query(ctx, `SELECT id, address FROM replicas WHERE id <> $1`, s.ID)
 	if _, err := pgx.ForEachRow(rows, []any{&id, &address}, func() error { addresses[id] = address; return nil }); err != nil {
 		return err
 	}
