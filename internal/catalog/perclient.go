@@ -63,3 +63,11 @@ func (s *Snapshot) For(caller *Caller) *Snapshot {
 }
 
 func isSameSlice(a, b []*Tool) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
+// LoginTool is all that a server lists on a team's hub for a person who has yet to log in to it.
+const LoginTool = "log_in"
+
+// LacksTools reports whether the source's real tools are not known, or not to this caller.
+func (s *SourceTools) LacksTools() bool {
+	return len(s.Entries) == 0 || len(s.Entries) == 1 && s.Entries[0].Name == LoginTool
+}

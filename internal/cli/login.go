@@ -14,6 +14,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/hub"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
@@ -46,7 +47,9 @@ renews them. If the browser is on another machine, paste here the address at whi
 		if table == nil {
 			return fmt.Errorf("%s has no server or API named %s; `vantage-mcp add %[2]s --url URL` adds one", config.FileName, names[0])
 		}
-		if *forget {
+		if settings.Team != nil {
+			return a.loginForTeam(command.Context(), table[1], settings, !*noBrowser, *forget)
+		} else if *forget {
 			return a.forgetLogin(command.Context(), table[1])
 		}
 		return a.login(command.Context(), table[1], settings, !*noBrowser)
@@ -59,19 +62,16 @@ func (a *app) account(name string) oauth.Account {
 }
 
 // loginTarget returns who logs in, and to what.
-func (a *app) loginTarget(ctx context.Context, name string, settings *config.Config) (oauth.Client, oauth.Resource, error) {
-	account, server := a.account(name), settings.Servers[name]
-	hubNetwork := a.rememberNetwork(account.Secrets).With(settings.Network)
+func (a *app) loginTarget(ctx context.Context, name string, settings *config.Config, logins *oauth.TeamLogins) (oauth.Client, oauth.Resource, error) {
+	store := secrets.New(a.home)
+	options := source.Options{Home: a.home, Secrets: store, Network: a.rememberNetwork(store).With(settings.Network), Work: new(sync.WaitGroup), Logins: logins}
+	if a.sourceProject != nil {
+		options.Worktree = &config.Worktree{Project: a.sourceProject}
+	}
 	if api, isAPI := settings.APIs[name]; isAPI {
-		options := source.Options{Home: a.home, Secrets: account.Secrets, Network: hubNetwork, Work: new(sync.WaitGroup)}
-		if a.sourceProject != nil {
-			options.Worktree = &config.Worktree{Project: a.sourceProject}
-		}
 		return openapi.LoginTarget(ctx, name, api, options)
 	}
-	client := oauth.Client{Account: account, Settings: server.OAuth, Network: hubNetwork.With(server.Network)}
-	resource, err := mcpserver.Resource(server, account.Secrets)
-	return client, resource, err
+	return mcpserver.LoginTarget(name, settings.Servers[name], options)
 }
 
 // rememberNetwork makes the proxy, authorities and SSH agent of the owner's terminal those that the hub uses.
@@ -83,8 +83,9 @@ func (a *app) rememberNetwork(store *secrets.Store) network.Network {
 	return remembered
 }
 
-func (a *app) login(ctx context.Context, name string, settings *config.Config, withBrowser bool) error {
-	client, resource, err := a.loginTarget(ctx, name, settings)
+// leadLogin returns once the login is stored: in the team's logins or, if those are nil, in the home.
+func (a *app) leadLogin(ctx context.Context, name string, settings *config.Config, logins *oauth.TeamLogins, withBrowser bool) error {
+	client, resource, err := a.loginTarget(ctx, name, settings, logins)
 	if err != nil {
 		return fmt.Errorf("cannot log in to %s: %w", name, err)
 	}
@@ -102,7 +103,41 @@ func (a *app) login(ctx context.Context, name string, settings *config.Config, w
 	if err := login.Run(patient); err != nil {
 		return fmt.Errorf("cannot log in to %s: %s", name, login.Secrets.Redact(err.Error()))
 	}
-	say("The login is stored in %s.", a.placeOfSecret(login.InKeychain()))
+	return nil
+}
+
+// loginForTeam is for the operator, who can make or delete only the hub's own login.
+func (a *app) loginForTeam(ctx context.Context, name string, settings *config.Config, withBrowser, forget bool) error {
+	if settings.LoginOf(name) != config.SharedLogin {
+		return fmt.Errorf(`on a team's hub this command is for a source with login = "shared"; with login = "each", people log in to %s in the console`, name)
+	}
+	team, err := hub.OpenTeam(ctx, a.home)
+	if err != nil {
+		return err
+	}
+	defer team.DB.Close()
+	if err := team.LoadKey(ctx); err != nil {
+		return err
+	}
+	logins, err := team.Logins(ctx)
+	if err != nil {
+		return err
+	}
+	if forget {
+		if _, err = (oauth.Account{Name: name, Team: logins, Login: config.SharedLogin}).Forget(ctx); err == nil {
+			say("%s has no login now.", name)
+		}
+	} else if err = a.leadLogin(ctx, name, settings, logins, withBrowser); err == nil {
+		say("Logged in to %s for everybody. The login is sealed in the team's database.", name)
+	}
+	return err
+}
+
+func (a *app) login(ctx context.Context, name string, settings *config.Config, withBrowser bool) error {
+	if err := a.leadLogin(ctx, name, settings, nil, withBrowser); err != nil {
+		return err
+	}
+	say("The login is stored in %s.", a.placeOfSecret(a.account(name).InKeychain()))
 	mcpserver.Forget(a.home, catalog.SourceKey(name, a.sourceProject)) // another account may have other tools
 	var tools int
 	if err := a.hub().Ask(ctx, socket.MethodReady, name, &tools); err != nil {

@@ -37,6 +37,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/identity"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/buildinfo"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/lifetime"
@@ -89,6 +90,8 @@ type hub struct {
 	signIn   *signin.Server      // likewise
 	people   *identity.Directory // likewise
 	replica  replica
+
+	logins *oauth.TeamLogins // nil for one person's hub
 
 	reloader    reloader
 	starting    chan struct{}
@@ -213,6 +216,9 @@ func (h *hub) wire() error {
 	h.catalog.Observe(h.owner.Definitions.Record)
 	h.wireSignIn()
 	h.wireDoors()
+	if err := h.wireTeamSources(); err != nil {
+		return err
+	}
 	return h.reload()
 }
 

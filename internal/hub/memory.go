@@ -21,7 +21,10 @@ func (h *hub) memorySpec(table config.Memory, route network.Settings) spec {
 		} else {
 			slog.Warn("cannot read the address of memory's remote", "error", err)
 		}
-		return memory.New(memory.Options{Home: h.Home, Settings: settings, FindKey: h.secrets.FindKey, Model: h.model, Network: h.network.With(route), Log: slog.Default()})
+		return memory.New(memory.Options{
+			Home: h.Home, Settings: settings, FindKey: h.secrets.FindKey, Model: h.model, Network: h.network.With(route),
+			Log: slog.Default(), Team: h.teamMemory(),
+		})
 	}}
 }
 

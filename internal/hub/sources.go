@@ -11,7 +11,6 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/mcpserver"
-	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/scene"
 )
@@ -37,12 +36,9 @@ func (h *hub) specs(settings *config.Config) (specs []spec) {
 
 // outsideSpecs lists the servers and APIs of tables, which are the owner's settings or, in a worktree, a project's file.
 func (h *hub) outsideSpecs(settings, tables *config.Config, worktree *config.Worktree) (specs []spec) {
-	shared := source.Options{
-		Life: h.life, Home: h.Home, Secrets: h.secrets, Spool: h.store.Dir, ResultBytes: h.store.Limit, Catalog: &h.catalog,
-		Network: h.network.With(settings.Network), Work: &h.work, Worktree: worktree,
-	}
+	shared := h.sourceOptions(settings, worktree)
 	inputs := func(name string, table any) any {
-		login := oauth.Account{Home: h.Home, Secrets: h.secrets, Name: name, Project: shared.Project()}.Revision()
+		login := shared.Account(name, tables.LoginOf(name)).Revision()
 		return map[string]any{"table": table, "login": login, "network": settings.Network}
 	}
 	servers := mcpserver.Options{Options: shared, Starting: h.starting}
@@ -55,9 +51,16 @@ func (h *hub) outsideSpecs(settings, tables *config.Config, worktree *config.Wor
 	}
 	for _, name := range slices.Sorted(maps.Keys(tables.APIs)) {
 		api := tables.APIs[name]
-		specs = append(specs, spec{name, inputs(name, api), func() catalog.Source { return openapi.New(name, api, shared) }})
+		specs = append(specs, spec{name, inputs(name, api), func() catalog.Source { return openapi.New(name, api, shared).Source() }})
 	}
 	return specs
+}
+
+func (h *hub) sourceOptions(settings *config.Config, worktree *config.Worktree) source.Options {
+	return source.Options{
+		Life: h.life, Home: h.Home, Secrets: h.secrets, Spool: h.store.Dir, ResultBytes: h.store.Limit, Catalog: &h.catalog,
+		Network: h.network.With(settings.Network), Work: &h.work, Logins: h.logins, Worktree: worktree,
+	}
 }
 
 // A configured source is one that was made from a spec.

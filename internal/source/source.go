@@ -8,6 +8,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
@@ -28,6 +29,8 @@ type Options struct {
 	// Spool takes the parts of a result that are longer than ResultBytes.
 	Spool       *spool.Dir
 	ResultBytes func() int
+	// Logins is nil unless the hub is a team's.
+	Logins *oauth.TeamLogins
 	// Worktree is nil unless the source is a project's.
 	Worktree *config.Worktree
 }
@@ -43,9 +46,16 @@ func (o *Options) Project() *catalog.Project {
 // Key returns the name under which the files of the source with that name are kept.
 func (o *Options) Key(name string) string { return catalog.SourceKey(name, o.Project()) }
 
+// Account returns where the login of the source with that name and login key is stored.
+func (o *Options) Account(name string, login config.Login) oauth.Account {
+	return oauth.Account{Home: o.Home, Secrets: o.Secrets, Name: name, Project: o.Project(), Team: o.Logins, Login: login}
+}
+
 // SettingsFile names the file that holds the source's table, for advice to the owner.
 func (o *Options) SettingsFile() string {
-	if o.Worktree == nil {
+	if o.Logins != nil {
+		return "the " + config.FileName + " of the hub's operator"
+	} else if o.Worktree == nil {
 		return config.FileName
 	}
 	return config.ProjectFileName

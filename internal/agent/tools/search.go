@@ -75,7 +75,7 @@ func (s *Service) searchAmong(ctx context.Context, call *catalog.Call, in search
 		if strings.EqualFold(src.Info.Name, in.Source) {
 			only = src
 		}
-		if len(src.Entries) == 0 && (in.Source == "" || only == src) {
+		if src.LacksTools() && (in.Source == "" || only == src) {
 			if listing := src.ListingFor(call.Caller); listing.State != catalog.Idle && listing.State != catalog.Running {
 				found.LeftOut[listing.Name] = cmp.Or(display.Shorten(listing.Problem, 200), "still loading")
 			}

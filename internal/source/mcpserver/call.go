@@ -22,11 +22,9 @@ import (
 
 // call runs a tool: in this instance if the server is shared, and otherwise in the caller's own.
 func (inst *instance) call(ctx context.Context, tool *catalog.Tool, call *catalog.Call, options requestOptions) (*catalog.Result, error) {
-	if inst.group != nil {
-		var err error
-		if inst, err = inst.group.instanceFor(call.Caller); err != nil {
-			return nil, err
-		}
+	inst, err := inst.instanceOf(call.Caller)
+	if err != nil {
+		return nil, err
 	}
 	inst.calls.Add(1)
 	defer inst.calls.Add(-1)
@@ -43,6 +41,20 @@ func (inst *instance) call(ctx context.Context, tool *catalog.Tool, call *catalo
 	params := slices.Concat([]byte(`{"name":`), wire.Quote(tool.Name), []byte(`,"arguments":`), call.Arguments, []byte("}"))
 	options.stillAllowed = call.StillAllowed
 	return inst.send(ctx, tool, "tools/call", params, options)
+}
+
+// instanceOf goes by the caller alone, because the instance that listed a tool may be another client's or another person's.
+func (inst *instance) instanceOf(caller *catalog.Caller) (_ *instance, err error) {
+	group := inst.group
+	if inst.people != nil {
+		if group, err = inst.people.of(caller); err != nil {
+			return nil, err
+		}
+	}
+	if group == nil {
+		return inst, nil
+	}
+	return group.instanceFor(caller)
 }
 
 // send makes a client's request; tool is nil unless it is a call. It is sent again only if the server

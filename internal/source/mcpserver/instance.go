@@ -3,7 +3,7 @@
 // An instance (instance.go) starts a server when it is first needed, and starts it again after a failure (start.go).
 // Each run is a session (session.go), which matches answers to requests over a transport (stdio.go, http.go).
 // A shared server has one instance; any other has one for each client (perclient.go), and a probe that only
-// lists its tools (probe.go). To follow a call, start in call.go.
+// lists its tools (probe.go). On a team's hub each person may have all of that (eachperson.go). To follow a call, start in call.go.
 //
 // Messages stay raw JSON, so that they pass exactly and can be streamed.
 package mcpserver
@@ -37,6 +37,10 @@ type Options struct {
 	Starting chan struct{}
 	// MaxProcesses, if set, says how many processes of one server a principal may have.
 	MaxProcesses func() int
+
+	// These are set only for a server with login = "each".
+	people *eachPerson
+	person catalog.Principal
 }
 
 // An instance runs a configured server, with at most one session at a time.
@@ -76,7 +80,9 @@ type instance struct {
 
 // New returns the source for a [servers.NAME] table.
 func New(name string, settings config.Server, options Options) catalog.Source {
-	if !settings.IsShared() {
+	if settings.Login == config.EachLogin {
+		return newEachPerson(name, settings, options)
+	} else if !settings.IsShared() {
 		return newPerClient(name, settings, options)
 	}
 	inst := newInstance(options.Life, name, settings, options)
@@ -129,6 +135,9 @@ func identity(settings config.Server, store *secrets.Store) string {
 	// Stored grants hold this digest, so it stays as it is for a table that names none of these keys.
 	if settings.Scope == config.PerConnection || len(settings.ClientEnv) > 0 || settings.Roots {
 		text = fmt.Appendf(text, " %q %t", settings.ClientEnv, settings.Roots)
+	}
+	if settings.Login != "" {
+		text = fmt.Appendf(text, " %q", settings.Login)
 	}
 	if settings.Sandbox != nil {
 		text = fmt.Appendf(text, " %q", settings.Sandbox)

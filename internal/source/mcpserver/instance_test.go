@@ -25,7 +25,7 @@ func newSource(t *testing.T, settings config.Server) catalog.Source {
 	t.Setenv("VANTAGE_KEYCHAIN", "off")
 	dir := home.Dir(t.TempDir())
 	life, end := context.WithCancel(context.Background())
-	options := Options{source.Options{Life: life, Home: dir, Secrets: secrets.New(dir), Catalog: new(catalog.Catalog), Work: new(sync.WaitGroup)}, make(chan struct{}, 1)}
+	options := Options{Options: source.Options{Life: life, Home: dir, Secrets: secrets.New(dir), Catalog: new(catalog.Catalog), Work: new(sync.WaitGroup)}, Starting: make(chan struct{}, 1)}
 	server := New("app", settings, options)
 	t.Cleanup(func() {
 		end()

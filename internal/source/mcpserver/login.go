@@ -6,6 +6,10 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
 )
 
@@ -46,7 +50,43 @@ func (t *httpTransport) loginProblem(ctx context.Context, response *http.Respons
 }
 
 func (inst *instance) account() oauth.Account {
-	return oauth.Account{Home: inst.Home, Secrets: inst.Secrets, Name: inst.name, Project: inst.Project()}
+	return inst.Account(inst.name, inst.settings.Login).Of(inst.person)
+}
+
+// LoginTarget returns who logs in to a hosted server, and to what.
+func LoginTarget(name string, settings config.Server, options source.Options) (oauth.Client, oauth.Resource, error) {
+	resource, err := Resource(settings, options.Secrets)
+	return oauth.Client{Account: options.Account(name, settings.Login), Settings: settings.OAuth, Network: options.Network.With(settings.Network)}, resource, err
+}
+
+// loginRefusal is the failure of a call for want of the account's login.
+func (inst *instance) loginRefusal(account oauth.Account, cause error) *failure.Error {
+	return account.Refusal("the server "+inst.name, cause.Error())
+}
+
+// requireLogin returns a Prepare that first makes sure of the caller's login, so that nobody is asked to approve a call
+// that cannot run. Then may be nil.
+func (inst *instance) requireLogin(then func(context.Context, *catalog.Call) error) func(context.Context, *catalog.Call) error {
+	return func(ctx context.Context, call *catalog.Call) error {
+		own := inst
+		if inst.people != nil {
+			group, err := inst.people.of(call.Caller)
+			if err != nil {
+				return err
+			}
+			own = group.probe
+		}
+		address, err := own.Secrets.Expand(own.settings.URL)
+		if err == nil {
+			_, err = own.tokens.Token(ctx, oauth.Resource{URL: address}, "")
+		}
+		if errors.Is(err, oauth.ErrLoginNeeded) {
+			return own.loginRefusal(own.account(), err)
+		} else if then == nil {
+			return nil // the call itself reports any other error
+		}
+		return then(ctx, call)
+	}
 }
 
 // checkLogin lets status tell of a login that has ended before any call meets it.

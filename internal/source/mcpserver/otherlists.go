@@ -115,7 +115,7 @@ func (inst *instance) fetchOtherLists(live *session) {
 	inst.otherLists = next
 	inst.mu.Unlock()
 	inst.Catalog.Changed()
-	if inst.client == nil { // a client's own instance may list things that are private to that client
+	if inst.listsForAll() {
 		otherListsCache(inst.Home, inst.Key(inst.name)).Store(inst.baseListing.Identity, cachedLists{next})
 	}
 }

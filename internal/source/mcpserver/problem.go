@@ -36,7 +36,7 @@ func (inst *instance) describe(err error) problem {
 	_, unreachable := errors.AsType[*net.OpError](err)
 	switch sharing := inst.sharingAdvice(p.cause); {
 	case p.needsLogin:
-		p.next = fmt.Sprintf("Run `vantage-mcp login %s` in your own terminal.", inst.name)
+		p.next = inst.account().Advice()
 	case sharing != "":
 		p.next = sharing
 	case webclient.Advice(err) != "":
@@ -58,11 +58,13 @@ func (inst *instance) describe(err error) problem {
 // unavailable is the failure of a call that could not be sent.
 func (inst *instance) unavailable(p problem, pause time.Duration) *failure.Error {
 	if at := strings.Index(p.cause, oauth.ErrLoginNeeded.Error()); at >= 0 {
-		return failure.New(failure.SourceUnavailable, "the server %s is not available: %s", inst.name, p.cause[at:]).
-			WithNext("Ask the user to run `vantage-mcp login %s` in their own terminal.", inst.name)
+		return inst.loginRefusal(inst.account(), errors.New(p.cause[at:]))
 	}
-	return failure.New(failure.SourceUnavailable, "the server %s is not available: %s", inst.name, p.cause).
-		WithNext("It can be tried again in %v. If it keeps failing, tell the user: %s", max(pause, time.Second).Round(time.Second), p.next).
+	refusal, wait := failure.New(failure.SourceUnavailable, "the server %s is not available: %s", inst.name, p.cause), max(pause, time.Second).Round(time.Second)
+	if inst.Logins != nil { // a member can neither read the replica's files nor mend them
+		return refusal.WithNext("It can be tried again in %v. If it keeps failing, the user should tell the hub's operator.", wait)
+	}
+	return refusal.WithNext("It can be tried again in %v. If it keeps failing, tell the user: %s", wait, p.next).
 		WithEvidence(struct {
 			Command string `json:"command"`
 			Log     string `json:"log,omitzero"`

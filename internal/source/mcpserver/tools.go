@@ -17,6 +17,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
@@ -56,7 +57,7 @@ func Forget(dir home.Dir, name string) {
 
 func (inst *instance) loadCache() (fresh bool) {
 	list, found := toolCache(inst.Home, inst.Key(inst.name)).Load(inst.baseListing.Identity)
-	if !found {
+	if !found || !inst.listsForAll() {
 		return false
 	}
 	inst.publish(list, true)
@@ -64,6 +65,9 @@ func (inst *instance) loadCache() (fresh bool) {
 	inst.otherLists = stored.PromptsAndResources
 	return len(list.Tools) > 0 && time.Since(list.Listed).Abs() < cacheAge
 }
+
+// listsForAll reports whether the instance's lists may be cached. Those of one client or person may be private to them.
+func (inst *instance) listsForAll() bool { return inst.client == nil && inst.people == nil }
 
 // refreshTools lists the server's tools.
 func (inst *instance) refreshTools(ctx context.Context, live *session) error {
@@ -75,7 +79,7 @@ func (inst *instance) refreshTools(ctx context.Context, live *session) error {
 	list := toolList{Listed: time.Now(), Instructions: live.instructions, Tools: tools, Repairs: live.notedRepairs()}
 	inst.redactList(&list)
 	inst.publish(list, false)
-	if inst.client == nil { // a client's own instance may list tools that are private to that client
+	if inst.listsForAll() {
 		toolCache(inst.Home, inst.Key(inst.name)).Store(inst.baseListing.Identity, list)
 	}
 	return nil
@@ -85,7 +89,7 @@ func (inst *instance) refreshTools(ctx context.Context, live *session) error {
 // has already allowed go through. For the same reason, and to share the search index, a client's instance uses the
 // probe's pointers where its tools are the same.
 func (inst *instance) publish(list toolList, cached bool) {
-	known := []*toolSet{inst.currentTools()}
+	known := append([]*toolSet{inst.currentTools()}, inst.people.sharedLists()...)
 	if inst.client != nil {
 		known = slices.Insert(known, 0, inst.group.probe.currentTools())
 	}
@@ -112,6 +116,7 @@ func (inst *instance) publish(list toolList, cached bool) {
 	if at := slices.IndexFunc(known, func(set *toolSet) bool { return slices.Equal(set.tools, next.tools) }); at >= 0 {
 		next.tools = known[at].tools
 	}
+	inst.people.shareList(next)
 	inst.Catalog.ReportTools(catalog.ToolList{Source: inst.Key(inst.name), Identity: inst.baseListing.Identity, Tools: next.tools, Cached: cached})
 	inst.Catalog.Publish(func() {
 		inst.mu.Lock()
@@ -150,6 +155,9 @@ func (inst *instance) parseTool(listed jsontext.Value) *catalog.Tool {
 	}
 	if isHarmless(tool.Category) {
 		tool.Prepare = raiseIfSaving(tool.InputSchema)
+	}
+	if inst.settings.Login != "" && inst.settings.OAuth.Grant != config.ClientCredentials {
+		tool.Prepare = inst.requireLogin(tool.Prepare)
 	}
 	mirrors := bytes.Contains(tool.InputSchema, []byte(headerAnnotation))
 	tool.Run = func(ctx context.Context, call *catalog.Call) (*catalog.Result, error) {

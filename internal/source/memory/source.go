@@ -45,6 +45,8 @@ type Options struct {
 	// Model, if set, lets search go by meaning too.
 	Model *meaning.Model
 	Log   *slog.Logger // nil discards
+	// Team is nil for one person's hub.
+	Team *brain.Team
 }
 
 // Settings apply to the default brain. One that a caller names is never shared by itself.
@@ -63,6 +65,7 @@ type Source struct {
 	findKey  func(string) (string, bool)
 	network  network.Network
 	model    *meaning.Model
+	team     *brain.Team
 	tools    func() []*catalog.Tool
 
 	lifetime context.Context
@@ -84,7 +87,10 @@ func New(options Options) *Source {
 	if s.findKey = options.FindKey; s.findKey == nil {
 		s.findKey = func(string) (string, bool) { return "", false }
 	}
-	s.tools = sync.OnceValue(s.defineTools)
+	if s.team = options.Team; s.team != nil {
+		s.settings.AutoSync = true
+	}
+	s.tools = sync.OnceValue(s.offeredTools)
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	return s
 }
@@ -92,7 +98,7 @@ func New(options Options) *Source {
 // Listing implements catalog.Source.
 func (s *Source) Listing() catalog.Listing {
 	return catalog.Listing{
-		Name: Name, State: catalog.Running, Builtin: true, Tools: s.tools(),
+		Name: Name, State: catalog.Running, Builtin: true, Tools: s.tools(), Problem: s.problem(),
 		SearchHint:      "memory, notes kept across sessions and agents: recall with vant_search(query) or vant_get_memory(files?: string[]); remember with vant_set_memory(file, content, append?: boolean)",
 		HubInstructions: "Memory outlasts this session: check vant_search before a task, and save what you learn with vant_set_memory.",
 		Instructions:    "Other agents write notes too: read one before you rewrite it, or use append. In a project a new note is that project's, unless scope is shared.",
@@ -173,7 +179,7 @@ func (s *Source) Forget(ctx context.Context, caller *catalog.Caller, name, scope
 
 // A report is memory's part of the status.
 type report struct {
-	Path    string `json:"path"`
+	Path    string `json:"path,omitzero"`
 	Project string `json:"project,omitzero"` // to which new notes belong
 	brain.Overview
 	Error string `json:"error,omitzero"`
@@ -187,7 +193,7 @@ func (s *Source) Report(ctx context.Context, caller *catalog.Caller) any {
 		report.Project = caller.Project.Name
 	}
 	if !s.exists(caller) {
-		return report
+		return s.reportFor(caller, report)
 	}
 	err := s.use(ctx, caller, func(ctx context.Context, b *brain.Brain) (err error) {
 		report.Overview, err = b.Overview(ctx, scoped, reportedTitles)
@@ -196,13 +202,13 @@ func (s *Source) Report(ctx context.Context, caller *catalog.Caller) any {
 	if err != nil {
 		report.Error = scoped.Scope.Redact(err.Error())
 	}
-	return report
+	return s.reportFor(caller, report)
 }
 
 // Folder returns where a caller's brain is.
 func (s *Source) Folder(caller *catalog.Caller) string {
 	switch {
-	case caller.Brain != "":
+	case caller.Brain != "" && s.team == nil:
 		return caller.Brain
 	case strings.HasPrefix(filepath.ToSlash(s.settings.Path), "~/"):
 		user, _ := os.UserHomeDir()
@@ -219,7 +225,8 @@ func (s *Source) exists(caller *catalog.Caller) bool {
 }
 
 // use runs work on the caller's brain, and turns its error into a failure.
-func (s *Source) use(ctx context.Context, caller *catalog.Caller, work func(context.Context, *brain.Brain) error) error {
+func (s *Source) use(ctx context.Context, caller *catalog.Caller, work func(context.Context, *brain.Brain) error) (err error) {
+	defer func() { err = s.failureFor(caller, err) }()
 	b, err := s.open(s.Folder(caller))
 	if errors.Is(err, catalog.ErrStale) {
 		return err
@@ -272,7 +279,7 @@ func (s *Source) open(name string) (*brain.Brain, error) {
 			}
 			options := brain.Options{Folder: folder, StateFolder: s.home.Path(Name, brain.Digest(folder)), HomeID: id, Git: s.gitEnvironment(), FindKey: s.findKey, Model: s.model, Log: s.log}
 			if usual, _ := filepath.EvalSymlinks(s.Folder(&catalog.Caller{})); folder == usual {
-				options.Remote, options.AutoSync = s.settings.Remote, s.settings.AutoSync
+				options.Remote, options.AutoSync, options.Team = s.settings.Remote, s.settings.AutoSync, s.team
 			}
 			opened, err := brain.Open(options)
 			if err != nil {

@@ -30,9 +30,10 @@ const (
 // A discovery is all that is known of how to get a token for a resource.
 type discovery struct {
 	authorizationServer
-	resource string // the value of the resource parameter; empty to leave it out
-	scopes   []string
-	client   *http.Client // for the authorization server
+	resource   string // the value of the resource parameter; empty to leave it out
+	scopes     []string
+	client     *http.Client // for the authorization server
+	publicOnly bool         // that client refuses private addresses
 }
 
 // discover finds the authorization server. The owner's settings go before anything that the resource says.
@@ -103,7 +104,8 @@ func (c Client) discoverServer(ctx context.Context, server *url.URL, header http
 		return fmt.Errorf("it cannot be reached: %w", err)
 	}
 	// A public server must not lead this machine to a private address, unless the owner has named that address.
-	found.client = c.newClient(!isPrivate.Load() && c.Settings.Issuer == "" && c.Settings.TokenURL == "")
+	found.publicOnly = !isPrivate.Load() && c.Settings.Issuer == "" && c.Settings.TokenURL == ""
+	found.client = c.newClient(found.publicOnly)
 	challenge := bearerChallenge(refusal.Header)
 	metadata := resourceMetadata(ctx, found.client, server, challenge["resource_metadata"])
 	if found.scopes = strings.Fields(challenge["scope"]); len(found.scopes) == 0 {

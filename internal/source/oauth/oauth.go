@@ -1,7 +1,8 @@
 // Package oauth logs in to hosted MCP servers and OpenAPI apps, and keeps the login alive.
 //
-// [Login.Run] is the owner's part, in a browser. It stores the tokens among the secrets, from which the hub's
-// [TokenSource] hands them out and renews them. The two meet only in that store, under one lock for each source.
+// [Login.Run] leads the owner's browser through a login (flow.go), and [TeamLogin] does that on a team's hub. The tokens
+// go to the store of an [Account], which is the home's secrets or the team's database. From there a [TokenSource]
+// hands them out and renews them.
 // With the client credentials grant there is no login, and the TokenSource asks for tokens by itself.
 //
 // The flow is written here and not left to the MCP SDK, which refuses the metadata of several large providers.
@@ -9,23 +10,14 @@ package oauth
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"os"
-	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/gofrs/flock"
 	"golang.org/x/oauth2"
 
-	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
 const (
@@ -101,72 +93,4 @@ func (c Client) credentials() (id, secret string, err error) {
 	secret, err = c.Secrets.Expand(c.Settings.ClientSecret)
 	c.Secrets.Learn(secret)
 	return id, secret, cmp.Or(idErr, err)
-}
-
-// An Account is where the login of one source is stored.
-type Account struct {
-	Home    home.Dir
-	Secrets *secrets.Store
-	Name    string // of the source
-	// Project is nil unless the server is a project's own.
-	Project *catalog.Project
-}
-
-func (a Account) key() string { return strings.ToLower(catalog.SourceKey(a.Name, a.Project)) }
-
-// secretName has a space, so no ${secret:NAME} can hand the login to another server.
-func (a Account) secretName() string { return "login " + a.key() }
-
-// Revision is empty without a login. It changes with each new one, but not when tokens are renewed.
-func (a Account) Revision() string { return a.Secrets.Revision(a.secretName()) }
-
-// InKeychain reports whether the keychain guards the login.
-func (a Account) InKeychain() bool { return a.Secrets.InKeychain(a.secretName()) }
-
-// Forget deletes the login, and reports whether there was one.
-func (a Account) Forget(ctx context.Context) (existed bool, err error) {
-	if a.Revision() == "" {
-		return false, nil
-	}
-	return true, a.locked(ctx, func() error { return a.Secrets.Delete(a.secretName()) })
-}
-
-// locked keeps a refresh token from being spent twice, which ends the whole grant at many servers.
-func (a Account) locked(ctx context.Context, do func() error) error {
-	if err := os.MkdirAll(a.Home.Path("logins"), 0o700); err != nil {
-		return err
-	}
-	lock := flock.New(a.Home.Path("logins", a.key()+".lock"))
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
-		return err
-	}
-	defer lock.Close()
-	return do()
-}
-
-// load returns the stored text and its login, which is empty unless it is for that address.
-func (a Account) load(server string) (text string, stored storedLogin, err error) {
-	if text, err = a.Secrets.Get(a.secretName()); errors.Is(err, secrets.ErrNotSet) {
-		return "", storedLogin{}, nil
-	} else if err != nil {
-		return "", storedLogin{}, err
-	}
-	if json.Unmarshal([]byte(text), &stored) != nil || stored.Version != loginVersion {
-		return text, storedLogin{}, a.loginNeeded("the stored login cannot be read by this version")
-	}
-	if stored.URL != server {
-		return text, storedLogin{}, nil
-	}
-	a.learn(stored)
-	return text, stored, nil
-}
-
-func (a Account) learn(g storedLogin) {
-	for _, secret := range []string{g.AccessToken, g.RefreshToken, g.ClientSecret} {
-		a.Secrets.Learn(secret)
-	}
-}
-
-func (a Account) loginNeeded(why string) error {
-	return fmt.Errorf("%w (%s): run `vantage-mcp login %s`", ErrLoginNeeded, why, a.Name)
 }

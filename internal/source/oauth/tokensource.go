@@ -65,7 +65,16 @@ func (ts *TokenSource) Do(ctx context.Context, resource Resource, send func(toke
 }
 
 // Token returns the token for the address, or "" if there is no login. It never returns the one that was rejected.
+// A source that is set to use a login is never called without one.
 func (ts *TokenSource) Token(ctx context.Context, resource Resource, rejected string) (string, error) {
+	token, err := ts.token(ctx, resource, rejected)
+	if token == "" && err == nil && ts.client.Login != "" {
+		err = ts.client.LoginNeeded("")
+	}
+	return token, err
+}
+
+func (ts *TokenSource) token(ctx context.Context, resource Resource, rejected string) (string, error) {
 	if err := ts.lock.Acquire(ctx, 1); err != nil {
 		return "", err
 	}
@@ -105,10 +114,10 @@ func (ts *TokenSource) change(server string, edit func(context.Context) error) e
 		ts.loaded, ts.login = true, storedLogin{}
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	waiting, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	return ts.client.locked(ctx, func() error {
-		text, stored, err := ts.client.load(server)
+	return ts.client.store().change(waiting, func(text string, save func(string) error) error {
+		stored, err := ts.client.decode(text, server)
 		if err != nil {
 			return err
 		}
@@ -118,13 +127,16 @@ func (ts *TokenSource) change(server string, edit func(context.Context) error) e
 		if ts.login.URL == "" {
 			return nil
 		}
+		// A long wait for the lock must not cut the request short, since its answer would be lost.
+		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+		defer cancel()
 		err = edit(ctx)
-		ts.save(stored)
+		ts.save(stored, save)
 		return err
 	})
 }
 
-func (ts *TokenSource) save(previous storedLogin) {
+func (ts *TokenSource) save(previous storedLogin, store func(text string) error) {
 	encoded, err := json.Marshal(ts.login)
 	if string(encoded) == ts.text {
 		return
@@ -133,7 +145,7 @@ func (ts *TokenSource) save(previous storedLogin) {
 	ts.client.learn(previous)
 	ts.client.learn(ts.login)
 	if err == nil {
-		err = ts.client.Secrets.Renew(ts.client.secretName(), string(encoded))
+		err = store(string(encoded))
 	}
 	if err != nil {
 		slog.Warn("a renewed login is kept in memory only", "server", ts.client.Name, "error", err)
@@ -156,7 +168,7 @@ func (ts *TokenSource) renew(ctx context.Context, rejected string) error {
 	case ts.hasUsableToken(rejected) && (!passed(g.RenewAt) || g.RefreshToken == ""):
 		return nil
 	case g.RefreshToken == "":
-		return ts.client.loginNeeded("the last one has ended")
+		return ts.client.LoginNeeded("the last one has ended")
 	}
 	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.RefreshToken}}
 	token, err := g.requestToken(ctx, ts.client.newClient(false), form)
@@ -169,12 +181,12 @@ func (ts *TokenSource) renew(ctx context.Context, rejected string) error {
 	switch {
 	case answered && refusal.ErrorCode == "invalid_grant":
 		g.setToken(&oauth2.Token{})
-		return ts.client.loginNeeded("the last one has ended")
+		return ts.client.LoginNeeded("the last one has ended")
 	case ts.hasUsableToken(rejected):
 		ts.retryAt = time.Now().Add(renewalPause)
 		return nil
 	case answered && isFinal(refusal):
-		return ts.client.loginNeeded(fmt.Sprintf("renewing the last one was refused: %s %.100q", refusal.Response.Status, refusal.ErrorCode))
+		return ts.client.LoginNeeded(fmt.Sprintf("renewing the last one was refused: %s %.100q", refusal.Response.Status, refusal.ErrorCode))
 	case answered:
 		err = errors.New("HTTP " + refusal.Response.Status)
 	}
@@ -199,9 +211,9 @@ func (ts *TokenSource) Explain(ctx context.Context, resource Resource, refusal *
 		if challenge == nil && !ts.client.Settings.IsSet() {
 			return nil // it most likely wants a key
 		}
-		return fmt.Errorf("%w; if it takes a key instead, set its headers", ts.client.loginNeeded("HTTP 401"))
+		return fmt.Errorf("%w; if it takes a key instead, set its headers", ts.client.LoginNeeded("HTTP 401"))
 	case refusal.StatusCode == http.StatusUnauthorized:
-		return ts.client.loginNeeded("the server does not accept the last one")
+		return ts.client.LoginNeeded("the server does not accept the last one")
 	case refusal.StatusCode != http.StatusForbidden || challenge["error"] != "insufficient_scope":
 		return nil
 	}
@@ -212,7 +224,7 @@ func (ts *TokenSource) Explain(ctx context.Context, resource Resource, refusal *
 			return nil
 		})
 	}
-	return ts.client.loginNeeded(fmt.Sprintf("the last one lacks the scope %.200q", challenge["scope"]))
+	return ts.client.LoginNeeded(fmt.Sprintf("the last one lacks the scope %.200q", challenge["scope"]))
 }
 
 // bearerChallenge returns its parameters, or nil if there is none.

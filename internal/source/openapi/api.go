@@ -54,9 +54,9 @@ type API struct {
 	mu           sync.Mutex
 	toolSet      *toolSet // nil until the tools are known
 	loadProblem  problem
-	callProblem  problem                       // why the last call got no reply, until one gets a reply
-	loginProblem problem                       // why the app last refused the login, until a call with it succeeds
-	tokens       map[string]*oauth.TokenSource // by the base address that they are for
+	callProblem  problem           // why the last call got no reply, until one gets a reply
+	loginProblem problem           // why the app last refused the login, until a call with it succeeds
+	logins       map[string]*login // by person, which is empty unless each has their own
 }
 
 // A problem is something that status reports. It is zero if all is well.
@@ -68,13 +68,13 @@ type problem struct {
 // A toolSet holds the tools made from one revision of the description.
 type toolSet struct {
 	*access
-	login       *login // nil unless the API uses OAuth
-	offersLogin bool   // the description has an OAuth flow
-	tools       []*catalog.Tool
-	routes      []*route
-	repairs     []string
-	about       string
-	leftOut     string
+	loginResource *oauth.Resource // nil unless the API uses OAuth
+	offersLogin   bool            // the description has an OAuth flow
+	tools         []*catalog.Tool
+	routes        []*route
+	repairs       []string
+	about         string
+	leftOut       string
 }
 
 // New returns an API that loads its tools at once, from the cache if it can.
@@ -96,13 +96,13 @@ func newAPI(name string, settings config.API, options source.Options) *API {
 	a := &API{
 		Options: options, name: name, settings: settings, client: webclient.New(webclient.Options{Network: options.Network}),
 		noReuseClient: webclient.New(webclient.Options{Network: options.Network, NoReuse: true}),
-		checkRequests: make(chan chan struct{}), retries: make(chan struct{}, 1), stopped: make(chan struct{}),
+		checkRequests: make(chan chan struct{}), retries: make(chan struct{}, 1), stopped: make(chan struct{}), logins: map[string]*login{},
 	}
 	a.Secrets.LearnSetting("", settings.Spec) // Listing shows it
 	hasLogin := a.oauthClient().Revision() != ""
-	a.usesLogin = !settings.SetsAuthorization() && (settings.OAuth.IsSet() || hasLogin)
-	if a.usesLogin && !hasLogin && settings.OAuth.Grant != config.ClientCredentials {
-		a.loginProblem.text = fmt.Sprintf("%v: run `vantage-mcp login %s`", oauth.ErrLoginNeeded, name)
+	a.usesLogin = !settings.SetsAuthorization() && (settings.OAuth.IsSet() || hasLogin || settings.Login != "")
+	if a.usesLogin && !hasLogin && settings.OAuth.Grant != config.ClientCredentials && settings.Login != config.EachLogin {
+		a.loginProblem.text = a.oauthClient().LoginNeeded("").Error()
 	}
 	return a
 }
@@ -128,7 +128,7 @@ func (a *API) Listing() catalog.Listing {
 		listing.State, listing.Next = catalog.Failed, cmp.Or(a.callProblem.advice,
 			fmt.Sprintf("See that the app is running, and that [apis.%s] in %s has its address. The next call tries it again.", a.name, a.SettingsFile()))
 	case a.loginProblem.text != "":
-		listing.State, listing.Next = catalog.NeedsLogin, fmt.Sprintf("Run `vantage-mcp login %s`.", a.name)
+		listing.State, listing.Next = catalog.NeedsLogin, a.oauthClient().Advice()
 	case a.loadProblem.text != "":
 		listing.Next = cmp.Or(a.loadProblem.advice, fmt.Sprintf("Mend what that names, or [apis.%s] in %s. The description is read again by itself.", a.name, a.SettingsFile()))
 		if a.toolSet == nil {
@@ -210,7 +210,7 @@ func (a *API) publish(description *spec.Description, configured *access) error {
 	next := &toolSet{access: access, about: description.About, repairs: description.Repairs}
 	next.offersLogin = description.Login.ByUser.TokenURL+description.Login.ByClient.TokenURL+description.Login.DiscoveryURL != ""
 	if a.usesLogin {
-		next.login = a.loginFor(access, description.Login)
+		next.loginResource = new(a.resourceOf(access, description.Login))
 	}
 	leftOut := slices.Clone(description.LeftOut)
 	for i := range description.Operations {

@@ -76,10 +76,10 @@ func (e *endpoint) attempt(ctx context.Context, call *catalog.Call) (*catalog.Re
 	if !reads && looksRepeatable(request) {
 		client = e.noReuseClient
 	}
-	login := e.toolSet.login
+	login := e.loginFor(call.Caller.Principal, e.toolSet.loginResource)
 	response, token, err := login.send(client, request)
 	if noToken, ok := errors.AsType[oauth.NoTokenError](err); ok {
-		return nil, e.loginFailure(ctx, noToken.Err)
+		return nil, e.loginFailure(ctx, login, noToken.Err)
 	} else if err != nil {
 		return nil, e.transportFailure(ctx, webclient.Cause(err), !reads && connected.Load())
 	}
@@ -87,7 +87,7 @@ func (e *endpoint) attempt(ctx context.Context, call *catalog.Call) (*catalog.Re
 	e.setProblem(&e.callProblem, nil)
 	if login != nil {
 		if problem := login.Explain(ctx, login.resource, response); problem != nil {
-			return nil, e.loginFailure(ctx, problem)
+			return nil, e.loginFailure(ctx, login, problem)
 		} else if token != "" {
 			e.setProblem(&e.loginProblem, nil)
 		}
@@ -168,7 +168,7 @@ func (r *reply) asFailure() error {
 	case status == http.StatusUnauthorized:
 		problem.Next = "The app did not accept the credentials. Tell the user to check those of [apis." + r.name + "] in " + r.SettingsFile() + "."
 		if r.toolSet.offersLogin && !r.toolSet.hasCredentials() {
-			problem.Next = "The app needs a login. Tell the user to set the oauth keys of [apis." + r.name + "] in " + r.SettingsFile() + ", and to run `vantage-mcp login " + r.name + "`."
+			problem.Next = "The app needs a login. Tell the user to set the oauth keys of [apis." + r.name + "] in " + r.SettingsFile() + ". Then: " + r.oauthClient().Advice()
 		}
 	case asksToWait && slices.Contains([]int{http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusForbidden}, status):
 		problem.Token = failure.Busy

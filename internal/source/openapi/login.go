@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/oauth"
@@ -19,10 +20,12 @@ import (
 type login struct {
 	*oauth.TokenSource
 	resource oauth.Resource
+	account  oauth.Account
+	revision string // of a person's own login
 }
 
 func (a *API) oauthClient() oauth.Client {
-	return oauth.Client{Account: oauth.Account{Home: a.Home, Secrets: a.Secrets, Name: a.name, Project: a.Project()}, Settings: a.settings.OAuth, Network: a.Network}
+	return oauth.Client{Account: a.Account(a.name, a.settings.Login), Settings: a.settings.OAuth, Network: a.Network}
 }
 
 // resourceOf returns what a token is for, with the description's addresses made absolute.
@@ -46,15 +49,38 @@ func (a *API) resourceOf(access *access, described spec.Login) oauth.Resource {
 	}}
 }
 
-// loginFor keeps the tokens of each address apart, so that none follows a description that names another server.
-func (a *API) loginFor(access *access, described spec.Login) *login {
-	resource := a.resourceOf(access, described)
+// loginFor keeps the tokens of each person and each address apart, so that none follows a description that names
+// another server. It is nil if the resource is.
+func (a *API) loginFor(principal catalog.Principal, resource *oauth.Resource) *login {
+	if resource == nil {
+		return nil
+	}
+	client := a.oauthClient()
+	client.Account = client.Of(principal)
+	next := &login{resource: *resource, account: client.Account}
+	if client.Person != "" { // any other login makes the whole source anew when it changes
+		next.revision = client.Revision()
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.tokens[resource.URL] == nil {
-		a.tokens = map[string]*oauth.TokenSource{resource.URL: oauth.NewTokenSource(a.oauthClient(), a.Work)}
+	if known := a.logins[client.Person]; known != nil && known.resource.URL == resource.URL && known.revision == next.revision {
+		next.TokenSource = known.TokenSource
+	} else {
+		next.TokenSource, a.logins[client.Person] = oauth.NewTokenSource(client, a.Work), next
 	}
-	return &login{a.tokens[resource.URL], resource}
+	return next
+}
+
+// requireLogin makes sure of the caller's login on a team's hub, so that nobody is asked to approve a call that cannot run.
+func (e *endpoint) requireLogin(ctx context.Context, caller *catalog.Caller) error {
+	if e.settings.Login == "" {
+		return nil
+	}
+	login := e.loginFor(caller.Principal, e.toolSet.loginResource)
+	if _, err := login.Token(ctx, login.resource, ""); errors.Is(err, oauth.ErrLoginNeeded) {
+		return e.loginFailure(ctx, login, err)
+	}
+	return nil // the call itself reports any other error
 }
 
 // send sends a request with the access token, and returns that token too. After a 401 it is sent once more with a
@@ -78,12 +104,14 @@ func (l *login) send(client *http.Client, request *http.Request) (response *http
 }
 
 // loginFailure returns the error of a call that the app did not act on for want of a valid token.
-func (e *endpoint) loginFailure(ctx context.Context, cause error) error {
+func (e *endpoint) loginFailure(ctx context.Context, login *login, cause error) error {
 	if !errors.Is(cause, oauth.ErrLoginNeeded) {
 		return e.transportFailure(ctx, cause, false)
 	}
-	e.setProblem(&e.loginProblem, cause)
-	return e.unavailable(e.Secrets.Redact(cause.Error())).WithNext("It did not run. Ask the user to run `vantage-mcp login %s`.", e.name)
+	if e.settings.Login != config.EachLogin { // one person's login is no problem of the API's
+		e.setProblem(&e.loginProblem, cause)
+	}
+	return login.account.Refusal("the API "+e.name, e.Secrets.Redact(cause.Error()))
 }
 
 // LoginTarget reads an API's description, and returns who logs in, and to what.

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/openapi/spec"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
@@ -168,7 +170,10 @@ func (r *reader) fetch(ctx context.Context, address *url.URL, isMain bool) (text
 	// How to log in is usually in the description, so a token is only tried where the description itself needs one.
 	if err == nil && signedIn && r.usesLogin && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden) {
 		response.Body.Close()
-		login := r.loginFor(r.access, spec.Login{})
+		if r.settings.Login == config.EachLogin {
+			return nil, nil, errors.New(`it is behind the login, and with login = "each" the hub has none of its own; save it as a file, and name that in spec`)
+		}
+		login := r.loginFor(catalog.Principal{}, new(r.resourceOf(r.access, spec.Login{})))
 		if response, _, err = login.send(&client, request); err == nil {
 			if problem := login.Explain(ctx, login.resource, response); problem != nil {
 				response.Body.Close()

@@ -68,9 +68,11 @@ func (e *endpoint) leniency() (leniency schema.Leniency) {
 // sent.
 func (e *endpoint) prepare(ctx context.Context, call *catalog.Call) (err error) {
 	if call.Category != catalog.Reads {
-		_, err = e.request(ctx, call.Arguments)
+		if _, err = e.request(ctx, call.Arguments); err != nil {
+			return err
+		}
 	}
-	return err
+	return e.requireLogin(ctx, call.Caller)
 }
 
 func (e *endpoint) request(ctx context.Context, encoded jsontext.Value) (*http.Request, error) {

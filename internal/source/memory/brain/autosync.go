@@ -59,6 +59,11 @@ func (b *Brain) startSyncer() {
 	if s.current.Auto {
 		b.start(b.runAutoSync)
 	}
+	if b.options.Team != nil {
+		b.queue = make(chan *queuedWrite)
+		b.start(b.runWrites)
+		b.FetchSoon()
+	}
 }
 
 func (s *syncer) state() SyncState {
@@ -114,6 +119,10 @@ func (b *Brain) FetchSoon() {
 // awaitFreshNotes waits briefly for a pull that FetchSoon started, or starts one if the notes are stale.
 func (b *Brain) awaitFreshNotes(ctx context.Context) {
 	state := b.syncer.state()
+	if b.options.Team != nil && state.pulled == nil && !within(state.fetched, teamStaleAfter) {
+		b.FetchSoon()
+		state = b.syncer.state()
+	}
 	if state.pulled != nil {
 		select {
 		case <-state.pulled:

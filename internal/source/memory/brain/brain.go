@@ -33,7 +33,9 @@ type Options struct {
 	// Remote, if set, is where the brain is shared and its lease is held.
 	Remote   string
 	AutoSync bool
-	Git      gitrepo.Environment
+	// Team is nil unless the brain is a replica's, which needs AutoSync.
+	Team *Team
+	Git  gitrepo.Environment
 	// FindKey describes a secret in a text. A note that holds one stays out of commits.
 	FindKey func(text string) (kind string, found bool)
 	// Model, if set, lets search go by meaning too.
@@ -59,6 +61,7 @@ type Brain struct {
 	commits     int                    // how many were made since git gc last ran
 
 	syncer syncer
+	queue  chan *queuedWrite // on a team's hub, the writes that wait for a push
 
 	lifetime   context.Context
 	stop       context.CancelFunc

@@ -12,10 +12,7 @@ import (
 func (v *view) applyEdit(a *agent, plan edit, verb string, commit bool) (written Written, err error) {
 	file, subject := plan.new.file, verb+" "+notes.Name(plan.new.file)
 	written = Written{File: notes.Prefix + file, Scope: v.scope.Of(file), Branch: v.branch, Merged: plan.merged}
-	if len(plan.new.content) > notes.MaxBytes {
-		return written, notes.TooLarge(file, len(plan.new.content))
-	}
-	if err := v.checkPlace(plan.old); err != nil {
+	if err := v.checkEdit(plan); err != nil {
 		return written, err
 	}
 	changed := plan.old.id != plan.new.id
@@ -67,6 +64,13 @@ func (v *view) applyEdit(a *agent, plan edit, verb string, commit bool) (written
 		v.markUncommitted(readKey{v.branch, file}, agentWrite{a.digest, a.author, plan.new.id, time.Now()})
 	}
 	return written, nil
+}
+
+func (v *view) checkEdit(plan edit) error {
+	if len(plan.new.content) > notes.MaxBytes {
+		return notes.TooLarge(plan.new.file, len(plan.new.content))
+	}
+	return v.checkPlace(plan.old)
 }
 
 // ensureRevision returns a revision that holds a note as it is now, and records one if there is none.

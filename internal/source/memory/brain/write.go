@@ -188,6 +188,9 @@ func (b *Brain) write(ctx context.Context, caller Caller, target Target, verb st
 	if _, err := caller.Scope.Candidates(target.Name); err != nil {
 		return Written{}, err
 	}
+	if b.options.Team != nil {
+		return b.writeThrough(&queuedWrite{ctx: ctx, caller: caller, verb: verb, plan: plan}, target)
+	}
 	err = b.asWriter(ctx, caller, func(a *agent) (err error) {
 		branch := a.branch
 		if target.Branch != "" {
@@ -212,15 +215,22 @@ func (b *Brain) write(ctx context.Context, caller Caller, target Target, verb st
 		if c, ok := errors.AsType[*writeConflict](err); ok {
 			return c.refusal(a)
 		}
-		if err == nil && planned.followsRead {
-			a.anonymous.follow(readKey{written.Branch, planned.nextBase.file}, planned.base)
-		}
-		if err == nil && planned.nextBase != nil {
-			a.setRead(written.Branch, planned.nextBase.file, planned.nextBase.id)
+		if err == nil {
+			a.noteWrite(written.Branch, planned)
 		}
 		return err
 	})
 	return written, err
+}
+
+// noteWrite records what the agent knows of a note once its write is done.
+func (a *agent) noteWrite(branch string, done edit) {
+	if done.followsRead {
+		a.anonymous.follow(readKey{branch, done.nextBase.file}, done.base)
+	}
+	if done.nextBase != nil {
+		a.setRead(branch, done.nextBase.file, done.nextBase.id)
+	}
 }
 
 // refusal returns the error for the agent. It holds the note's current text, so that counts as read.

@@ -31,6 +31,11 @@ func (r *Repo) commit(ctx context.Context, run func(context.Context, command) (s
 
 // CommitTree makes a commit that no branch holds yet. Empty parents are left out.
 func (r *Repo) CommitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
+	return r.CommitTreeAs(ctx, "", tree, message, parents...)
+}
+
+// CommitTreeAs is CommitTree for an author who is not git's own user: an email address, or a name without an @.
+func (r *Repo) CommitTreeAs(ctx context.Context, author, tree, message string, parents ...string) (string, error) {
 	arguments := []string{"commit-tree", tree}
 	for _, parent := range parents {
 		if parent != "" {
@@ -44,7 +49,20 @@ func (r *Repo) CommitTree(ctx context.Context, tree, message string, parents ...
 	if slices.Contains(sign, "true") {
 		arguments = append(arguments, "--gpg-sign")
 	}
-	return r.commit(ctx, r.run, message, arguments)
+	return r.commit(ctx, func(ctx context.Context, c command) (string, error) {
+		c.variables = authorVariables(author)
+		return r.run(ctx, c)
+	}, message, arguments)
+}
+
+func authorVariables(author string) []string {
+	switch {
+	case author == "":
+		return nil
+	case strings.Contains(author, "@"):
+		return []string{"GIT_AUTHOR_NAME=" + author, "GIT_AUTHOR_EMAIL=" + author}
+	}
+	return []string{"GIT_AUTHOR_NAME=" + author, "GIT_AUTHOR_EMAIL=" + programEmail}
 }
 
 // CommitMessage makes a commit that only carries a message: it has no files, no parent and no person.
