@@ -1,4 +1,4 @@
-// A real authorization server on loopback, whose one user consents to everything at once.
+// A real authorization server on loopback, whose users consent to everything at once. A browser names its user in X-Account.
 // Arguments: the path of oidc-provider, and the lifetime of access tokens in seconds. It prints its address.
 import { createServer } from "node:http";
 import { pathToFileURL } from "node:url";
@@ -43,12 +43,13 @@ async function consent(request, response) {
     return provider.interactionFinished(request, response, { error: "access_denied", error_description: "the user declined" });
   }
   const { params } = await provider.interactionDetails(request, response);
-  const grant = new provider.Grant({ accountId: "owner", clientId: params.client_id });
+  const accountId = request.headers["x-account"] ?? "owner";
+  const grant = new provider.Grant({ accountId, clientId: params.client_id });
   grant.addOIDCScope("offline_access");
   grant.addResourceScope(params.resource, params.scope);
   const grantId = await grant.save();
   state.grants.push(grantId);
-  return provider.interactionFinished(request, response, { login: { accountId: "owner" }, consent: { grantId } });
+  return provider.interactionFinished(request, response, { login: { accountId }, consent: { grantId } });
 }
 
 const serve = provider.callback();
@@ -56,9 +57,13 @@ server.on("request", async (request, response) => {
   const [, first, second] = request.url.split("/");
   if (first === "interaction") return consent(request, response);
   if (request.url === "/token" && state.down) return response.writeHead(503).end();
+  while (request.url === "/token" && state.hold) {
+    state.held = true;
+    await new Promise((later) => setTimeout(later, 10));
+  }
   if (first !== "test") return serve(request, response);
   if (second === "revoke") await Promise.all(state.grants.map((id) => provider.Grant.adapter.destroy(id)));
-  if (second === "down" || second === "decline") state[second] = !state[second];
+  if (["down", "decline", "hold"].includes(second)) state[second] = !state[second];
   response.end(JSON.stringify(state));
 });
 console.log(issuer);

@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
+)
+
+// A shakyRemote stands before Gitea, and counts the pushes.
+type shakyRemote struct {
+	url                string
+	pushes             atomic.Int32
+	down, losesAnswers atomic.Bool
+}
+
+func newShakyRemote(t *testing.T, repository string) *shakyRemote {
+	address, _ := url.Parse(repository)
+	remote, gitea := new(shakyRemote), httputil.NewSingleHostReverseProxy(&url.URL{Scheme: address.Scheme, Host: address.Host})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		isPush := r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "git-receive-pack")
+		if isPush {
+			remote.pushes.Add(1)
+		}
+		switch {
+		case remote.down.Load():
+			w.WriteHeader(http.StatusBadGateway)
+		case isPush && remote.losesAnswers.Load():
+			gitea.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(http.StatusBadGateway)
+		default:
+			gitea.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
+	remote.url = strings.Replace(repository, address.Host, server.Listener.Addr().String(), 1)
+	return remote
+}
+
+func TestATeamsMemoryIsWrittenThroughItsRemote(t *testing.T) {
+	t.Parallel()
+	repository := testkit.StartGitea(t).NewRepository(t, "brain")
+	remote := newShakyRemote(t, repository)
+	team, provider, settings := startStaffedTeam(t)
+	team.Start("%s[memory]\nremote = %q\n", settings, remote.url)
+	ann, bob := connectThrough(t, team, 0, provider.Bearer("ann")), connectThrough(t, team, 1, provider.Bearer("bob"))
+
+	const each = 8
+	var writing sync.WaitGroup
+	for name, agent := range map[string]*pinnedAgent{"ann": ann, "bob": bob} {
+		for i := range each {
+			writing.Go(func() { agent.must("vant_set_memory", fmt.Sprintf(`{"file":"log","content":"%s %d.","append":true}`, name, i)) })
+		}
+	}
+	writing.Wait()
+	if pushes := remote.pushes.Load(); pushes >= 2*each {
+		t.Errorf("%d writes at once took %d pushes", 2*each, pushes)
+	}
+	var log string
+	testkit.Await(t, "both to read every line", func() bool {
+		log = ann.must("vant_get_memory", `{"files":["log"]}`).Get("log").Str
+		return strings.Count(log, ".") == 2*each && log == bob.must("vant_get_memory", `{"files":["log"]}`).Get("log").Str
+	})
+	wantNoText(t, log, "<<<<")
+
+	// Both have read the note, so edits of different lines merge, and those of one line clash.
+	edit := func(from, to string) string {
+		return testkit.JSON(map[string]string{"file": "log", "content": strings.Replace(log, from, to, 1)})
+	}
+	first, last := log[:6], log[len(log)-6:]
+	ann.must("vant_set_memory", edit(first, "by ann"))
+	wantEqual(t, "merged", bob.must("vant_set_memory", edit(last, "by bob")).Get("merged").Bool(), true)
+	wantEqual(t, "a clash", bob.call("vant_set_memory", edit(first, "bob too")).Token(), "conflict")
+	bob.must("vant_delete_memory", `{"file":"log"}`)
+	ann.must("vant_restore", `{"file":"log"}`)
+	wantText(t, ann.must("vant_get_memory", `{"files":["log"]}`).Text(), "by ann", "by bob")
+	wantText(t, ann.must("vant_history", `{"file":"log","limit":2}`).Text(), "ann@example.com (pinned)", "bob@example.com (pinned)")
+
+	remote.down.Store(true)
+	refused := ann.call("vant_set_memory", `{"file":"offline","content":"never"}`)
+	wantText(t, refused.Text(), "source_unavailable", "nothing was written")
+	wantNoText(t, refused.Text()+ann.must("vantage_status", `{}`).Get("memory").Raw, team.Replicas[0].Home, "brain.git", "offline")
+	remote.down.Store(false)
+	remote.losesAnswers.Store(true)
+	ann.must("vant_set_memory", `{"file":"once","content":"taken","append":true}`)
+	remote.losesAnswers.Store(false)
+
+	wantEqual(t, "the lock", ann.call("vant_lock", `{"action":"acquire"}`).Token(), "unknown_tool")
+	wantEqual(t, "a branch", ann.call("vant_set_memory", `{"file":"a","content":"b","branch":"mine"}`).Token(), "invalid_arguments")
+	wantText(t, ann.call("vant_set_memory", `{"file":"key","content":"ghp_`+strings.Repeat("aB3x9", 7)+`Q"}`).Text(), "nothing was written")
+
+	ann.must("vant_set_memory", `{"file":"last","content":"words"}`)
+	team.Replicas[0].Kill()
+	testkit.Await(t, "bob to read it", func() bool { return bob.must("vant_get_memory", `{}`).Get("last").Str == "words" })
+	person := team.Replicas[1]
+	clone := filepath.Join(person.User, "clone")
+	person.Output("git", "clone", "--quiet", "--branch=main", repository, clone)
+	wantEqual(t, "the notes", person.Output("git", "-C", clone, "ls-files"), "models/public/last.md\nmodels/public/log.md\nmodels/public/once.md\n")
+	wantEqual(t, "a write whose answer was lost", person.Output("git", "-C", clone, "show", "HEAD:models/public/once.md"), "taken")
+	authors := person.Output("git", "-C", clone, "log", "--format=%ae")
+	wantEqual(t, "ann's commits", strings.Count(authors, "ann@example.com"), each+4)
+	wantEqual(t, "bob's commits", strings.Count(authors, "bob@example.com"), each+2)
+}
+
+func TestATeamsMemoryTakesNoWritesWithoutARemote(t *testing.T) {
+	t.Parallel()
+	team := testkit.NewTeam(t, 1).Start("")
+	bot := connectThrough(t, team, 0, team.Token("bot", "member"))
+	wantText(t, bot.call("vant_set_memory", `{"file":"a","content":"b"}`).Text(), "no remote", "nothing was written")
+	wantText(t, bot.must("vant_search", `{}`).Text(), "no notes")
+}
