@@ -50,7 +50,20 @@ func (p Principal) AgentID(claimed string) string {
 	if p.IsOwner() {
 		return claimed
 	}
-	return "token:" + p.Name + "/" + claimed
+	return PrincipalPrefix + p.Name + "/" + claimed
+}
+
+// PrincipalPrefix starts the id of each agent that is not the owner's.
+const PrincipalPrefix = "token:"
+
+// PrincipalOf returns the name of the principal in an [Principal.AgentID]. It is empty for the owner.
+func PrincipalOf(agent string) string {
+	rest, hasPrincipal := strings.CutPrefix(agent, PrincipalPrefix)
+	if !hasPrincipal {
+		return ""
+	}
+	name, _, _ := strings.Cut(rest, "/")
+	return name
 }
 
 // A Project is where a caller works: a git repository, or a folder with a project file.

@@ -204,7 +204,7 @@ func (h *hub) wire() error {
 	h.owner = &owner.Service{
 		Passphrase: &owner.Passphrase{Home: h.Home}, Approvals: h.gate.Approvals, Tokens: owner.LoadTokens(h.Home, h.gate.Approvals.DropPrincipal),
 		Projects:    &owner.Projects{Registry: h.projects, Settings: h.settings.Load, Apply: h.applyTrust},
-		Definitions: &owner.Definitions{Home: h.Home, Catalog: &h.catalog}, Secrets: h.secrets, Audit: h.audit, Settings: h.settings.Load, Reload: h.reload,
+		Definitions: owner.NewDefinitions(h.Home, &h.catalog), Secrets: h.secrets, Audit: h.audit, Settings: h.settings.Load, Reload: h.reload,
 	}
 	scripts := script.NewPool(script.CacheFolder(h.Home), dir)
 	context.AfterFunc(h.life, scripts.Close)
@@ -215,6 +215,9 @@ func (h *hub) wire() error {
 	})
 	h.catalog.Observe(h.owner.Definitions.Record)
 	h.wireSignIn()
+	if err := h.shareState(); err != nil {
+		return err
+	}
 	h.wireDoors()
 	if err := h.wireTeamSources(); err != nil {
 		return err

@@ -211,7 +211,7 @@ func (c *Calls) keep(slow *call) {
 		<-slow.done
 		file, err := c.Dir.Save(spool.JSON, slow.answer)
 		if err == nil {
-			err = c.Dir.Keep(answerKey(slow.agent, slow.id), file)
+			err = c.Dir.Keep(catalog.PrincipalOf(slow.agent), answerKey(slow.agent, slow.id), file)
 		}
 		if err != nil {
 			slog.Warn("a slow call's answer is kept in memory only", "error", err)

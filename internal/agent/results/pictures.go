@@ -38,7 +38,7 @@ type pictureBlock struct {
 
 // fitPictures shrinks the largest pictures of an MCP result until that fits any client. Each is kept whole
 // on disk, and a text block after it says where.
-func (s *Store) fitPictures(result jsontext.Value) (jsontext.Value, error) {
+func (s *Store) fitPictures(agent string, result jsontext.Value) (jsontext.Value, error) {
 	if len(result) <= maxAnswer {
 		return result, nil
 	}
@@ -59,7 +59,7 @@ func (s *Store) fitPictures(result jsontext.Value) (jsontext.Value, error) {
 	room = max(room, leastPictureRoom)
 	for i, found := range pictures {
 		if share := room / (len(pictures) - i); len(found.encoded) > share {
-			replacement, err := s.shrink(blocks[found.index], found, share-noteBytes)
+			replacement, err := s.shrink(agent, blocks[found.index], found, share-noteBytes)
 			if err != nil {
 				return nil, err
 			}
@@ -72,7 +72,7 @@ func (s *Store) fitPictures(result jsontext.Value) (jsontext.Value, error) {
 }
 
 // shrink returns the blocks, joined by a comma, that take the place of a picture's.
-func (s *Store) shrink(block []byte, found pictureBlock, maxEncoded int) ([]byte, error) {
+func (s *Store) shrink(agent string, block []byte, found pictureBlock, maxEncoded int) ([]byte, error) {
 	whole, err := base64.StdEncoding.DecodeString(found.encoded)
 	if err != nil {
 		return catalog.TextBlock([]byte("A large picture is left out here, because its data is not base64.")), nil
@@ -83,7 +83,7 @@ func (s *Store) shrink(block []byte, found pictureBlock, maxEncoded int) ([]byte
 	}
 	file, err := s.Dir.Save(spool.Kind(suffix), whole)
 	if err == nil {
-		err = s.Dir.Keep("picture\x00"+catalog.NewID(), file)
+		err = s.Dir.Keep(catalog.PrincipalOf(agent), "picture\x00"+catalog.NewID(), file)
 	}
 	if err != nil {
 		file.Remove()

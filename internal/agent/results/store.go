@@ -50,7 +50,7 @@ func (s *Store) Present(agent string, result *catalog.Result, err error) jsontex
 		presented, err = s.presentWire(agent, result)
 	}
 	if err == nil {
-		presented, err = s.fitPictures(presented)
+		presented, err = s.fitPictures(agent, presented)
 	}
 	if !utf8.Valid(presented) { // a strict client would drop the whole line
 		presented = bytes.ToValidUTF8(presented, []byte("\uFFFD"))
@@ -197,7 +197,7 @@ func (s *Store) addNotice(agent string, object jsontext.Value, files map[string]
 			return nil, err
 		}
 		description := stored{ID: catalog.NewID(), Bytes: file.Bytes, SHA256: file.SHA256, Outline: outlineOf(file.Kind, sample), Part: name}
-		if err := s.Dir.Keep(valueKey(agent, description.ID), file); err != nil {
+		if err := s.Dir.Keep(catalog.PrincipalOf(agent), valueKey(agent, description.ID), file); err != nil {
 			return nil, err
 		}
 		if i == 0 {

@@ -42,7 +42,7 @@ func (s *Service) execute(ctx context.Context, call *catalog.Call, in executeArg
 	defer end(nil)
 	caller := *call.Caller
 	caller.Script = &catalog.Script{ID: catalog.NewID(), Code: in.Code, End: end}
-	defer s.Gate.Approvals.EndScript(caller.Script.ID)
+	defer s.Gate.Approvals.EndScript(&caller)
 	defer s.Gate.Running.Audit.EndScript(&caller)
 	defer results.WhenAbandoned(ctx, func() {
 		end(failure.New(failure.ScriptLimit, "the script was ended because its agent was gone for %v", results.Grace).

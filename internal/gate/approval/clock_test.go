@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -51,12 +52,12 @@ func TestAGrantThatEndedStaysEndedInTheNextHub(t *testing.T) {
 	} {
 		dir := home.Dir(t.TempDir())
 		approvals, grant := NewQueue(dir, new(catalog.Catalog), nil, nil), &Grant{Span: ForHour, Given: time.Now(), expiry: deadline.After(time.Hour)}
-		if err := approvals.grants.replace([]*Grant{grant, {Span: Always, Source: "other"}}); err != nil {
+		if err := errors.Join(approvals.grants.add(&Grant{Span: Always, Covers: "other"}), approvals.grants.add(grant)); err != nil {
 			t.Fatal(err)
 		}
 		grant.expiry = deadline.Deadline{} // an hour passed, and the clock was set back by as much
 		notice(approvals)
-		if kept := loadGrants(dir).list; len(kept) != 1 || kept[0].Span != Always {
+		if kept := loadGrants(dir).byPrincipal[""]; len(kept) != 1 || kept[0].Span != Always {
 			t.Errorf("after %s, the next hub has %d grants", name, len(kept))
 		}
 	}

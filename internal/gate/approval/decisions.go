@@ -152,6 +152,6 @@ func (q *Queue) DropPrincipal(name string) {
 		}
 	}
 	q.endings = slices.DeleteFunc(q.endings, func(ending Ending) bool { return ending.Principal == name })
-	q.grants.drop(func(grant *Grant) bool { return grant.Principal == name })
+	q.grants.drop(name, func(*Grant) bool { return true })
 	q.changed()
 }

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxEndings is more than the calls that can wait at once.
+	// maxEndings is more than the calls of one principal that can wait at once.
 	maxEndings = 2 * maxPending
 	// startTimeout is only a safeguard, since the gate reports at once whether an approved call runs.
 	startTimeout = 10 * time.Second
@@ -25,6 +25,20 @@ type Ending struct {
 	Role      string `json:"role,omitzero"`
 	// Why is one or two whole sentences.
 	Why string `json:"why"`
+}
+
+// addEnding makes room at the cost of the principal that has the most, so that a busy one cannot push out the others'.
+func (q *Queue) addEnding(ending Ending) {
+	if q.endings = append(q.endings, ending); len(q.endings) <= maxEndings {
+		return
+	}
+	counts, most := map[string]int{}, 0
+	for _, each := range q.endings {
+		counts[each.Principal]++
+		most = max(most, counts[each.Principal])
+	}
+	oldest := slices.IndexFunc(q.endings, func(each Ending) bool { return counts[each.Principal] == most })
+	q.endings = slices.Delete(q.endings, oldest, oldest+1)
 }
 
 // Endings lists the calls that left the queue last, the oldest first.

@@ -177,40 +177,48 @@ func (q *Queue) Covering(entry *catalog.Entry, call *catalog.Call) (Grant, bool)
 func (q *Queue) Grants() []Grant {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	defer q.grants.saveEnded()
+	for principal := range q.grants.byPrincipal {
+		q.grants.drop(principal, hasEnded)
+	}
 	listed := []Grant{}
-	for _, grant := range q.grants.list {
+	for _, grant := range q.grants.all() {
 		src := grant.src
 		if grant.Span == ForSession && !grant.IsOnSavedScripts() {
 			src = q.catalog.SnapshotIn(grant.Project).Source(src.Info.Name)
 		}
-		if grant.lasts() && (grant.Span != ForSession || src != nil && src.Source == grant.src.Source) {
+		if grant.Span != ForSession || src != nil && src.Source == grant.src.Source {
 			listed = append(listed, *grant)
 		}
 	}
 	return listed
 }
 
-// Revoke ends a grant.
-func (q *Queue) Revoke(id, by string) error {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	at := slices.IndexFunc(q.grants.list, func(grant *Grant) bool { return grant.ID == id })
+// Revoke ends a grant, on every replica.
+func (q *Queue) Revoke(id, by string) (err error) {
+	if q.locked(func() { err = q.revoke(id, by) }); err == nil {
+		q.grants.keeper.spread()
+	}
+	return err
+}
+
+func (q *Queue) revoke(id, by string) error {
+	all := q.grants.all()
+	at := slices.IndexFunc(all, func(grant *Grant) bool { return grant.ID == id })
 	if at < 0 {
 		return fmt.Errorf("no grant has the id %q; `vantage-mcp approvals` lists them", id)
 	}
-	grant := q.grants.list[at]
-	if err := q.grants.replace(slices.Delete(slices.Clone(q.grants.list), at, at+1)); err != nil {
+	grant := all[at]
+	if err := q.grants.revoke(grant); err != nil {
 		return err
 	}
-	q.audit.WriteLater(audit.Record{Event: audit.Revoked, ID: id, Tool: grant.Covers, Principal: grant.Principal, By: by})
+	q.audit.WriteLater(audit.Record{Event: audit.Revoked, ID: id, Tool: grant.Covers, Principal: grant.Principal, Role: grant.Role, By: by})
 	q.changed()
 	return nil
 }
 
-// EndScript drops the grants of a script that has ended.
-func (q *Queue) EndScript(id string) {
+// EndScript drops the grants of the caller's script, which has ended.
+func (q *Queue) EndScript(caller *catalog.Caller) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.grants.list = slices.DeleteFunc(q.grants.list, func(grant *Grant) bool { return grant.Span == ForScript && grant.script == id })
+	q.grants.drop(caller.Principal.Name, func(grant *Grant) bool { return grant.Span == ForScript && grant.script == caller.Script.ID })
 }

@@ -67,11 +67,29 @@ func (q *Queue) LapseSource(key string) {
 func (q *Queue) lapse(mark func(*Grant) bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	defer q.grants.saveEnded()
-	for _, grant := range q.grants.list {
-		if mark(grant) {
-			q.grants.unsaved = true
-			q.changed()
+	defer q.grants.catchUp()
+	for _, own := range q.grants.byPrincipal {
+		for _, grant := range own {
+			if mark(grant) {
+				q.grants.noteUnsaved(grantChange{grant: grant})
+				q.changed()
+			}
 		}
 	}
+}
+
+// takeLapses adds what has lapsed in another copy of the grant, and reports whether any of that was new.
+func (g *Grant) takeLapses(other *Grant) (changed bool) {
+	for _, name := range other.Lapsed {
+		if !slices.Contains(g.Lapsed, name) {
+			g.Lapsed, changed = append(slices.Clip(g.Lapsed), name), true
+		}
+	}
+	if other.Moved && !g.Moved {
+		g.Moved, changed = true, true
+	}
+	if other.Script != nil && other.Script.Lapsed && g.Script != nil && !g.Script.Lapsed {
+		g.Script, changed = other.Script, true
+	}
+	return changed
 }

@@ -244,7 +244,7 @@ func (q *Queue) doubtAbout(p *pending) error {
 func (q *Queue) settle(p *pending, given outcome) {
 	if at := slices.Index(q.waiting, p); at >= 0 {
 		q.waiting = slices.Delete(q.waiting, at, at+1)
-		q.endings = append(q.endings[max(0, len(q.endings)+1-maxEndings):], Ending{p.ID, p.Parent, p.Tool, p.Principal, p.Role, given.forOwner})
+		q.addEnding(Ending{p.ID, p.Parent, p.Tool, p.Principal, p.Role, given.forOwner})
 		p.outcome <- given
 		q.changed()
 	}

@@ -1,79 +1,90 @@
 package approval
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
-	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/system/deadline"
-	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
-// A grantStore holds the grants, and saves those that outlive the hub. The mutex of Queue guards it.
+// These limits are for each principal.
+const (
+	maxGrants     = 1000
+	maxGrantBytes = 32 << 20
+)
+
+// A grantStore holds the grants, and has those that outlive the hub saved. The mutex of Queue guards it.
 type grantStore struct {
-	path string
-	list []*Grant
-	// unsaved is set while the file lacks a lapse, because it could not be written.
-	unsaved bool
+	keeper      keeper
+	byPrincipal map[string][]*Grant
+	// unsaved has, by id, the lapses and ends that are in force but not yet saved. Without saving them, the next
+	// hub might honor a grant again after the tool or the clock was changed back.
+	unsaved map[string]grantChange
 }
 
-// grantsVersion is 2 since grants have had a principal, a project and limits. A release that knows only
-// version 1 refuses such a file, so it cannot take a narrow grant for a wide one.
-const grantsVersion = 2
+// A keeper is where grants outlive the hub: a file (store_file.go), or a team's database (store_database.go).
+type keeper interface {
+	// save returns once the changes are safe. They are not yet in the store, unless they are its unsaved ones.
+	save(store *grantStore, changes []grantChange) error
+	// catchUp saves the store's unsaved changes, or has that done in a moment.
+	catchUp(store *grantStore)
+	// spread returns once what was saved holds in every process that shares the grants. It is called without the mutex.
+	spread()
+}
 
-// grantsFile holds the grants that outlive the hub.
-type grantsFile struct {
-	Version int      `json:"version"`
-	Grants  []*Grant `json:"grants"`
+// A grantChange is what has happened to a grant. If it is neither new nor over, some of it has lapsed.
+type grantChange struct {
+	grant         *Grant
+	isNew, isOver bool
+}
+
+func newGrantStore(keeper keeper) grantStore {
+	return grantStore{keeper: keeper, byPrincipal: map[string][]*Grant{}, unsaved: map[string]grantChange{}}
 }
 
 func isPersistent(grant *Grant) bool {
 	return grant != nil && (grant.Span == ForHour || grant.Span == Always)
 }
 
-func loadGrants(dir home.Dir) grantStore {
-	loaded := grantStore{path: dir.Path("grants.json")}
-	var file grantsFile
-	if err := home.ReadJSON(loaded.path, grantsVersion, &file); err == nil {
-		loaded.list = slices.DeleteFunc(file.Grants, func(grant *Grant) bool { return !isPersistent(grant) })
-		for _, grant := range loaded.list {
-			grant.Everywhere = grant.Everywhere || file.Version < grantsVersion // each grant was then for all of the owner's agents
-			grant.expiry = deadline.At(grant.Given.Add(time.Hour), time.Hour)
+// restore makes a grant that was saved ready for use.
+func (g *Grant) restore() *Grant {
+	g.expiry = deadline.At(g.Given.Add(time.Hour), time.Hour)
+	return g
+}
+
+// size is about how much memory the grant takes.
+func (g *Grant) size() (bytes int) {
+	for _, texts := range []map[string]string{g.Definitions, g.Limits.Where} {
+		for name, text := range texts {
+			bytes += len(name) + len(text)
 		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		slog.Warn("no grant holds, so the owner is asked again", "error", err)
 	}
-	return loaded
+	return bytes + len(g.Limits.Folder) + len(g.Limits.Site)
 }
 
-// replace saves a new list of grants and puts it in force. If it cannot be saved, nothing changes.
-func (g *grantStore) replace(list []*Grant) error {
-	list = slices.DeleteFunc(list, func(grant *Grant) bool { return !grant.lasts() })
-	persistent := slices.DeleteFunc(slices.Clone(list), func(grant *Grant) bool { return !isPersistent(grant) })
-	if err := home.WriteJSON(g.path, grantsFile{grantsVersion, persistent}); err != nil {
-		return fmt.Errorf("cannot save the grants: %w", err)
+// all lists everybody's grants, the oldest first.
+func (g *grantStore) all() []*Grant {
+	var all []*Grant
+	for _, principal := range slices.Sorted(maps.Keys(g.byPrincipal)) {
+		all = append(all, g.byPrincipal[principal]...)
 	}
-	g.list, g.unsaved = list, false
-	return nil
+	slices.SortStableFunc(all, func(a, b *Grant) int { return a.Given.Compare(b.Given) })
+	return all
 }
 
-// saveEnded updates the file once a grant has lapsed or expired. Otherwise the next hub might honor the grant
-// again, after the tool or the clock was changed back.
-func (g *grantStore) saveEnded() {
-	if !g.unsaved && !slices.ContainsFunc(g.list, func(grant *Grant) bool { return isPersistent(grant) && !grant.lasts() }) {
-		return
-	}
-	if err := g.replace(slices.Clone(g.list)); err != nil {
-		slog.Warn("a grant that has ended is still on file", "error", err)
+func (g *grantStore) set(principal string, grants []*Grant) {
+	if g.byPrincipal[principal] = grants; len(grants) == 0 {
+		delete(g.byPrincipal, principal)
 	}
 }
 
 func (g *grantStore) covering(r *request) *Grant {
-	defer g.saveEnded()
-	for _, grant := range g.list {
+	principal := r.call.Caller.Principal.Name
+	g.drop(principal, hasEnded)
+	for _, grant := range g.byPrincipal[principal] {
 		if grant.covers(r) {
 			return grant
 		}
@@ -81,14 +92,64 @@ func (g *grantStore) covering(r *request) *Grant {
 	return nil
 }
 
+func hasEnded(grant *Grant) bool { return !grant.lasts() }
+
+// add saves a grant and puts it in force. If it cannot be saved, it does not count.
 func (g *grantStore) add(grant *Grant) error {
-	others := slices.DeleteFunc(slices.Clone(g.list), func(old *Grant) bool { return old.Covers == grant.Covers && old.coversNothing() })
-	return g.replace(append(others, grant))
+	g.drop(grant.Principal, func(old *Grant) bool { return hasEnded(old) || old.Covers == grant.Covers && old.coversNothing() })
+	own, bytes := append(slices.Clip(g.byPrincipal[grant.Principal]), grant), 0
+	for _, each := range own {
+		bytes += each.size()
+	}
+	if len(own) > maxGrants || bytes > maxGrantBytes {
+		return fmt.Errorf("%s has %d grants, and no room for another; revoke some, or approve the call once", cmp.Or(grant.Principal, "the owner"), len(own)-1)
+	}
+	if err := g.saveNow(grantChange{grant: grant, isNew: true}); err != nil {
+		return err
+	}
+	g.set(grant.Principal, own)
+	return nil
 }
 
-// drop ends grants at once, even if the file cannot be written now.
-func (g *grantStore) drop(ends func(*Grant) bool) {
-	g.unsaved = g.unsaved || slices.ContainsFunc(g.list, func(grant *Grant) bool { return ends(grant) && isPersistent(grant) })
-	g.list = slices.DeleteFunc(g.list, ends)
-	g.saveEnded()
+// revoke ends a grant. If that cannot be saved, nothing changes.
+func (g *grantStore) revoke(grant *Grant) error {
+	if err := g.saveNow(grantChange{grant: grant, isOver: true}); err != nil {
+		return err
+	}
+	g.set(grant.Principal, slices.DeleteFunc(g.byPrincipal[grant.Principal], func(other *Grant) bool { return other == grant }))
+	return nil
+}
+
+func (g *grantStore) saveNow(change grantChange) error {
+	if !isPersistent(change.grant) {
+		return nil
+	}
+	if err := g.keeper.save(g, []grantChange{change}); err != nil {
+		return fmt.Errorf("cannot save the grants: %w", err)
+	}
+	return nil
+}
+
+// drop ends some of a principal's grants at once, even if that cannot be saved now.
+func (g *grantStore) drop(principal string, ends func(*Grant) bool) {
+	g.set(principal, slices.DeleteFunc(g.byPrincipal[principal], func(grant *Grant) bool {
+		isOver := ends(grant)
+		if isOver {
+			g.noteUnsaved(grantChange{grant: grant, isOver: true})
+		}
+		return isOver
+	}))
+	g.catchUp()
+}
+
+func (g *grantStore) noteUnsaved(change grantChange) {
+	if isPersistent(change.grant) {
+		g.unsaved[change.grant.ID] = change
+	}
+}
+
+func (g *grantStore) catchUp() {
+	if len(g.unsaved) > 0 {
+		g.keeper.catchUp(g)
+	}
 }

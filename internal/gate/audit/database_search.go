@@ -20,9 +20,6 @@ const (
 	maxDistinct = 50_000
 )
 
-// principalPrefix starts the full id of each agent that is not the owner's.
-var principalPrefix, _, _ = strings.Cut(catalog.Principal{Name: "/"}.AgentID(""), "/")
-
 // A search is a filter in terms of the table's indexes. It finds all rows that could pass, and [Filter.passes] has the last word.
 type search struct {
 	Filter
@@ -60,12 +57,11 @@ func (d *database) plan(ctx context.Context, filter Filter) (*search, error) {
 		}
 	}
 	// The full id of every principal's agent has a common start, which no index can narrow.
-	if agent := filter.Agent; agent != "" && !strings.HasPrefix(principalPrefix, agent) {
+	if agent := filter.Agent; agent != "" && !strings.HasPrefix(catalog.PrincipalPrefix, agent) {
 		ids, isWhole := find("agent", name(agent), maxValues, nil)
 		principals, clients := namesIn(agent)
-		if start, isFullID := strings.CutPrefix(agent, principalPrefix); isFullID {
-			start, _, _ = strings.Cut(start, "/")
-			more, areAll := find("principal", lowerName(start), maxValues, nil)
+		if strings.HasPrefix(agent, catalog.PrincipalPrefix) {
+			more, areAll := find("principal", lowerName(catalog.PrincipalOf(agent)), maxValues, nil)
 			principals, isWhole = append(principals, more.values...), isWhole && areAll
 		}
 		if isWhole {

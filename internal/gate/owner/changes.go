@@ -2,6 +2,7 @@ package owner
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -126,14 +127,26 @@ func (a *Authenticated) AcceptChanges(source, digest string) error {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	accepted, err := d.accept(src, digest)
+	for errors.Is(err, errOutdated) {
+		accepted, err = d.accept(src, digest)
+	}
+	if accepted {
+		a.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "changes to the tools of " + source + " marked as seen", By: a.By()})
+	}
+	return err
+}
+
+// accept changes nothing unless it can be saved.
+func (d *Definitions) accept(src *catalog.SourceTools, digest string) (accepted bool, err error) {
+	file := d.current(src.Key())
 	changes := d.changesOf(src)
 	if len(changes) == 0 {
-		return nil
+		return false, nil
 	}
 	if Digest(changes) != digest {
-		return fmt.Errorf("the tools of %s have changed again since they were shown; look at them once more", src.Info.Name)
+		return false, fmt.Errorf("the tools of %s have changed again since they were shown; look at them once more", src.Info.Name)
 	}
-	file, _ := d.load(source)
 	for _, change := range changes {
 		delete(file.Unseen, change.name)
 		file.Seen[change.name] = change.Now
@@ -142,7 +155,9 @@ func (a *Authenticated) AcceptChanges(source, digest string) error {
 			file.Categories[change.name] = []catalog.Category{category}
 		}
 	}
-	d.apply(source, file)
-	a.service.Audit.WriteLater(audit.Record{Event: audit.Configured, Tool: "changes to the tools of " + source + " marked as seen", By: a.By()})
-	return d.save(source, file)
+	if err := d.save(src.Key(), file); err != nil {
+		return false, err
+	}
+	d.apply(src.Key(), file)
+	return true, nil
 }

@@ -16,14 +16,22 @@ import (
 // looked, since a server can change what a tool says and does at any time. Until the owner looks again,
 // a tool keeps every category that it has had, so that a server cannot loosen policy by its hints.
 type Definitions struct {
-	Home    home.Dir
 	Catalog *catalog.Catalog
 
-	mu sync.Mutex
-	// Both are by the key of a source. The definitions of unchanged tools stay on disk, unless they could not be saved.
+	mu    sync.Mutex
+	store definitionStore
+	// Both are by the key of a source. Unsaved has the lists that the store does not reflect yet.
 	changes map[string][]Change
-	unsaved map[string]*definitionsFile
+	unsaved map[string][]catalog.ToolList
 }
+
+// NewDefinitions returns the definitions that are stored in a home.
+func NewDefinitions(dir home.Dir, tools *catalog.Catalog) *Definitions {
+	return &Definitions{Catalog: tools, store: definitionFiles{dir}, changes: map[string][]Change{}, unsaved: map[string][]catalog.ToolList{}}
+}
+
+// maxUnsaved bounds the lists of a source that keeps changing while nothing can be saved.
+const maxUnsaved = 64
 
 // A definitionsFile is what is known of one source. Each map is by a tool's own name.
 type definitionsFile struct {
@@ -37,15 +45,10 @@ type definitionsFile struct {
 	upgraded bool // it is from a release that kept only Seen
 }
 
-func (d *Definitions) path(source string) string { return d.Home.Path("definitions", source+".json") }
-
 // load returns the source's file, and whether there was one. After damage to it, every tool is new to the owner.
 func (d *Definitions) load(source string) (file *definitionsFile, found bool) {
-	if file = d.unsaved[source]; file != nil {
-		return file, true
-	}
 	var stored definitionsFile
-	err := home.ReadJSON(d.path(source), 1, &stored)
+	err := d.store.read(source, &stored)
 	file = &definitionsFile{Version: 1, Seen: map[string]string{}, Unseen: map[string]string{}, Categories: catalog.PastCategories{}}
 	if err != nil {
 		return file, !errors.Is(err, fs.ErrNotExist)
@@ -68,22 +71,58 @@ func (d *Definitions) Record(report catalog.ToolList) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	file, found := d.load(report.Source)
-	changed, recorded := false, map[string]bool{}
+	d.unsaved[report.Source] = append(d.unsaved[report.Source], report)
+	d.settle(report.Source)
+}
+
+// current returns the source's file with the unsaved lists recorded in it, and puts that in force.
+// It forgets the lists that make no difference.
+func (d *Definitions) current(source string) *definitionsFile {
+	file, found := d.load(source)
+	var unsaved []catalog.ToolList
+	for _, report := range d.unsaved[source] {
+		if file.recordList(report, !found) || !found {
+			unsaved, found = append(unsaved, report), true
+		}
+	}
+	if len(unsaved) > maxUnsaved {
+		unsaved = slices.Delete(unsaved, 1, 2) // the first may be the one that is taken as known
+	}
+	if d.unsaved[source] = unsaved; unsaved == nil {
+		delete(d.unsaved, source)
+	}
+	d.apply(source, file)
+	return file
+}
+
+// settle puts what is known of a source in force, and saves it if it has changed.
+func (d *Definitions) settle(source string) {
+	err := errOutdated
+	for errors.Is(err, errOutdated) {
+		file := d.current(source)
+		if d.unsaved[source] == nil {
+			return
+		}
+		err = d.save(source, file)
+	}
+	if err != nil {
+		slog.Warn("the next hub may not know of changes to a source's tools", "source", source, "error", err)
+	}
+}
+
+// recordList stores each tool of a list, and reports whether that changed the file.
+func (f *definitionsFile) recordList(report catalog.ToolList, isFirst bool) (changed bool) {
+	recorded := map[string]bool{}
 	for _, tool := range report.Tools {
 		if recorded[tool.Name] { // of two tools with one name, the catalog uses the first
 			continue
 		}
-		if recorded[tool.Name] = true; !found {
-			file.Seen[tool.Name] = storable(tool)
+		if recorded[tool.Name] = true; isFirst {
+			f.Seen[tool.Name] = storable(tool)
 		}
-		changed = file.record(tool, report.Cached) || changed
+		changed = f.record(tool, report.Cached) || changed
 	}
-	if d.apply(report.Source, file); changed || !found || d.unsaved[report.Source] != nil {
-		if err := d.save(report.Source, file); err != nil {
-			slog.Warn("the next hub will not know of changes to a source's tools", "source", report.Source, "error", err)
-		}
-	}
+	return changed
 }
 
 // storable returns the definition as it reads after a trip through JSON.
@@ -119,16 +158,13 @@ func (d *Definitions) apply(source string, file *definitionsFile) {
 		}
 		changes = append(changes, change)
 	}
-	if d.changes == nil {
-		d.changes, d.unsaved = map[string][]Change{}, map[string]*definitionsFile{}
-	}
 	d.changes[source] = changes
 	d.Catalog.SetPastCategories(source, maps.Clone(file.Categories))
 }
 
 func (d *Definitions) save(source string, file *definitionsFile) error {
-	err := home.WriteJSON(d.path(source), file)
-	if d.unsaved[source] = file; err == nil {
+	err := d.store.write(source, file)
+	if err == nil {
 		delete(d.unsaved, source)
 	}
 	return err

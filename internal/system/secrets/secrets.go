@@ -7,7 +7,10 @@ package secrets
 
 import (
 	"cmp"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,6 +60,9 @@ func (e entry) usesKeychain() bool { return e.Keychain || e.Sealed != nil }
 
 // A Store holds the secrets of one home.
 type Store struct {
+	// RevisionKey is set on a team's replicas. Each has a store of its own, and their Revisions must agree when the values do.
+	RevisionKey []byte
+
 	dir home.Dir
 	// keys holds what FindKey looks for, by revision, so that it need not ask the keychain again.
 	keys sync.Map
@@ -270,7 +276,14 @@ func NamesIn(text string) (names []string) {
 func (s *Store) Revisions(text string) string {
 	var revisions strings.Builder
 	for _, name := range NamesIn(text) {
-		revisions.WriteString(s.Revision(name) + " ")
+		revision := s.Revision(name)
+		if s.RevisionKey != nil {
+			value, _ := s.Get(name) // whoever needs the value reports that it is missing
+			mac := hmac.New(sha256.New, s.RevisionKey)
+			mac.Write([]byte(value))
+			revision = hex.EncodeToString(mac.Sum(nil))
+		}
+		revisions.WriteString(revision + " ")
 	}
 	return revisions.String()
 }

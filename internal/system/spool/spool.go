@@ -2,6 +2,7 @@
 //
 // A value is written once through a [Writer] and is then a [File]. A File belongs to whoever holds it,
 // who either removes it or hands it to [Dir.Keep], which makes it findable by a key until it expires.
+// Each principal has a share of the room (holders.go), so that one cannot push out what another has stored.
 package spool
 
 import (
@@ -26,7 +27,6 @@ const (
 	// DefaultLifetime is how long a kept file can be found.
 	DefaultLifetime = 24 * time.Hour
 
-	maxKept       = 10_000
 	partialPrefix = "partial-"
 )
 
@@ -46,7 +46,8 @@ type Dir struct {
 	cap      int64
 	lifetime time.Duration
 	used     int64
-	kept     []*File // oldest first
+	kept     map[string]*File   // by key
+	holders  map[string]*holder // by holderName
 }
 
 // Open takes over the folder at path, with the files that were kept in it.
@@ -58,7 +59,8 @@ func Open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dir{path: path, cap: DefaultCap, lifetime: DefaultLifetime}
+	d := &Dir{path: path, cap: DefaultCap, lifetime: DefaultLifetime, kept: map[string]*File{}, holders: map[string]*holder{}}
+	var found []*File
 	for _, entry := range entries {
 		file := &File{Path: filepath.Join(path, entry.Name()), dir: d}
 		key, kind, isKept := strings.Cut(entry.Name(), ".")
@@ -68,10 +70,15 @@ func Open(path string) (*Dir, error) {
 			continue
 		}
 		file.key, file.Kind, file.Bytes, file.keptAt = key, Kind(kind), info.Size(), info.ModTime()
-		d.kept = append(d.kept, file)
+		found = append(found, file)
 		d.used += file.Bytes
 	}
-	slices.SortFunc(d.kept, func(a, b *File) int { return a.keptAt.Compare(b.keptAt) })
+	slices.SortFunc(found, func(a, b *File) int { return a.keptAt.Compare(b.keptAt) })
+	for _, file := range found {
+		holder := file.key[:strings.Index(file.key, "-")+1]
+		file.key = file.key[len(holder):]
+		d.add(holder, file)
+	}
 	return d, nil
 }
 
@@ -85,10 +92,10 @@ func (d *Dir) SetLimits(capBytes int64, lifetime time.Duration) {
 	d.cap, d.lifetime = capBytes, lifetime
 }
 
-// Keep takes the file over, and lets Find return it until it expires or its room is needed.
-func (d *Dir) Keep(key string, file *File) error {
+// Keep takes the file over for a principal, which is empty for the owner. It lets Find return it until it expires or its room is needed.
+func (d *Dir) Keep(principal, key string, file *File) error {
 	key = digest(key)
-	path := filepath.Join(d.path, key+"."+string(file.Kind))
+	path := filepath.Join(d.path, holderName(principal)+key+"."+string(file.Kind))
 	if err := os.Rename(file.Path, path); err != nil {
 		return fmt.Errorf("cannot store the result: %w", err)
 	}
@@ -96,8 +103,7 @@ func (d *Dir) Keep(key string, file *File) error {
 	defer d.mu.Unlock()
 	// Round(0) drops the monotonic reading, which stands still while the machine sleeps.
 	file.Path, file.key, file.keptAt = path, key, time.Now().Round(0)
-	d.kept = append(d.kept, file)
-	d.evict(0)
+	d.keepWithinShare(d.add(holderName(principal), file), principal == "")
 	return nil
 }
 
@@ -106,33 +112,18 @@ func (d *Dir) Find(key string) *File {
 	key = digest(key)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.evict(0)
-	for _, file := range slices.Backward(d.kept) {
-		if file.key == key {
-			return file
-		}
+	if file := d.kept[key]; file != nil && !d.hasExpired(file) {
+		return file
 	}
 	return nil
 }
 
-// Expire removes the kept files that are past their lifetime.
+// Expire removes the kept files that are past their lifetime, or beyond a cap that was lowered.
 func (d *Dir) Expire() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.evict(0)
-}
-
-// evict removes kept files, oldest first, until the limits hold with room for extra bytes.
-func (d *Dir) evict(extra int64) {
-	for len(d.kept) > 0 {
-		oldest := d.kept[0]
-		if d.used+extra <= d.cap && len(d.kept) <= maxKept && time.Since(oldest.keptAt) < d.lifetime {
-			return
-		}
-		os.Remove(oldest.Path)
-		d.used -= oldest.Bytes
-		d.kept = d.kept[1:]
-	}
+	d.expire()
+	d.makeRoom(0)
 }
 
 // reserve makes room for more bytes of a value that has size bytes so far.
@@ -143,7 +134,7 @@ func (d *Dir) reserve(size, more int64) error {
 		return failure.New(failure.TooLarge, "the result is larger than the limit of %d bytes", limit).
 			WithNext("Ask the tool for less: a filter, a page or a range.")
 	}
-	d.evict(more)
+	d.makeRoom(more)
 	if d.used+more > d.cap {
 		return failure.New(failure.Busy, "results in progress fill the %d MiB of disk that results may use", d.cap>>20).
 			WithNext("Try again when other large calls have finished.")
