@@ -57,7 +57,9 @@ func TestATeamsMemoryIsWrittenThroughItsRemote(t *testing.T) {
 	var writing sync.WaitGroup
 	for name, agent := range map[string]*pinnedAgent{"ann": ann, "bob": bob} {
 		for i := range each {
-			writing.Go(func() { agent.must("vant_set_memory", fmt.Sprintf(`{"file":"log","content":"%s %d.","append":true}`, name, i)) })
+			writing.Go(func() {
+				agent.must("vant_set_memory", fmt.Sprintf(`{"file":"log","content":"%s %d.","append":true}`, name, i))
+			})
 		}
 	}
 	writing.Wait()
@@ -95,7 +97,7 @@ func TestATeamsMemoryIsWrittenThroughItsRemote(t *testing.T) {
 
 	wantEqual(t, "the lock", ann.call("vant_lock", `{"action":"acquire"}`).Token(), "unknown_tool")
 	wantEqual(t, "a branch", ann.call("vant_set_memory", `{"file":"a","content":"b","branch":"mine"}`).Token(), "invalid_arguments")
-	wantText(t, ann.call("vant_set_memory", `{"file":"key","content":"ghp_`+strings.Repeat("aB3x9", 7)+`Q"}`).Text(), "nothing was written")
+	wantText(t, ann.call("vant_set_memory", `{"file":"key","content":"ghp`+`_R8kq2LmX7vB4nT9cW1zY6hJ3sD5fG0aPeU2i"}`).Text(), "nothing was written")
 
 	ann.must("vant_set_memory", `{"file":"last","content":"words"}`)
 	team.Replicas[0].Kill()

@@ -1,10 +1,8 @@
 package e2e
 
 import (
-	"context"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -26,8 +24,7 @@ func startStaffedTeam(t *testing.T) (team *testkit.Team, provider *testkit.Provi
 // A pinnedAgent is an MCP client all of whose requests enter by one replica.
 type pinnedAgent struct {
 	*mcp.ClientSession
-	t           *testing.T
-	listChanges atomic.Int32
+	t *testing.T
 }
 
 type throughReplica struct {
@@ -44,9 +41,7 @@ func (r throughReplica) RoundTrip(request *http.Request) (*http.Response, error)
 func connectThrough(t *testing.T, team *testkit.Team, replica int, token string) *pinnedAgent {
 	t.Helper()
 	a := &pinnedAgent{t: t}
-	client := mcp.NewClient(&mcp.Implementation{Name: "pinned"}, &mcp.ClientOptions{
-		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { a.listChanges.Add(1) },
-	})
+	client := mcp.NewClient(&mcp.Implementation{Name: "pinned"}, nil)
 	transport := &mcp.StreamableClientTransport{
 		Endpoint: team.URL + "/mcp", MaxRetries: -1, HTTPClient: &http.Client{Transport: throughReplica{testkit.Bearer(token), team.Replicas[replica].Direct()}},
 	}

@@ -28,7 +28,7 @@ func (m *Move) makeRules(settings config.Policy) {
 	after.Tools = merge(settings.Tools, m.rules)
 	m.Tools = map[config.Decision][]string{}
 	for _, tool := range m.origins[0].tools {
-		entry := &catalog.Entry{Tool: tool, Category: tool.Category, Qualified: m.Source + catalog.Separator + tool.Name}
+		entry := &catalog.Entry{Tool: tool, Category: tool.Category, Source: new(catalog.SourceTools), Qualified: m.Source + catalog.Separator + tool.Name}
 		if wanted := m.wantedFor(entry, &settings); policy.Decide(&after, entry, tool.Category) != wanted {
 			m.rules[entry.Qualified], after.Tools[entry.Qualified] = wanted, wanted
 		}

@@ -89,7 +89,7 @@ func TestRulesUnderADeniedCategory(t *testing.T) {
 		{"put1", catalog.Writes, config.Deny},
 		{"drop", catalog.Destructive, config.Deny},
 	} {
-		entry := &catalog.Entry{Tool: &catalog.Tool{Name: test.name}, Qualified: "s__" + test.name}
+		entry := &catalog.Entry{Tool: &catalog.Tool{Name: test.name}, Source: new(catalog.SourceTools), Qualified: "s__" + test.name}
 		if got := policy.Decide(&rules, entry, test.category); got != test.want {
 			t.Errorf("%s: got %s, want %s, by %v", test.name, got, test.want, move.rules)
 		}
