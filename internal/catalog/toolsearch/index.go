@@ -1,7 +1,7 @@
 // Package toolsearch finds the tool that a request means.
 //
 // It combines how close a tool is in meaning (meaning.go) with how well its words match. The words start from BM25F,
-// and the gaps between a request's and a tool's are closed by general means: a lexicon of synonyms and Chinese words;
+// and the gaps between a request's and a tool's are closed by general means: a lexicon of synonyms, subjects and Chinese words;
 // the kinds of values in a request; typos; and words run together. Start at [Index.Search].
 package toolsearch
 
@@ -19,6 +19,8 @@ import (
 type Tool struct {
 	Name, Source, Summary, Description string
 	Parameters, ParameterText          string
+	// Builtin is set for the hub's own tools, whose names start with a brand.
+	Builtin bool
 }
 
 // An Index does not change, and is safe for concurrent use.
@@ -39,10 +41,10 @@ type Index struct {
 
 // A label holds the terms of a tool's name and summary, by which the best hits are reranked.
 type label struct {
-	name, summary []int32
-	core          []int32 // of the summary
-	deletes       int32   // the term of its name that says so, or -1
-	deprecated    bool
+	name, summary       []int32
+	core                []int32 // of the summary
+	deletes             int32   // the term of its name that says so, or -1
+	deprecated, builtin bool
 }
 
 // labelStems is a label before the terms are known.
@@ -105,7 +107,7 @@ func New(tools []Tool, vectors *meaning.Collection) *Index {
 	// The weight of Chinese makes up for the tools without any, which lower the field's average length.
 	chineseWeight := float64(len(tools)) / float64(max(inChinese, 1))
 	// The weights of: name, source, summary, description, parameter names, their descriptions, subjects, Chinese.
-	index := textindex.New(3, 2, 0.5, 1, 0.5, 0.3, 1, chineseWeight)
+	index := textindex.New(3, 2, 0.5, 1, 1, 0.3, 1, chineseWeight)
 	index.Stem = stem
 	labels := make([]labelStems, len(tools))
 	for i, tool := range tools {
@@ -124,17 +126,17 @@ func New(tools []Tool, vectors *meaning.Collection) *Index {
 	}
 	slices.Sort(x.sorted)
 	for tool, roots := range labels {
-		x.labels = append(x.labels, x.labelOf(roots, tools[tool].Description))
+		x.labels = append(x.labels, x.labelOf(roots, tools[tool]))
 	}
 	return x
 }
 
-func (x *Index) labelOf(roots labelStems, description string) label {
+func (x *Index) labelOf(roots labelStems, tool Tool) label {
 	deletes := int32(-1)
 	if i := slices.IndexFunc(roots.name, func(root string) bool { return root == "delet" || root == "remov" }); i >= 0 {
 		deletes = x.termOf[roots.name[i]]
 	}
-	return label{x.termsOf(roots.name), x.termsOf(roots.summary), x.termsOf(roots.core), deletes, isDeprecated(description)}
+	return label{x.termsOf(roots.name), x.termsOf(roots.summary), x.termsOf(roots.core), deletes, isDeprecated(tool.Description), tool.Builtin}
 }
 
 // termsOf leaves out a stem that only joins the ones before it, as that of a whole camelCase name does.

@@ -20,7 +20,11 @@ func (x *Index) addVectors(tools []Tool, vectors *meaning.Collection) {
 		return
 	}
 	for i, tool := range tools {
-		x.texts[i] = vectors.Add(spellOut(spaced(tool.Name) + ": " + tool.Summary))
+		name := spaced(tool.Name)
+		if _, action, _ := strings.Cut(name, " "); tool.Builtin { // The brand says nothing of what the tool works on.
+			name = tool.Source + " " + action
+		}
+		x.texts[i] = vectors.Add(spellOut(name + ": " + tool.Summary))
 	}
 	vectors.Sweep(2*len(tools) + spareVectors)
 	runtime.AddCleanup(x, func(texts []*meaning.Text) { vectors.Release(texts...) }, x.texts)

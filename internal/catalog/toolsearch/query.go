@@ -45,12 +45,14 @@ type candidate struct {
 type parsedQuery struct {
 	*Index
 	keywords []keyword
+	// bySubject lets a word stand for its subject. The model does that better, so this is for a search without it.
+	bySubject bool
 	// mentioned are the tools whose names stand in the query as such.
 	mentioned []int32
 }
 
-func (x *Index) parseQuery(query string) *parsedQuery {
-	r := &parsedQuery{Index: x}
+func (x *Index) parseQuery(query string, bySubject bool) *parsedQuery {
+	r := &parsedQuery{Index: x, bySubject: bySubject}
 	var previous string
 	english, chinese := loadLexicon().translate(query)
 	for token := range strings.FieldsSeq(english + " " + chinese) {
@@ -68,6 +70,9 @@ func (x *Index) parseQuery(query string) *parsedQuery {
 			// The tools may write as one word what the request writes as two.
 			if _, ok := x.vocabulary[previous+word]; ok && len(previous) > 1 && len(word) > 1 {
 				r.addWord(previous+word, weight*joinedWords)
+			}
+			if word == "my" || word == "me" { // APIs say "the authenticated user".
+				r.addWord("authenticated", politeWord)
 			}
 			if previous = word; !textindex.IsFiller(word) {
 				r.addWord(word, weight)
@@ -139,7 +144,9 @@ func (r *parsedQuery) addWord(word string, weight float32) {
 		}
 	}
 	for _, topic := range lexicon.topics[root] {
-		r.add(topic, weight*sameSubject)
+		if r.bySubject {
+			r.add(topic, weight*sameSubject)
+		}
 	}
 }
 

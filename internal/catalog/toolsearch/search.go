@@ -14,6 +14,11 @@ const (
 	coverageWeight = 0.2 // for a tool that has every word of the request
 	useWeight      = 0.1 // for a tool that is used all the time; one with halfUse recent calls gets half of it
 	halfUse        = 3
+	// Built-in tools have short names with everyday verbs, such as undo and commit, and would else win over the tools
+	// that the owner has chosen for the job. They still come first for a request about notes or the scene.
+	builtinLoss = 0.15
+	// wordLoss, for each word of a name, puts the general tool before the special one.
+	wordLoss = 0.02
 	// namedScore is more than the rest can add up to.
 	namedScore = 100
 )
@@ -64,7 +69,7 @@ func (x *Index) Search(ctx context.Context, request Request) (tools []int, total
 		t = &scratch{scores: byTool(), coverage: byTool(), best: byTool(), bestMatch: byTool(), similarity: make([]float32, len(x.terms))}
 	}
 	defer x.scratchPool.Put(t)
-	r := x.parseQuery(request.Query)
+	r := x.parseQuery(request.Query, meant == nil)
 	r.scoreWords(t)
 	t.hits = x.matches(request, meant, t)
 	clear(t.scores)
@@ -93,6 +98,9 @@ func (x *Index) matches(request Request, meant *meaning.Query, t *scratch) []hit
 		}
 		calls := float32(request.Used[tool])
 		h := hit{tool: int32(tool), words: words, rest: similarity + coverageWeight*t.coverage[tool] + useWeight*calls/(calls+halfUse)}
+		if x.labels[tool].builtin {
+			h.rest -= builtinLoss
+		}
 		if isNamed {
 			h.rest += namedScore
 		}
@@ -190,6 +198,7 @@ func (r *parsedQuery) rerank(hits []hit, similarity []float32) {
 		label := &r.labels[hits[i].tool]
 		summary, core := explained(label.summary), explained(label.core)
 		hits[i].words *= 1 + nameGain*explained(label.name) + summaryGain*summary*summary + coreGain*core*core
+		hits[i].rest -= wordLoss * float32(len(label.name))
 		if label.deletes >= 0 && similarity[label.deletes] == 0 {
 			hits[i].words *= 1 - deletionLoss
 		}

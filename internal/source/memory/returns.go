@@ -10,7 +10,7 @@ func returns() map[string]shape.Sketch {
 	)
 	write := func(done string) shape.Sketch {
 		return shape.Written(done+": boolean, file: string, branch: string, revision?: string, replaced?: string",
-			"scope?: string, merged?: boolean, committed?: boolean, commitError?: string, heldBack?: string")
+			"scope?: string, merged?: boolean, committed?: boolean, commitError?: string, heldBack?: string, repeats?: string", next)
 	}
 	return map[string]shape.Sketch{
 		"vant_get_memory": shape.Written("[note's name]: string (or the parsed value of a JSON or YAML note)",
@@ -18,7 +18,7 @@ func returns() map[string]shape.Sketch {
 		"vant_set_memory":    write("written"),
 		"vant_delete_memory": write("deleted"),
 		"vant_restore":       write("restored"),
-		"vant_search":        shape.Written("results: {file: string, scope?: string, snippet: string}[], titles?: string[]", "inProject?: string[]", next),
+		"vant_search":        shape.Written("results: {file: string, scope?: string, date: string, snippet: string}[], titles?: string[]", "inProject?: string[]", next),
 		"vant_history": shape.Written("branch: string, revisions: {revision, time, author, message: string, committed: boolean, files: string[], scope?: string, deleted?: boolean}[]",
 			next),
 		"vant_diff":          shape.Written("files: string[], diff: string", "scope?: string", next),
