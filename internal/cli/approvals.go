@@ -76,10 +76,10 @@ func describeOffer(asked approval.Approval) string {
 
 func describeLapse(grant approval.Grant) string {
 	switch {
+	case grant.Moved && grant.Script != nil:
+		return "lapsed, as the script, one that it calls, or the source was changed"
 	case grant.Moved:
 		return "lapsed, as the source was changed or removed"
-	case grant.Script != nil && grant.Script.Lapsed:
-		return "lapsed, as the script or one that it calls has changed"
 	case len(grant.Lapsed) > 0:
 		return "lapsed for " + display.Line(strings.Join(grant.Lapsed, ", ")) + ", which changed"
 	}

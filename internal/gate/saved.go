@@ -32,7 +32,7 @@ func (g *Gate) RefreshSavedScripts(ctx context.Context, caller *catalog.Caller) 
 	if g.Saved == nil || g.View(caller).WhyNoSavedScripts() != "" {
 		return nil
 	}
-	return g.Saved.Refresh(ctx, caller)
+	return g.Saved.Refresh(ctx, g.withCurrentName(caller))
 }
 
 // WhyNoSavedScripts is empty if the caller may see and run saved scripts. They are notes that run

@@ -213,6 +213,7 @@ func (h *hub) wire() error {
 		Console: func() string { return h.http.URL() }, Usage: h.usage, Model: h.model, ToolVectors: h.toolVectors, Project: h.projectStatus,
 		Calls: &results.Calls{Life: h.life, Dir: dir, Hold: h.lifetime.Hold},
 	})
+	h.gate.Saved = h.savedScripts()
 	h.catalog.Observe(h.owner.Definitions.Record)
 	h.wireSignIn()
 	if err := h.shareState(); err != nil {

@@ -9,6 +9,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
+	"github.com/vantage-mcp/vantage-mcp/internal/source/saved"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
 )
 
@@ -23,13 +25,22 @@ func (h *hub) memorySpec(table config.Memory, route network.Settings) spec {
 		}
 		return memory.New(memory.Options{
 			Home: h.Home, Settings: settings, FindKey: h.secrets.FindKey, Model: h.model, Network: h.network.With(route),
-			Log: slog.Default(), Team: h.teamMemory(),
+			Runner: h.tools, Log: slog.Default(), Team: h.teamMemory(),
 		})
 	}}
 }
 
 func (h *hub) memory() *memory.Source {
 	return h.catalog.Snapshot().Source(memory.Name).Source.(*memory.Source)
+}
+
+func (h *hub) savedScripts() *saved.Library {
+	return &saved.Library{
+		Read: func(ctx context.Context, caller *catalog.Caller) (string, []brain.Script, error) {
+			return h.memory().Scripts(ctx, caller)
+		},
+		Run: h.tools.RunSaved, Seen: h.gate.Approvals.LapseScripts, Changed: h.catalog.Changed,
+	}
 }
 
 // forgetNote takes the passphrase, because an agent could otherwise erase what it did to a note.

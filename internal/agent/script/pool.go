@@ -40,6 +40,8 @@ const (
 type Limits struct {
 	// Agent names who sent the script. One agent's scripts leave room for those of others.
 	Agent string
+	// Depth counts the scripts that wait for this one.
+	Depth int64
 
 	CPU    time.Duration // 60 s; waiting does not count
 	Total  time.Duration // one hour
@@ -79,6 +81,11 @@ func NewPool(cache string, spool *spool.Dir) *Pool {
 // script's calls have, and fails with a *failure.Error, or with the context's cause if that ended.
 // A cause that is a failure gains the evidence of what the script had done.
 func (p *Pool) Run(ctx context.Context, code string, limits Limits, call CallFunc) (*catalog.Result, error) {
+	return p.RunMain(ctx, code, nil, limits, call)
+}
+
+// RunMain is Run for a saved script, whose result is what its main returns for the arguments. Without arguments it is Run.
+func (p *Pool) RunMain(ctx context.Context, code string, arguments jsontext.Value, limits Limits, call CallFunc) (*catalog.Result, error) {
 	if len(code) > MaxCode {
 		return nil, failure.New(failure.TooLarge, "the script is longer than %d MiB", MaxCode>>20).
 			WithNext("Let the script get its data from a tool.")
@@ -98,7 +105,9 @@ func (p *Pool) Run(ctx context.Context, code string, limits Limits, call CallFun
 	timed, cancel := context.WithTimeout(ctx, total)
 	defer cancel()
 	s := newScript(timed, worker, p.spool, call)
-	problem := s.run(protocol.Script{Agent: limits.Agent, Code: code, CPU: cmp.Or(limits.CPU, time.Minute), Memory: cmp.Or(limits.Memory, 512<<20)})
+	problem := s.run(protocol.Script{
+		Agent: limits.Agent, Depth: limits.Depth, Code: code, Arguments: string(arguments), CPU: cmp.Or(limits.CPU, time.Minute), Memory: cmp.Or(limits.Memory, 512<<20),
+	})
 	defer s.discardOutput()
 	switch {
 	case problem == nil:

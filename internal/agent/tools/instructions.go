@@ -41,7 +41,7 @@ func searchHint(view gate.View) string {
 	var hint string
 	var servers []*catalog.SourceTools
 	for _, src := range view.Sources() {
-		if !src.Info.Builtin {
+		if !src.Info.Builtin && src.Info.PartOf == "" { // Saved scripts are left out, so that saving one changes no client's list.
 			servers = append(servers, src)
 		} else if text := src.Info.SearchHint; text != "" {
 			hint += withoutHidden(view, src, text)

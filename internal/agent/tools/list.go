@@ -63,6 +63,7 @@ type listCache struct {
 
 // List returns the result of tools/list. It has one page, as some clients read no more.
 func (s *Service) List(caller *catalog.Caller, surface config.Surface) (jsontext.Value, error) {
+	s.refreshListedScripts(caller, surface)
 	view, key := s.Gate.View(caller), fmt.Sprint(surface, caller.Only)
 	s.mu.Lock()
 	if edition := [...]any{view.Version(), s.hot.version.Load()}; s.lists.edition != edition {
@@ -93,6 +94,8 @@ func (s *Service) listedTools(caller *catalog.Caller, view gate.View, surface co
 		tool.InputSchema = rawjson.SetMember(tool.InputSchema, "additionalProperties", nil)
 		if name == "search_tools" || name == "search" {
 			tool.Description += searchHint(view)
+		} else if name == execute && canSave(view) {
+			tool.Description += saveHint
 		}
 		tools = append(tools, tool)
 	}

@@ -90,7 +90,7 @@ func progressOf(item running.Item) string {
 func (s *Service) workOf(caller *catalog.Caller) []running.Item {
 	return slices.DeleteFunc(s.Gate.Running.List(), func(item running.Item) bool {
 		source, _, isQualified := strings.Cut(item.Tool, catalog.Separator)
-		return !item.BelongsTo(caller) || isQualified && !caller.Reaches(source)
+		return !item.BelongsTo(caller) || isQualified && !caller.Reaches(source) && item.Category != catalog.Scripted
 	})
 }
 
@@ -132,7 +132,7 @@ func (s *Service) cancel(ctx context.Context, call *catalog.Call, in cancelArgum
 		return cancelAnswer{true, "It awaited approval, and did not run."}, nil
 	case answer != nil && !gjson.GetBytes(answer, "isError").Bool():
 		return cancelAnswer{Next: "It ended before it could be cancelled. For its result: " + howToCall(call.Caller, ReadResult, in.ID)}, nil
-	case answer != nil && own[at].Tool == execute:
+	case answer != nil && (own[at].Tool == execute || own[at].Category == catalog.Scripted):
 		return cancelAnswer{true, "The calls that it had made are not undone. To see them: " + howToCall(call.Caller, ReadResult, in.ID)}, nil
 	}
 	return cancelAnswer{true, "What it had already done is not undone."}, nil

@@ -82,7 +82,10 @@ func (s *Service) Invoke(ctx context.Context, request gate.Request) (*catalog.Re
 	entry := s.own[request.Name]
 	if entry == nil {
 		result, err := s.Gate.Call(ctx, request)
-		if s.keepPicture(result); err == nil && result != nil && !result.IsError {
+		if !isSavedScript(request.Name) { // What a script shows need not be the scene.
+			s.keepPicture(result)
+		}
+		if err == nil && result != nil && !result.IsError {
 			s.Usage.Succeeded(request.Caller, request.Name)
 		}
 		s.learnAnswer(request, result)

@@ -15,6 +15,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
+// MaxBytes is the size of the longest script.
+const MaxBytes = 256 << 10
+
 // A Signature describes main.
 type Signature struct {
 	// Description is its docstring, or else the script's, without the parts that describe arguments.
@@ -42,6 +45,9 @@ func Normalize(code string) string {
 
 // Parse returns the signature of a script's main, or an *Error.
 func Parse(code string) (Signature, error) {
+	if len(code) > MaxBytes {
+		return Signature{}, &Error{Cause: fmt.Sprintf("it has %d bytes, and a saved script may have %d", len(code), MaxBytes)}
+	}
 	all, err := statements(Normalize(code))
 	if err != nil {
 		return Signature{}, err

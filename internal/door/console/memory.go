@@ -75,6 +75,7 @@ func listNotes(ctx context.Context, b *brain.Brain, r request) (any, error) {
 		Matches  []brain.Match `json:"matches"`
 		Deleted  []string      `json:"deleted"`
 		Projects []string      `json:"projects"` // their folders
+		Scripts  []string      `json:"scripts"`  // the notes that are saved scripts, however long ago they were written
 	}
 	var err error
 	if list.Overview, err = b.Overview(ctx, r.reader(), r.rows()); err != nil {
@@ -88,6 +89,10 @@ func listNotes(ctx context.Context, b *brain.Brain, r request) (any, error) {
 	if list.Projects, err = b.Projects(ctx, brain.Caller{Caller: r.reader().Caller, Scope: notes.Everything}); err != nil {
 		return nil, err
 	}
+	if list.Scripts, err = b.Names(ctx, r.reader()); err != nil {
+		return nil, err
+	}
+	list.Scripts = slices.DeleteFunc(list.Scripts, func(name string) bool { return notes.ScriptName(name) == "" })
 	list.Deleted, err = b.Deleted(ctx, r.reader())
 	return list, err
 }

@@ -30,8 +30,8 @@ type grantView struct {
 	Tools []string `json:"tools"`
 	// Moved is set if the source has another command or URL, or is gone. The grant then covers nothing.
 	Moved bool `json:"moved"`
-	// ScriptChanged is set if the grant was a saved script's, and has lapsed.
-	ScriptChanged bool `json:"script_changed"`
+	// ForScript is set if it is one saved script's. Moved may then also mean that the script has changed.
+	ForScript bool `json:"for_script"`
 	// Lapsed counts the tools that have changed since, and Digest is that of their changes.
 	Lapsed int    `json:"lapsed"`
 	Digest string `json:"digest"`
@@ -52,7 +52,7 @@ func (c *Console) grants() (views []grantView) {
 			view.Tools = slices.Sorted(maps.Keys(grant.Definitions))
 		}
 		view.Moved = grant.Moved || src == nil && !isProjects && !grant.IsOnSavedScripts() || src != nil && src.Info.Identity != grant.Identity
-		view.ScriptChanged = grant.Script != nil && grant.Script.Lapsed
+		view.ForScript = grant.Script != nil
 		view.Denied = src != nil && deniesAll(c.accessOf(grant), grant, src)
 		if grant.Span == approval.ForHour {
 			view.Ends = grant.Given.Add(time.Hour)

@@ -68,6 +68,9 @@ func answerInHub(ctx context.Context, g *gate.Gate, caller catalog.Caller, call 
 	if call.List {
 		var tools []map[string]any
 		for _, entry := range g.View(&caller).Tools() {
+			if entry.Name == memory.SaveScript { // This API runs no scripts.
+				continue
+			}
 			tools = append(tools, map[string]any{"name": entry.Public, "description": entry.Description, "inputSchema": withoutScope(entry.InputSchema)})
 		}
 		return rawjson.Marshal(map[string]any{"tools": tools})

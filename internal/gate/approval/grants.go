@@ -55,7 +55,7 @@ type Grant struct {
 	Identity    string            `json:"identity,omitzero"`
 	Definitions map[string]string `json:"definitions,omitzero"`
 	// Lapsed names the tools that have changed since, and Moved is set once the source has had another
-	// identity or was removed. Neither is undone when the change is.
+	// identity or was removed, or the Script has changed. Neither is undone when the change is.
 	Lapsed []string `json:"lapsed,omitzero"`
 	Moved  bool     `json:"moved,omitzero"`
 

@@ -7,7 +7,7 @@ import (
 )
 
 func (g *Grant) coversNothing() bool {
-	return g.Moved || len(g.Lapsed) >= len(g.Definitions) || g.Script != nil && g.Script.Lapsed
+	return g.Moved || len(g.Lapsed) >= len(g.Definitions)
 }
 
 // lapseOn compares the grant with a source's current tools, marks those that have changed, and reports whether any had.
@@ -87,9 +87,6 @@ func (g *Grant) takeLapses(other *Grant) (changed bool) {
 	}
 	if other.Moved && !g.Moved {
 		g.Moved, changed = true, true
-	}
-	if other.Script != nil && other.Script.Lapsed && g.Script != nil && !g.Script.Lapsed {
-		g.Script, changed = other.Script, true
 	}
 	return changed
 }

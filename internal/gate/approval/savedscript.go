@@ -15,8 +15,6 @@ type ScriptLimit struct {
 	Versions []string `json:"versions"`
 	// Place is that of the run for which the grant was given.
 	Place string `json:"place"`
-	// Lapsed is set once one of the scripts was changed, shadowed or deleted there. That is not undone when the change is.
-	Lapsed bool `json:"lapsed,omitzero"`
 }
 
 func (l *ScriptLimit) String() string { return strings.Join(l.Chain, " > ") }
@@ -43,21 +41,20 @@ func (p *pending) describeScript(script *catalog.Script) {
 func (l *ScriptLimit) admits(script *catalog.Script) bool {
 	chain := script.SavedChain()
 	start := len(chain) - len(l.Chain)
-	if l.Lapsed || len(l.Chain) == 0 || start < 0 || !slices.Equal(script.SavedNames()[start:], l.Chain) {
+	if len(l.Chain) == 0 || start < 0 || !slices.Equal(script.SavedNames()[start:], l.Chain) {
 		return false
 	}
 	return !slices.ContainsFunc(chain[start].Saved.Used(), func(used catalog.SavedScript) bool { return !slices.Contains(l.Versions, used.Version) })
 }
 
-// LapseScripts ends, for good, the grants that were given in a place to a saved script which is no longer current there.
+// LapseScripts ends, for good, the grants that were given in a place to a saved script which has since been changed, shadowed or deleted there.
 func (q *Queue) LapseScripts(place string, isCurrent func(version string) bool) {
 	q.lapse(func(grant *Grant) bool {
 		limit := grant.Script
-		if limit == nil || limit.Lapsed || limit.Place != place || !slices.ContainsFunc(limit.Versions, func(version string) bool { return !isCurrent(version) }) {
+		if limit == nil || grant.Moved || limit.Place != place || !slices.ContainsFunc(limit.Versions, func(version string) bool { return !isCurrent(version) }) {
 			return false
 		}
-		grant.Script = new(*limit) // copies of the grant share the old one
-		grant.Script.Lapsed = true
+		grant.Moved = true
 		return true
 	})
 }

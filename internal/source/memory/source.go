@@ -42,6 +42,8 @@ type Options struct {
 	FindKey func(text string) (kind string, found bool)
 	// Network gives git its proxy, certificate authorities and SSH agent.
 	Network network.Network
+	// Runner runs saved scripts. If it is nil, none can be saved.
+	Runner ScriptRunner
 	// Model, if set, lets search go by meaning too.
 	Model *meaning.Model
 	Log   *slog.Logger // nil discards
@@ -64,6 +66,7 @@ type Source struct {
 	log      *slog.Logger
 	findKey  func(string) (string, bool)
 	network  network.Network
+	runner   ScriptRunner
 	model    *meaning.Model
 	team     *brain.Team
 	tools    func() []*catalog.Tool
@@ -90,6 +93,7 @@ func New(options Options) *Source {
 	if s.team = options.Team; s.team != nil {
 		s.settings.AutoSync = true
 	}
+	s.runner = options.Runner
 	s.tools = sync.OnceValue(s.offeredTools)
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	return s

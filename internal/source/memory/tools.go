@@ -13,7 +13,7 @@ func (s *Source) defineTools() []*catalog.Tool {
 	return catalog.WithReturns([]*catalog.Tool{
 		s.getTool(), s.setTool(), s.listBranchesTool(), s.createBranchTool(), s.switchBranchTool(),
 		s.commitTool(), s.syncTool(), s.lockTool(), s.healthTool(),
-		s.searchTool(), s.historyTool(), s.diffTool(), s.restoreTool(), s.mergeTool(), s.deleteTool(),
+		s.searchTool(), s.historyTool(), s.diffTool(), s.restoreTool(), s.mergeTool(), s.deleteTool(), s.saveScriptTool(),
 	}, returns())
 }
 
@@ -38,6 +38,9 @@ func tool[In any](s *Source, name string, category catalog.Category, description
 			answer, err = run(ctx, b, scopedCall{caller, call.Category}, in)
 			return err
 		})
+		if write, ok := answer.(interface{ IsScript() bool }); ok && write.IsScript() && s.runner != nil {
+			s.runner.ScriptChanged(ctx, call.Caller)
+		}
 		if err != nil && caller.Scope.Redact(err.Error()) != err.Error() && !failure.Is(err, failure.InvalidArguments) {
 			err = failure.New(failure.From(err).Token, "%s", caller.Scope.Redact(err.Error()))
 		}

@@ -51,26 +51,31 @@ type Script struct {
 	Memory int64
 	Agent  string // whose share of the worker it uses
 	Code   string
+	// Arguments, if set, is a JSON object. The script is then loaded as a module, and its main is called with them.
+	Arguments string
+	// Depth counts the scripts that wait for this one.
+	Depth int64
 }
 
 // Encode returns the script as a payload.
 func (s Script) Encode() []byte {
 	var header []byte
-	for _, number := range [...]int64{int64(s.CPU), s.Memory, int64(len(s.Agent))} {
+	for _, number := range [...]int64{int64(s.CPU), s.Memory, s.Depth, int64(len(s.Agent)), int64(len(s.Arguments))} {
 		header = binary.LittleEndian.AppendUint64(header, uint64(number))
 	}
-	return append(append(header, s.Agent...), s.Code...)
+	return append(header, s.Agent+s.Arguments+s.Code...)
 }
 
 // DecodeScript reverses Encode.
 func DecodeScript(payload []byte) (Script, error) {
-	const textAt = 3 * 8
+	const textAt = 5 * 8
 	number := func(index int) uint64 { return binary.LittleEndian.Uint64(payload[8*index:]) }
-	if len(payload) < textAt || number(2) > uint64(len(payload)-textAt) {
+	if len(payload) < textAt || number(3) > uint64(len(payload)-textAt) || number(4) > uint64(len(payload)-textAt)-number(3) {
 		return Script{}, errors.New("a script came without its limits or its agent")
 	}
 	text := string(payload[textAt:])
-	return Script{CPU: time.Duration(number(0)), Memory: int64(number(1)), Agent: text[:number(2)], Code: text[number(2):]}, nil
+	agent, text := text[:number(3)], text[number(3):]
+	return Script{CPU: time.Duration(number(0)), Memory: int64(number(1)), Depth: int64(number(2)), Agent: agent, Arguments: text[:number(4)], Code: text[number(4):]}, nil
 }
 
 // Files is a value that is on disk, whole or in part. It mirrors catalog.Value.

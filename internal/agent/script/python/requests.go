@@ -51,6 +51,9 @@ func (p *Interpreter) serve(fields [][]byte) []byte {
 	case "script":
 		p.checkLimits()
 		return []byte(p.job.Code)
+	case "arguments":
+		p.checkLimits()
+		return []byte(p.job.Arguments)
 	case "call":
 		p.startCall(number(request[1]), request[2], request[3])
 	case "cancel":

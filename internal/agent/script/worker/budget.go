@@ -19,6 +19,8 @@ const (
 //
 // It cannot deadlock. Of the scripts that wait, the one that ran last can always run again: it fitted
 // then, and the others have not grown since. So a script that does not fit must not block those behind it.
+// A script may also wait for one that it has called. Each level of such calls may therefore go over the
+// budget by one more running script, so that it always finds room which the levels above cannot take.
 type budget struct {
 	mu      sync.Mutex
 	total   int64
@@ -28,10 +30,11 @@ type budget struct {
 
 // A share is one script's part of the budget.
 type share struct {
-	budget  *budget
-	agent   string
-	cost    int64
-	granted chan struct{}
+	budget    *budget
+	agent     string
+	cost      int64
+	granted   chan struct{}
+	overdraft int64
 }
 
 func newBudget() *budget { return &budget{byAgent: map[string]int64{}} }
@@ -71,7 +74,7 @@ func (b *budget) change(edit func()) {
 	edit()
 	left := b.queue[:0]
 	for _, s := range b.queue {
-		if more := runningCost - s.cost; b.total+more > totalBudget || b.byAgent[s.agent]+more > agentBudget {
+		if more := runningCost - s.cost - s.overdraft; b.total+more > totalBudget || b.byAgent[s.agent]+more > agentBudget {
 			left = append(left, s)
 			continue
 		}

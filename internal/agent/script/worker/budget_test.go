@@ -65,3 +65,29 @@ func TestOneAgentCannotTakeTheWholeBudget(t *testing.T) {
 		})
 	}
 }
+
+// Every script here takes all that it may, and waits for one that it has called.
+func TestScriptsThatWaitForOthersDoNotDeadlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget()
+		var run func(agent string, depth int64)
+		run = func(agent string, depth int64) {
+			s := b.newShare(agent)
+			s.overdraft = depth * runningCost
+			defer s.release()
+			if s.Resume(nil); depth < 3 {
+				s.Pause(runningCost)
+				time.Sleep(time.Second)
+				run(agent, depth+1)
+				s.Resume(nil)
+			}
+		}
+		var scripts sync.WaitGroup
+		for i := range 60 {
+			scripts.Go(func() { run(fmt.Sprint(i%3), 0) })
+		}
+		if scripts.Wait(); b.total != 0 {
+			t.Errorf("%d bytes are left", b.total)
+		}
+	})
+}

@@ -99,6 +99,7 @@ func (w *worker) run(number uint32, job python.Job) {
 		delete(w.scripts, number)
 	}()
 	share := w.budget.newShare(job.Agent)
+	share.overdraft = job.Depth * runningCost
 	defer share.release()
 	job.Share = share
 	var problem *protocol.Problem

@@ -56,9 +56,10 @@ type Brain struct {
 	agents      map[string]*agent
 	searchIndex *searchIndex
 	cache       cache
-	uncommitted map[readKey]agentWrite // agents' writes that await a commit
-	commitError string                 // why the last commit that no agent asked for failed
-	commits     int                    // how many were made since git gc last ran
+	scripts     map[string]map[string]Script // as they were last read from disk, by folder and name
+	uncommitted map[readKey]agentWrite       // agents' writes that await a commit
+	commitError string                       // why the last commit that no agent asked for failed
+	commits     int                          // how many were made since git gc last ran
 
 	syncer syncer
 	queue  chan *queuedWrite // on a team's hub, the writes that wait for a push
@@ -75,6 +76,7 @@ func Open(options Options) (*Brain, error) {
 		return nil, err
 	}
 	b := &Brain{options: options, repo: repo, mutex: newContextMutex(), writer: flock.New(repo.StatePath("writer")), notes: notes.Open(options.Folder), agents: map[string]*agent{}}
+	b.scripts = map[string]map[string]Script{}
 	if _, err := b.notes.Stat("any"); err == nil {
 		_ = os.MkdirAll(b.notes.AbsPath(""), 0o777) // This only shows people where notes go. A write makes the folder too.
 	}

@@ -33,10 +33,17 @@ const (
 func HasExtension(name string) bool { return slices.Contains(Extensions, path.Ext(name)) }
 
 // Name returns what agents call the note at a path.
-func Name(file string) string { return strings.TrimSuffix(file, path.Ext(file)) }
+func Name(file string) string {
+	if ScriptName(file) != "" {
+		return file
+	}
+	return strings.TrimSuffix(file, path.Ext(file))
+}
 
 // IsNote reports whether a file at this path may be read, staged and written as a note.
-func IsNote(file string) bool { return HasExtension(file) && unsafeBecause(Name(file)) == "" }
+func IsNote(file string) bool {
+	return (HasExtension(file) || ScriptName(file) != "") && unsafeBecause(Name(file)) == ""
+}
 
 // CheckName refuses a name that would lead out of the notes.
 func CheckName(name string) error { return refuse(name, unsafeBecause(name)) }

@@ -116,6 +116,10 @@ func (s Scope) Candidates(name string) (files []string, err error) {
 		if err := CheckName(folder + name); err != nil { // The folder counts towards a name's limits.
 			return nil, err
 		}
+		if ScriptName(name) != "" {
+			files = append(files, folder+name)
+			continue
+		}
 		for _, name := range Spellings(name) {
 			for _, extension := range Extensions {
 				files = append(files, folder+name+extension)

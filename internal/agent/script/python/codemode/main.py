@@ -13,6 +13,8 @@ import signal
 import sys
 import traceback
 import types
+from collections.abc import Awaitable
+from typing import Any
 
 from codemode import calls, errors, hashes, host, library, paging, pictures, source, threads, timeformat, values, zones
 
@@ -49,7 +51,7 @@ def run() -> None:
     """Run the script. The host ends the interpreter when it is told the outcome."""
     try:
         try:
-            result = execute(host.ask(b"script").decode())
+            result = execute(host.ask(b"script").decode(), host.ask(b"arguments"))
         except SystemExit as stop:
             if stop.code:
                 raise
@@ -73,7 +75,8 @@ def run() -> None:
         host.ask(b"fail", values.encode(errors.describe(error)))
 
 
-def execute(code: str) -> object:
+def execute(code: str, arguments: bytes = b"") -> object:
+    """Run a script. With arguments it is a saved one, which is loaded as a module before its main is called."""
     random.seed(int.from_bytes(os.urandom(16)))
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     names = vars(module)
@@ -82,14 +85,32 @@ def execute(code: str) -> object:
     script = names.pop(source.FUNCTION)
     if inspect.isasyncgenfunction(script):
         raise SyntaxError("'yield' outside function")
+    if arguments:
+        names["__name__"] = "saved"
+        sys.modules["saved"] = module
+        return call_main(script, names, json.loads(arguments))
     if not source.awaits(script):
         # Without a running loop, the script is free to start its own.
         try:
             script().send(None)
         except StopIteration as stop:
             return stop.value
+    return finish(calls.Loop(), script())
+
+
+def call_main(top_level: types.FunctionType, names: dict[str, Any], arguments: dict[str, object]) -> object:
     loop = calls.Loop()
-    result = loop.run_until_complete(script())
+    if source.awaits(top_level):
+        loop.run_until_complete(top_level())
+    else:
+        with contextlib.suppress(StopIteration):
+            top_level().send(None)
+    result = names["main"](**arguments)
+    return finish(loop, result) if inspect.isawaitable(result) else result
+
+
+def finish(loop: calls.Loop, work: Awaitable[object]) -> object:
+    result = loop.run_until_complete(work)
     if not asyncio.all_tasks(loop):
         loop.close()
     return result

@@ -14,7 +14,11 @@ const pageSize = 100;
 // A project's notes are in a folder that is named after it.
 const projectPath = /^vantage-projects\/([^/]+)\//;
 const projectOf = (path) => path.match(projectPath)?.[1];
-const nameAndProject = (file) => [file.replace(projectPath, ""), projectOf(file) && [" ", el("span.badge.memory", projectOf(file))]];
+// A saved script is shown under the name of its tool.
+const scriptPath = /^saved-scripts\/([\w-]+)\.py$/;
+const isScript = (file) => scriptPath.test(file.replace(projectPath, ""));
+const nameAndProject = (file) => [file.replace(projectPath, "").replace(scriptPath, "saved__$1"), isScript(file) && [" ", el("span.badge", "Script")],
+  projectOf(file) && [" ", el("span.badge.memory", projectOf(file))]];
 
 export function show() {
   const summary = el("span");
@@ -66,7 +70,8 @@ export function show() {
     showScopes(notes?.projects ?? []);
     fill(summary, notes ? describe(notes) : "Agents have not remembered anything yet.");
     const deleted = (notes?.deleted ?? []).filter((file) => file.toLowerCase().includes(asked.toLowerCase()));
-    const present = (asked ? notes?.matches : [""].concat(notes?.titles ?? []).map((file) => ({ file }))) ?? [];
+    const titles = new Set(["", ...(notes?.scripts ?? []), ...(notes?.titles ?? [])]);
+    const present = (asked ? notes?.matches : [...titles].map((file) => ({ file }))) ?? [];
     const entries = [...present, ...deleted.slice(0, limit).map((file) => ({ file, deleted: true }))];
     refill(list, entries.length ? entries.map(noteRow) : empty("No note matches."),
       (deleted.length > limit || (!asked && notes?.notes > limit)) && el(".row", button("Show more", () => load((limit *= 2)))));
@@ -112,7 +117,7 @@ function showNote(place, { text, revisions }, wanted, reload) {
   };
   const content = text === undefined
     ? el(".panel", row("This note has been deleted.", "Its earlier versions are kept.", button("Restore this note", () => restore(place, "", reload), "primary")))
-    : code(text);
+    : code(text, { color: isScript(name) });
   return [
     name && [el("h2.name", nameAndProject(name)), content, el("h2", "History")],
     el(".panel", revisions.length ? revisions.slice(0, wanted).map(revisionRow) : empty("No changes yet.")),
