@@ -18,6 +18,7 @@ func returns() map[string]shape.Sketch {
 		"vant_set_memory":    write("written"),
 		"vant_delete_memory": write("deleted"),
 		"vant_restore":       write("restored"),
+		SaveScript:           shape.Written("saved: boolean, tool: string, signature: string, file: string, revision?: string, replaced?: string", "scope?: string, branch: string, merged?: boolean, heldBack?: string", next),
 		"vant_search":        shape.Written("results: {file: string, scope?: string, date: string, snippet: string}[], titles?: string[]", "inProject?: string[]", next),
 		"vant_history": shape.Written("branch: string, revisions: {revision, time, author, message: string, committed: boolean, files: string[], scope?: string, deleted?: boolean}[]",
 			next),
