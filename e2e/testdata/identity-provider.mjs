@@ -30,7 +30,7 @@ const adapter = (model) => ({
 const provider = new Provider(issuer, {
   adapter,
   clients: [{ client_id: "hub", client_secret: "hub-secret", grant_types: ["authorization_code", "refresh_token"], redirect_uris: [redirect] }],
-  claims: { email: ["email", "email_verified"], profile: ["preferred_username"], groups: ["groups"], openid: ["sub"] },
+  claims: { email: ["email", "email_verified"], profile: ["preferred_username"], groups: ["groups", "hasgroups"], openid: ["sub"] },
   features: { devInteractions: { enabled: false } },
   pkce: { required: () => true },
   conformIdTokenClaims: false,
@@ -56,9 +56,9 @@ const serve = provider.callback();
 server.on("request", async (request, response) => {
   const [, first, second] = request.url.split("/");
   if (first !== "test" && state.down) return response.writeHead(503).end();
-  if (first === "interaction") return signIn(request, response);
+  if (first === "interaction") return signIn(request, response).catch((error) => response.writeHead(400).end(String(error)));
   if (first !== "test") return serve(request, response);
-  const posted = await json(request);
+  const [posted] = await json(request);
   if (second === "account") accounts.set(posted.id, posted);
   if (second === "delete") accounts.delete(posted);
   if (second === "next" || second === "down") state[second] = posted;

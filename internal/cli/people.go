@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
-	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/identity"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 	"github.com/vantage-mcp/vantage-mcp/internal/hub"
@@ -35,7 +34,7 @@ func (a *app) asOperator(ctx context.Context, work func(*owner.Service) error) e
 		return cmp.Or(err, errors.New("config.toml has no [team] table, and only a team's hub has people"))
 	}
 	defer team.DB.Close()
-	log := audit.OpenDatabase(team.DB, a.home, secrets.New(a.home).Redact)
+	log := team.OpenLog(a.home, secrets.New(a.home).Redact)
 	defer log.Close()
 	people := identity.New(identity.Options{DB: team.DB, Settings: func() *config.Config { return settings }})
 	return work(&owner.Service{Tokens: people, People: people, Audit: log, Settings: people.Settings})

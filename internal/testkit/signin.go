@@ -62,7 +62,7 @@ func (p *Provider) Config() string {
 // Control posts to one of the test routes in identity-provider.mjs, and returns the provider's counts.
 func (p *Provider) Control(route string, value any) gjson.Result {
 	p.T.Helper()
-	return Fetch(p.T, "POST", p.Issuer+"/test/"+route, JSON(value)).JSON()
+	return Fetch(p.T, "POST", p.Issuer+"/test/"+route, JSON([]any{value})).JSON()
 }
 
 // SetGroups makes or changes an account.

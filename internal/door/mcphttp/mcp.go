@@ -129,7 +129,7 @@ func (h *mcpHandler) dispatch(w http.ResponseWriter, r request, from bearer, age
 		pass(h.stateless, c)
 	default:
 		agent = cmp.Or(agent, sharedAgent)
-		c := h.clients.use(clientKey{principal: from.principal.Name, agent: agent}, func() *client { return h.newClient(from.valid, from, agent, false) })
+		c := h.clients.use(clientKey{principal: from.principal.Name, agent: from.caller(agent).Agent}, func() *client { return h.newClient(from.valid, from, agent, false) })
 		defer h.clients.done(c)
 		pass(h.stateless, c)
 	}

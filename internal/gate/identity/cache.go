@@ -26,6 +26,7 @@ type entry struct {
 	end    context.CancelCauseFunc
 	// tokens has the hashes that lead to the entry, each with its expiry.
 	tokens      map[string]time.Time
+	lookedUp    time.Time
 	lastUsed    time.Time
 	nextRecheck time.Time
 }
@@ -73,7 +74,8 @@ func (c *cache) add(hash string, found record, team *config.Team) (Access, error
 		}
 		c.byName[found.Name][found.ID] = e
 	}
-	e.record, e.tokens[hash], e.lastUsed, c.byHash[hash] = found, found.TokenExpires, time.Now(), e
+	e.record, e.lookedUp, e.lastUsed = found, time.Now(), time.Now()
+	e.tokens[hash], c.byHash[hash] = found.TokenExpires, e
 	c.unsure[found.Name] = true // a change may have been seen, and passed over, since the record was read
 	return e.access, nil
 }
@@ -144,19 +146,20 @@ func (e *entry) holds(team *config.Team) bool {
 	return err == nil && slices.Equal(roles, e.access.Roles)
 }
 
-// review ends the entries that time or a change of the config has overtaken, or else all of them.
+// review ends the entries that time or a change of the config has overtaken. The changes in the database were last read at followed.
 // It returns the people who are due for a recheck, and the named tokens that have expired.
-func (c *cache) review(team *config.Team, endAll bool) (due, expired []string) {
+func (c *cache) review(team *config.Team, followed time.Time) (due, expired []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
 	for name, entries := range c.byName {
 		isDue := false
 		for _, e := range entries {
-			if !e.isPerson() && !e.holds(team) {
+			holds, isBlind := e.holds(team), min(now.Sub(followed), now.Sub(e.lookedUp)) > maxBlind
+			if !holds && !e.isPerson() {
 				expired = append(expired, name)
 			}
-			if endAll || now.Sub(e.lastUsed) > maxUnused || !e.holds(team) {
+			if !holds || isBlind || now.Sub(e.lastUsed) > maxUnused {
 				c.remove(e)
 				continue
 			}
@@ -173,6 +176,9 @@ func (c *cache) review(team *config.Team, endAll bool) (due, expired []string) {
 		if isDue {
 			due = append(due, name)
 		}
+		// Requests get their turn after each principal, so none waits for the review of a large team.
+		c.mu.Unlock()
+		c.mu.Lock() //nolint:staticcheck // as above
 	}
 	return due, expired
 }

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -21,7 +22,8 @@ const (
 	reviewEvery = time.Second
 	sweepEvery  = 10 * time.Minute
 	// maxRechecks is how many people a replica asks the provider about at once, in the background.
-	maxRechecks = 16
+	maxRechecks = 32
+	maxQueued   = 4096
 )
 
 // A follower remembers how far the changes in the database have been read.
@@ -40,22 +42,24 @@ func (d *Directory) Run(life context.Context) {
 	d.follow(life)
 	work.Go(func() { d.DB.Watch(life, topic, func() { d.follow(life) }) })
 	work.Go(func() { repeat(life, sweepEvery, func() { d.sweep(life) }) })
-	rechecking := make(chan struct{}, maxRechecks)
-	repeat(life, reviewEvery, func() {
-		due := d.review()
+	due := make(chan string, maxQueued)
+	defer close(due)
+	for range maxRechecks {
 		work.Go(func() {
-			for _, name := range due {
-				select {
-				case rechecking <- struct{}{}:
-					work.Go(panics.Guard(func() {
-						defer func() { <-rechecking }()
-						d.recheck(name)
-					}, nil))
-				case <-life.Done():
-					return
+			for name := range due {
+				if life.Err() == nil {
+					panics.Guard(func() { d.recheck(name) }, nil)()
 				}
 			}
 		})
+	}
+	repeat(life, reviewEvery, func() {
+		for _, name := range d.review() {
+			select {
+			case due <- name:
+			default: // a later review names the person again
+			}
+		}
 	})
 }
 
@@ -71,8 +75,8 @@ func repeat(life context.Context, every time.Duration, work func()) {
 
 // review returns the people who are due for a recheck.
 func (d *Directory) review() []string {
-	lastRead := d.follower.lastRead.Load()
-	due, expired := d.cache.review(d.Team(), lastRead == nil || time.Since(*lastRead) > maxBlind)
+	followed := cmp.Or(d.follower.lastRead.Load(), &time.Time{})
+	due, expired := d.cache.review(d.Team(), *followed)
 	for _, name := range expired {
 		d.Forget(name)
 	}
