@@ -38,6 +38,8 @@ func TestACodeGoesOnlyWhereItsClientRegistered(t *testing.T) {
 		wantEqual(t, what, s.Visit(browser, client.Address(changes...), nil).Status, http.StatusBadRequest)
 	}
 
+	metadata := testkit.Fetch(t, "GET", s.URL+"/.well-known/oauth-authorization-server", "").JSON()
+	wantEqual(t, "documents offered by a hub that is not on the internet", metadata.Get("client_id_metadata_document_supported").Raw, "false")
 	var connections atomic.Int32
 	private := httptest.NewUnstartedServer(nil)
 	private.Config.ConnState = func(net.Conn, http.ConnState) { connections.Add(1) }
@@ -49,6 +51,10 @@ func TestACodeGoesOnlyWhereItsClientRegistered(t *testing.T) {
 	wantEqual(t, "connections to a document on this machine", connections.Load(), 0)
 
 	form := s.ConsentForm(browser, client.Address())
+	hub, _ := url.Parse(s.URL)
+	crossSite := testkit.Fetch(t, "POST", client.Address(), form.Encode(), "Content-Type: application/x-www-form-urlencoded",
+		"Cookie: "+browser.Jar.Cookies(hub)[0].String(), "Sec-Fetch-Site: same-site")
+	wantEqual(t, "an answer that another site sent", crossSite.Status, http.StatusForbidden)
 	s.SetGroups("bob", "design.eu")
 	wantEqual(t, "another person's answer", s.Visit(s.Browser("bob"), client.Address(), form).Status, http.StatusForbidden)
 	wantEqual(t, "an answer to no question", s.Visit(browser, client.Address(), url.Values{"choice": {"allow"}}).Status, http.StatusForbidden)
@@ -150,7 +156,6 @@ func TestTheConsentPageInABrowser(t *testing.T) {
 	tab.AwaitText("Connect this client?")
 	wantText(t, tab.Text(), `<i>Editor</i> \u{202e}`, "This computer ("+strings.TrimPrefix(app.URL, "http://")+")", "ann@example.com", "member")
 	tab.Await(`document.readyState == "complete" && getComputedStyle(document.querySelector("button.primary")).fontWeight == 600`)
-	_ = os.WriteFile("/tmp/w/scratch/signin-consent.png", tab.Screenshot(), 0o600) // TEMP
 	tab.Click("button", "Allow")
 	tab.AwaitText("Back in the client")
 	wantEqual(t, "the token", s.statuses(client.Redeem((<-arrived).Get("code")).JSON().Get("access_token").Str), "200 200")

@@ -2,11 +2,12 @@ package signin
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -19,8 +20,6 @@ const (
 	questionField = "question"
 	questionAge   = 15 * time.Minute
 )
-
-var s256Challenge = regexp.MustCompile(`^[A-Za-z0-9_-]{43}$`)
 
 // A question is what a consent page asked. It comes back sealed for one browser's session, so the answer holds for
 // exactly what was shown, and no other site or person can make one up.
@@ -60,10 +59,11 @@ func (s *Server) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) checkAuthorization(ctx context.Context, query url.Values) (asking client, redirect *url.URL, err error) {
+	challenge, err := base64.RawURLEncoding.DecodeString(query.Get("code_challenge"))
 	switch {
 	case query.Get("response_type") != "code":
 		err = errors.New("the client must ask with response_type=code")
-	case query.Get("code_challenge_method") != "S256" || !s256Challenge.MatchString(query.Get("code_challenge")):
+	case query.Get("code_challenge_method") != "S256" || len(challenge) != sha256.Size || err != nil:
 		err = errors.New("the client must send a PKCE challenge by the method S256")
 	default:
 		err = s.checkParameters(query)

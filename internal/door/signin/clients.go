@@ -79,10 +79,9 @@ var browserSchemes = []string{"", "http", "https", "javascript", "vbscript", "da
 // parseRedirect accepts https, http to the person's own machine, and a scheme of an app, such as cursor://.
 func parseRedirect(text string) (*url.URL, error) {
 	address, err := url.Parse(text)
-	// Only printable ASCII is let through, so that the host that the consent page names is the one that a browser goes to.
-	isPlain := !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '\\' || r == '#' })
-	if err != nil || !isPlain || address.User != nil || address.Opaque != "" || strings.ContainsFunc(address.Host, func(r rune) bool { return r > '~' }) ||
-		!config.IsPrivateChannel(address) && slices.Contains(browserSchemes, address.Scheme) {
+	// The host is checked by itself too, because parsing has decoded it, and the consent page shows it.
+	isWellFormed := err == nil && isPlain(text) && isPlain(address.Host) && !strings.Contains(text, "#") && address.User == nil && address.Opaque == ""
+	if !isWellFormed || !config.IsPrivateChannel(address) && slices.Contains(browserSchemes, address.Scheme) {
 		return nil, errors.New("a redirect address must be https, http://localhost, http://127.0.0.1 or an app's own scheme, in ASCII, with no user name and no #")
 	}
 	return address, nil

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -50,14 +53,23 @@ func (s *Server) refusesDocuments() bool {
 	return setting != nil && !*setting
 }
 
-// offersDocuments is false for a hub that is unlikely to reach the internet directly. A client that is offered
-// documents does not fall back to registering, so it could not sign in at all.
+// offersDocuments is true by default only for a hub that is on the internet and has no proxy. A client that is offered
+// documents does not fall back to registering, so it could not sign in to a hub that cannot fetch them.
 func (s *Server) offersDocuments() bool {
 	if setting := s.documentsSetting(); setting != nil {
 		return *setting
 	}
 	route, err := s.Network().Route()
-	return s.isSecure() && err == nil && route.Proxy.HTTPSProxy == ""
+	return s.isSecure() && err == nil && route.Proxy.HTTPSProxy == "" && s.isPublic()
+}
+
+// hasPublicAddress reports whether the host of an address is on the internet, as far as this machine can tell.
+func hasPublicAddress(hub string) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	address, _ := url.Parse(hub) // the config has checked it
+	found, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", address.Hostname())
+	return slices.ContainsFunc(found, func(ip netip.Addr) bool { return ip.IsGlobalUnicast() && !webclient.IsPrivate(ip) })
 }
 
 func (d *documents) get(ctx context.Context, id string) (client, error) {

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -37,15 +36,18 @@ func newVisit(next string) visit {
 	return visit{Attempt: identity.NewAttempt(), Next: localPath(next), Began: time.Now()}
 }
 
-// plainPath leaves out what a browser would read as the start of another host: a second slash, a backslash, or a control character.
-var plainPath = regexp.MustCompile(`^/([!-.0-\[\]-~][!-\[\]-~]*)?$`)
-
 // localPath returns the path if it cannot lead away from the hub, and else that of the console.
 func localPath(path string) string {
-	if plainPath.MatchString(path) {
+	if strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") && isPlain(path) {
 		return path
 	}
 	return "/"
+}
+
+// isPlain reports whether a browser reads an address as it is written. It would drop spaces and control characters,
+// take a backslash for a slash, and change letters outside ASCII.
+func isPlain(address string) bool {
+	return !strings.ContainsFunc(address, func(r rune) bool { return r <= ' ' || r > '~' || r == '\\' })
 }
 
 func (s *Server) serveLogin(w http.ResponseWriter, r *http.Request) {

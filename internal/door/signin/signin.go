@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 
@@ -49,12 +50,14 @@ type Server struct {
 	Options
 	crossOrigin http.CrossOriginProtection
 	documents   documents
+	isPublic    func() bool
 }
 
 // New returns the sign-in of a replica.
 func New(options Options) *Server {
 	s := &Server{Options: options}
 	s.documents.client = s.documentClient
+	s.isPublic = sync.OnceValue(func() bool { return hasPublicAddress(s.URL) })
 	s.crossOrigin.AddTrustedOrigin(s.URL) //nolint:errcheck // without it, the Host header still tells the hub's own pages
 	return s
 }

@@ -22,7 +22,7 @@ type Account struct {
 	Email, Username string
 	Groups          []string
 	RefreshToken    string
-	// AskedOffline says that the provider was asked for a refresh token.
+	// AskedOffline is false if the config's scopes show that no refresh token is wanted.
 	AskedOffline bool
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -37,7 +38,7 @@ func (d *Directory) Admit(ctx context.Context, account Account) (name string, er
 	hasRole, sealed := len(d.Team().RolesOf(account.Groups)) > 0, d.sealRefreshToken(account)
 	for attempt := 1; ; attempt++ {
 		var revoked bool
-		err := d.DB.QueryRow(ctx, `UPDATE people SET groups = $3, refresh_token = $4, confirmed = now(), last_sign_in = now()
+		err := d.DB.QueryRow(ctx, `UPDATE people SET groups = $3, refresh_token = coalesce($4, refresh_token), confirmed = now(), last_sign_in = now()
 			WHERE issuer = $1 AND subject = $2 RETURNING name, revoked`, account.Issuer, account.Subject, account.Groups, sealed).Scan(&name, &revoked)
 		switch {
 		case err != nil && !errors.Is(err, pgx.ErrNoRows):
@@ -58,22 +59,21 @@ func (d *Directory) Admit(ctx context.Context, account Account) (name string, er
 	}
 }
 
-var (
-	plainAddress = regexp.MustCompile(`^[a-z0-9_][a-z0-9._+-]{0,63}@[a-z0-9][a-z0-9.-]{0,99}$`)
-	notInHost    = regexp.MustCompile(`[^a-z0-9.-]`)
-)
+var plainAddress = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[a-z0-9_][a-z0-9._+-]{0,63}@[a-z0-9][a-z0-9.-]{0,99}$`)
+})
 
 // proposeName returns a name for someone who is new. It is only a label, and is kept whatever becomes of their address.
 // From the second attempt on it has a ~, which no first attempt can have.
 func (a Account) proposeName(attempt int) string {
 	host := "provider"
-	if issuer, err := url.Parse(a.Issuer); err == nil {
-		host = strings.Trim(notInHost.ReplaceAllString(strings.ToLower(issuer.Hostname()), "-"), "-")
+	if issuer, err := url.Parse(a.Issuer); err == nil && plainAddress().MatchString("a@"+issuer.Hostname()) {
+		host = issuer.Hostname()
 	}
 	name := "user-" + Hash(a.Subject)[:10] + "@" + host
 	for _, candidate := range []string{a.Email, a.Username, a.Username + "@" + host} {
 		// Only ASCII is folded, since a letter such as the Kelvin sign would become another person's k.
-		if folded := strings.ToLower(candidate); len(folded) == len(candidate) && plainAddress.MatchString(folded) {
+		if folded := strings.ToLower(candidate); len(folded) == len(candidate) && plainAddress().MatchString(folded) {
 			name = folded
 			break
 		}

@@ -175,7 +175,8 @@ func (p *Provider) Finish(ctx context.Context, attempt Attempt, code string) (ac
 		case idToken.Nonce != attempt.Nonce:
 			return errors.New("the ID token was made for another sign-in")
 		}
-		account = Account{Issuer: c.issuer, Subject: idToken.Subject, RefreshToken: token.RefreshToken, AskedOffline: slices.Contains(c.oauth.Scopes, oidc.ScopeOfflineAccess)}
+		account = Account{Issuer: c.issuer, Subject: idToken.Subject, RefreshToken: token.RefreshToken}
+		account.AskedOffline = c.settings.Scopes == nil || slices.Contains(c.settings.Scopes, oidc.ScopeOfflineAccess)
 		return c.describe(ctx, &account, token, idToken)
 	})
 	return account, err
