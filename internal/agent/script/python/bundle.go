@@ -34,15 +34,16 @@ const staleAfter = 30 * 24 * time.Hour
 var driver embed.FS
 
 // A bundle is the cached file that an engine starts from: the memory image, first so that it can be
-// mapped, then the standard library, the rewritten module and a trailer.
+// mapped, then the standard library, the rewritten module, the list of written pages and a trailer.
 type bundle struct {
 	file           *os.File // nil while the image is being made
 	image, library *io.SectionReader
+	written        []byte // see boot
 }
 
 type trailer struct {
-	Image, Library, Module int64
-	Checksum               uint32
+	Image, Library, Module, Written int64
+	Checksum                        uint32
 }
 
 func exports() []string {
@@ -110,12 +111,15 @@ func openBundle(path string) (stored *bundle, module []byte, err error) {
 	if _, err := io.Copy(checksum, io.NewSectionReader(file, 0, length)); err != nil {
 		return nil, nil, err
 	}
-	if checksum.Sum32() != sizes.Checksum || sizes.Image+sizes.Library+sizes.Module != length {
+	if checksum.Sum32() != sizes.Checksum || sizes.Image+sizes.Library+sizes.Module+sizes.Written != length {
 		return nil, nil, errors.New(path + " is damaged")
 	}
 	module = make([]byte, sizes.Module)
-	_, err = file.ReadAt(module, sizes.Image+sizes.Library)
-	return &bundle{file, io.NewSectionReader(file, 0, sizes.Image), io.NewSectionReader(file, sizes.Image, sizes.Library)}, module, err
+	stored = &bundle{file, io.NewSectionReader(file, 0, sizes.Image), io.NewSectionReader(file, sizes.Image, sizes.Library), make([]byte, sizes.Written)}
+	if _, err = file.ReadAt(module, sizes.Image+sizes.Library); err == nil {
+		_, err = file.ReadAt(stored.written, length-sizes.Written)
+	}
+	return stored, module, err
 }
 
 func buildBundle(cache, path string) error {
@@ -133,59 +137,20 @@ func buildBundle(cache, path string) error {
 		return err
 	}
 	defer engine.runtime.Close(context.Background())
-	image, err := engine.boot()
+	image, written, err := engine.boot()
 	if err != nil {
 		return fmt.Errorf("starting Python: %w", err)
 	}
-	return writeBundle(path, image, library, module)
+	return writeBundle(path, image, library, module, written)
 }
 
-func writeBundle(path string, image, library, module []byte) (err error) {
-	content := slices.Concat(image, library, module)
-	sizes := trailer{int64(len(image)), int64(len(library)), int64(len(module)), crc32.ChecksumIEEE(content)}
+func writeBundle(path string, image, library, module, written []byte) (err error) {
+	content := slices.Concat(image, library, module, written)
+	sizes := trailer{int64(len(image)), int64(len(library)), int64(len(module)), int64(len(written)), crc32.ChecksumIEEE(content)}
 	if content, err = binary.Append(content, binary.LittleEndian, sizes); err != nil {
 		return err
 	}
 	return home.WriteFile(path, content)
-}
-
-// boot starts Python, and returns its memory without the zeros at the end.
-func (e *Engine) boot() ([]byte, error) {
-	p, err := e.NewInterpreter()
-	if err != nil {
-		return nil, err
-	}
-	defer p.Close()
-	if _, err := p.call("__wasm_call_ctors"); err != nil {
-		return nil, err
-	}
-	const withoutSignalHandlers = 0
-	if _, err = p.call("Py_InitializeEx", withoutSignalHandlers); err == nil {
-		err = p.evaluate(bootScript())
-	}
-	if err == nil {
-		err = p.fillHoles()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %s", err, p.printed)
-	}
-	return bytes.Clone(p.bytes(0, roundUp(p.usedMemory(), wasmPage))), nil
-}
-
-func (p *Interpreter) usedMemory() uint64 {
-	return uint64(len(bytes.TrimRight(p.bytes(0, uint64(p.memory.Size())), "\x00")))
-}
-
-// fillHoles uses up the free space that booting has left all over the heap. A script's first objects would
-// otherwise land there, and each page of the image that is written has to be copied.
-func (p *Interpreter) fillHoles() error {
-	malloc, end := p.instance.ExportedFunction("malloc"), p.usedMemory()
-	for {
-		address, err := malloc.Call(p.context, 1)
-		if err != nil || address[0] == 0 || address[0] >= end {
-			return err
-		}
-	}
 }
 
 func removeStale(cache string) {

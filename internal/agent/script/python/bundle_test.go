@@ -28,7 +28,7 @@ func TestModuleHashIsCurrent(t *testing.T) {
 
 func TestDamagedBundleIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "bundle")
-	if err := writeBundle(path, []byte("image"), []byte("library"), []byte("module")); err != nil {
+	if err := writeBundle(path, []byte("image"), []byte("library"), []byte("module"), nil); err != nil {
 		t.Fatal(err)
 	}
 	stored, module, err := openBundle(path)

@@ -35,6 +35,7 @@ func newRegion(from *bundle) (*region, error) {
 		r.Free()
 		return nil, err
 	}
+	r.copyWrittenPages(from)
 	return r, nil
 }
 

@@ -48,6 +48,8 @@ func (p *Interpreter) serve(fields [][]byte) []byte {
 	switch word(request[0]) {
 	case "limits":
 		return callLimits()
+	case "immortal":
+		p.makeImmortal(request[1])
 	case "script":
 		p.checkLimits()
 		return []byte(p.job.Code)

@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"runtime/debug"
 	"sync"
-	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/protocol"
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/python"
@@ -26,10 +24,7 @@ const Argument = "--script-worker"
 type worker struct {
 	out    *protocol.Writer
 	budget *budget
-
-	loaded    chan struct{} // closed once the next two are set
-	engine    *python.Engine
-	loadError error
+	spares spares
 
 	mu      sync.Mutex
 	scripts map[uint32]*script
@@ -44,14 +39,8 @@ type script struct {
 func Serve(cache, results string) {
 	confine(cache, results)
 	w := &worker{
-		out: protocol.NewWriter(os.Stdout), budget: newBudget(), loaded: make(chan struct{}), scripts: map[uint32]*script{},
+		out: protocol.NewWriter(os.Stdout), budget: newBudget(), spares: startSpares(cache), scripts: map[uint32]*script{},
 	}
-	go func() {
-		w.engine, w.loadError = python.Open(cache)
-		close(w.loaded)
-		// Loading leaves garbage, and an idle process would be slow to give it back.
-		time.AfterFunc(time.Second, debug.FreeOSMemory)
-	}()
 	_ = protocol.Receive(os.Stdin, math.MaxUint32, w.handle)
 }
 
@@ -117,28 +106,11 @@ func (w *worker) interpret(job python.Job) *protocol.Problem {
 	if !job.Share.Resume(job.Stopped) {
 		return python.Stopped()
 	}
-	interpreter, problem := w.interpreter(job.Stopped)
+	interpreter, problem := w.spares.take(job.Stopped)
 	if problem != nil {
 		return problem
 	}
 	defer interpreter.Close()
 	interpreter.Run(job)
 	return nil
-}
-
-func (w *worker) interpreter(stopped <-chan struct{}) (*python.Interpreter, *protocol.Problem) {
-	select {
-	case <-w.loaded:
-	case <-stopped:
-		return nil, python.Stopped()
-	}
-	var interpreter *python.Interpreter
-	err := w.loadError
-	if err == nil {
-		interpreter, err = w.engine.NewInterpreter()
-	}
-	if err != nil {
-		return nil, &protocol.Problem{Token: failure.SourceUnavailable, Message: "Python could not be started: " + err.Error()}
-	}
-	return interpreter, nil
 }

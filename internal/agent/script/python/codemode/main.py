@@ -1,5 +1,6 @@
 """The entry points: boot is called once, to make the memory image, and run is called in each copy of that image."""
 
+import array
 import asyncio
 import builtins
 import contextlib
@@ -44,7 +45,24 @@ def boot() -> None:
     except NameError as error:
         errors.describe(error)
     gc.collect()
+    make_immortal()
     gc.freeze()
+
+
+def make_immortal() -> None:
+    """Have Python stop counting the references to all that is loaded. See image.go."""
+    objects = gc.get_objects()
+    objects += gc.get_referents(*objects)
+    for item in objects:  # The collector does not look into code.
+        if type(item) is types.CodeType:
+            objects += (item.co_consts, *item.co_consts, item.co_names)
+    host.ask(b"immortal", array.array("I", map(id, objects)))
+
+
+def rehearse() -> None:
+    """Do what a small script does, so that the host learns which pages of the image that writes to."""
+    for code in WARM_UP_SCRIPTS:
+        values.encode(execute(code))
 
 
 def run() -> None:
