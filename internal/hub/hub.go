@@ -44,6 +44,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/localsock"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/network"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/panics"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/spool"
 )
@@ -208,6 +209,7 @@ func (h *hub) wire() error {
 	}
 	scripts := script.NewPool(script.CacheFolder(h.Home), dir)
 	context.AfterFunc(h.life, scripts.Close)
+	panics.Go(func() { scripts.PrepareAfterUpgrade(h.life) }, nil)
 	h.tools = tools.New(tools.Options{
 		Gate: h.gate, Catalog: &h.catalog, Store: h.store, Scripts: scripts, Settings: h.settings.Load, Problem: h.configProblem,
 		Console: func() string { return h.http.URL() }, Usage: h.usage, Model: h.model, ToolVectors: h.toolVectors, Project: h.projectStatus,

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/protocol"
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/pyodide"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/python"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
@@ -124,6 +126,18 @@ func (p *Pool) RunMain(ctx context.Context, code string, arguments jsontext.Valu
 		p.discardWorker(worker) // the next script tries again
 	}
 	return nil, s.explain(problem)
+}
+
+// PrepareAfterUpgrade builds this release's engine if the cache holds only those of others, so that no agent's
+// script waits for that. Where no engine was ever built, it does nothing.
+func (p *Pool) PrepareAfterUpgrade(ctx context.Context) {
+	if !python.ClaimUpgrade(p.cache) {
+		return
+	}
+	if _, err := p.Run(ctx, "", Limits{}, nil); err != nil && ctx.Err() == nil {
+		slog.Warn("cannot prepare Python", "error", err)
+	}
+	p.endIfIdle()
 }
 
 // acquire returns the worker, which is not idle until release is called.

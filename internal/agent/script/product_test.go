@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -340,5 +341,26 @@ func TestWorkerHoldsNoSecretAndEndsWithTheHub(t *testing.T) {
 	testkit.Await(t, "the worker's end", func() bool {
 		arguments, _ := os.ReadFile("/proc/" + children[0] + "/cmdline")
 		return len(arguments) == 0
+	})
+}
+
+func TestHubPreparesPythonAfterAnUpgrade(t *testing.T) {
+	t.Parallel()
+	archive, cache := testkit.Need(t, "python/"+pyodide.Archive), t.TempDir()
+	compiled, _ := filepath.Glob(filepath.Join(filepath.Dir(archive), "compiled-*"))
+	for _, kept := range append(compiled, archive) { // so that the test need not compile the module
+		if out, err := exec.Command("cp", "-R", kept, cache).CombinedOutput(); err != nil {
+			t.Fatal(string(out))
+		}
+	}
+	if err := os.WriteFile(filepath.Join(cache, "bundle-earlier"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p := testkit.NewProduct(t)
+	p.Env = append(p.Env, script.CacheVariable+"="+cache)
+	p.Connect()
+	testkit.Await(t, "a new engine", func() bool {
+		built, _ := filepath.Glob(filepath.Join(cache, "bundle-????????????????"))
+		return len(built) == 1
 	})
 }

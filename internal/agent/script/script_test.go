@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -284,4 +285,18 @@ summer.astimezone().isoformat(), summer.astimezone().tzname(), time.mktime((2026
 		t.Fatal(err)
 	}
 	expectResult(t, gjson.ParseBytes(result.Object), `["2026-07-01T12:00:00+02:00","CEST",1767225600.0,["CET","CEST"]]`)
+}
+
+func TestPreloadedFilesAreListed(t *testing.T) {
+	listed, err := os.ReadFile("python/preloaded.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	loaded := run(t, `
+import sys
+specs = [getattr(module, "__spec__", None) for module in sys.modules.values()]
+"".join(sorted({spec.origin.partition(".zip/")[2] + "\n" for spec in specs if spec and ".zip/" in (spec.origin or "")}))`, Limits{}, tools).Get("result").Str
+	if !slices.Equal(slices.Sorted(strings.FieldsSeq(string(listed))), strings.Fields(loaded)) {
+		t.Errorf("python/preloaded.txt should be:\n%s", loaded)
+	}
 }

@@ -2,7 +2,6 @@ package python
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"embed"
 	"encoding/binary"
@@ -12,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,11 +51,33 @@ func exports() []string {
 		"Py_InitializeEx", "PyRun_SimpleString", "PyErr_SetInterrupt"}
 }
 
-// bundlePath depends on all that is fixed in the image.
+// bundlePath depends on all that is fixed in the image, and on the compiler, whose machine code is built along with it.
 func bundlePath(cache string) string {
 	standard, daylight := localZones(time.Local)
-	key := sha256.Sum256(fmt.Append(nil, moduleSHA256, bootScript(), standard, daylight, callLimits()))
+	key := sha256.Sum256(fmt.Append(nil, moduleSHA256, compilerVersion(), bootScript(), standard, daylight, callLimits()))
 	return filepath.Join(cache, fmt.Sprintf("bundle-%x", key[:8]))
+}
+
+func compilerVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range info.Deps {
+			if module.Path == "github.com/tetratelabs/wazero" {
+				return module.Version
+			}
+		}
+	}
+	return ""
+}
+
+// ClaimUpgrade reports whether the cache holds only the engines of other releases. It does so once,
+// so that a build which fails or is cut short does not begin again each time that a hub starts.
+func ClaimUpgrade(cache string) bool {
+	entries, _ := os.ReadDir(cache)
+	if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return strings.HasPrefix(entry.Name(), "bundle-") }) || IsBuilt(cache) {
+		return false
+	}
+	claim, err := os.OpenFile(bundlePath(cache)+".claimed", os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	return err == nil && claim.Close() == nil
 }
 
 // IsBuilt reports whether the cache holds an engine, so that Open will be quick.
@@ -70,6 +92,12 @@ func callLimits() []byte {
 
 // bootScript loads package codemode, each module after those that it imports.
 func bootScript() string {
+	return loadScript("__init__", "host", "imports", "values", "pictures", "calls", "paging", "source",
+		"errors", "hashes", "library", "threads", "timeformat", "zones", "main") + entryPoint("boot")
+}
+
+// loadScript loads modules of package codemode.
+func loadScript(names ...string) string {
 	var script strings.Builder
 	script.WriteString(`
 import sys
@@ -77,12 +105,12 @@ def load(name, source):
     module = sys.modules[name] = type(sys)(name)
     exec(compile(source, name, "exec"), vars(module))
 `)
-	for _, name := range []string{"__init__", "imports", "host", "values", "pictures", "calls", "paging", "source", "errors", "hashes", "library", "threads", "timeformat", "zones", "main"} {
+	for _, name := range names {
 		source, _ := driver.ReadFile("codemode/" + name + ".py")
 		// Go quotes valid UTF-8 in a way that Python reads.
 		fmt.Fprintf(&script, "load(%q, %s)\n", strings.TrimSuffix("codemode."+name, ".__init__"), strconv.Quote(string(source)))
 	}
-	return script.String() + entryPoint("boot")
+	return script.String()
 }
 
 func entryPoint(name string) string {
@@ -122,26 +150,29 @@ func openBundle(path string) (stored *bundle, module []byte, err error) {
 	return stored, module, err
 }
 
-func buildBundle(cache, path string) error {
+// buildBundle writes the bundle, and returns the engine that made it, with that bundle.
+func buildBundle(cache, path string) (*Engine, error) {
 	original, library, err := pyodide.Unpack(cache)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	module, data, err := wasm.Rewrite(original, exports())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	removeStale(cache)
 	engine, err := newEngine(cache, module, &bundle{image: section(data), library: section(library)})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer engine.runtime.Close(context.Background())
 	image, written, err := engine.boot()
 	if err != nil {
-		return fmt.Errorf("starting Python: %w", err)
+		return nil, fmt.Errorf("starting Python: %w", err)
 	}
-	return writeBundle(path, image, library, module, written)
+	if err = writeBundle(path, image, library, module, written); err == nil {
+		engine.bundle, _, err = openBundle(path)
+	}
+	return engine, err
 }
 
 func writeBundle(path string, image, library, module, written []byte) (err error) {

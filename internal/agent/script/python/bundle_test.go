@@ -50,3 +50,16 @@ func TestDamagedBundleIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUpgradeIsClaimedOnce(t *testing.T) {
+	cache := t.TempDir()
+	if ClaimUpgrade(cache) {
+		t.Error("a cache that was never filled needs an upgrade")
+	}
+	if err := os.WriteFile(filepath.Join(cache, "bundle-0123456789abcdef"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if first, second := ClaimUpgrade(cache), ClaimUpgrade(cache); !first || second {
+		t.Errorf("the claims gave %t and %t", first, second)
+	}
+}

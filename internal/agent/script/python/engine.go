@@ -38,12 +38,7 @@ func Open(cache string) (*Engine, error) {
 	path := bundlePath(cache)
 	stored, module, err := openBundle(path)
 	if err != nil {
-		if err := buildBundle(cache, path); err != nil {
-			return nil, err
-		}
-		if stored, module, err = openBundle(path); err != nil {
-			return nil, err
-		}
+		return buildBundle(cache, path)
 	}
 	return newEngine(cache, module, stored)
 }

@@ -20,21 +20,16 @@ const (
 // boot starts Python, and returns its memory without the zeros at the end. It also returns an entry for
 // each page that a small script writes to.
 func (e *Engine) boot() (image, written []byte, err error) {
-	p, err := e.NewInterpreter()
+	compiled, err := e.precompile()
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := e.startPython(compiled, bootScript())
 	if err != nil {
 		return nil, nil, err
 	}
 	defer p.Close()
-	if _, err := p.call("__wasm_call_ctors"); err != nil {
-		return nil, nil, err
-	}
-	const withoutSignalHandlers = 0
-	if _, err = p.call("Py_InitializeEx", withoutSignalHandlers); err == nil {
-		err = p.evaluate(bootScript())
-	}
-	if err == nil {
-		err = p.fillHoles()
-	}
+	err = p.fillHoles()
 	if err == nil {
 		image = bytes.Clone(p.bytes(0, roundUp(p.usedMemory(), wasmPage)))
 		err = p.evaluate(entryPoint("rehearse"))
@@ -48,6 +43,27 @@ func (e *Engine) boot() (image, written []byte, err error) {
 		}
 	}
 	return image, written, nil
+}
+
+// startPython initializes Python in an engine that has no image yet, and runs the code.
+func (e *Engine) startPython(compiled *precompiler, code string) (*Interpreter, error) {
+	p, err := e.NewInterpreter()
+	if err != nil {
+		return nil, err
+	}
+	p.precompiler = compiled
+	const withoutSignalHandlers = 0
+	if _, err = p.call("__wasm_call_ctors"); err == nil {
+		_, err = p.call("Py_InitializeEx", withoutSignalHandlers)
+	}
+	if err == nil {
+		err = p.evaluate(code)
+	}
+	if err != nil {
+		p.Close()
+		return nil, fmt.Errorf("%w: %s", err, p.printed)
+	}
+	return p, nil
 }
 
 func (p *Interpreter) usedMemory() uint64 {

@@ -53,6 +53,8 @@ type Interpreter struct {
 	memory   api.Memory
 	runCode  api.Function
 
+	precompiler *precompiler // only while the image is made
+
 	job   Job
 	ended bool
 

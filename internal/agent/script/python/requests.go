@@ -48,6 +48,10 @@ func (p *Interpreter) serve(fields [][]byte) []byte {
 	switch word(request[0]) {
 	case "limits":
 		return callLimits()
+	case "precompiled":
+		return p.precompiler.exchange(request[1], request[2])
+	case "bytecode":
+		return p.precompiler.find(request[1])
 	case "immortal":
 		p.makeImmortal(request[1])
 	case "script":

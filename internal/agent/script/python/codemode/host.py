@@ -1,6 +1,6 @@
 """The one channel to the Go side. requests.go answers it."""
 
-from collections.abc import Buffer
+from _collections_abc import Buffer  # collections.abc would have to be compiled
 from os import read, writev
 
 CHANNEL = 3
