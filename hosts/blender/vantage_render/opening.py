@@ -11,6 +11,7 @@ from typing import Any
 
 import bpy
 
+from . import window
 from .job import Failure
 
 # The collections of bpy.data whose items can name files.
@@ -19,17 +20,22 @@ WITH_PATHS = ("images", "volumes", "cache_files", "movieclips", "fonts", "sounds
 FLUID_CACHE_PARTS = ("config", "data", "noise", "mesh", "particles", "guiding")
 
 
-def open_copy(copy: dict[str, Any]) -> Any:
-    """Opens a copy that the add-on's copies.py has described, and returns its scene."""
+def open_copy(copy: dict[str, Any], is_lazy: bool = False) -> Any:
+    """Opens a copy that the add-on's copies.py has described, and returns its scene. For is_lazy, see window.py."""
     path, original = Path(copy["path"]), Path(copy["original"])
     # Blender looks for simulations that were baked to disk beside the file, under the file's name.
     if copy["original"] and (baked := original.with_name(f"blendcache_{original.stem}")).is_dir():
         shutil.copytree(baked, path.with_name(f"blendcache_{path.stem}"), dirs_exist_ok=True)
     has_original_paths = copy.get("checkpoint") and copy["original"]
+
     # Blender evaluates the scene as it opens it, so only a handler is early enough.
-    handler = bpy.app.handlers.persistent(
-        lambda *_: use_own_fluid_caches(path, (original if has_original_paths else path).parent)
-    )
+    def before_evaluation(*_: object) -> None:
+        use_own_fluid_caches(path, (original if has_original_paths else path).parent)
+        if is_lazy and not (has_original_paths or runs_other_code(copy) or has_fluid()):
+            window.park()
+
+    window.parked.clear()
+    handler = bpy.app.handlers.persistent(before_evaluation)
     bpy.app.handlers.load_post.append(handler)
     bpy.ops.wm.open_mainfile(filepath=str(path), use_scripts=copy["run_scripts"])
     bpy.app.handlers.load_post.remove(handler)
@@ -37,11 +43,24 @@ def open_copy(copy: dict[str, Any]) -> Any:
         resolve_paths(original.parent)
     for painted in copy.get("painted", ()):
         restore_pixels(painted)
-    scene = bpy.context.scene
+    scene = window.scene()
     if (engine := copy.get("engine", scene.render.engine)) != scene.render.engine:
         message = f"a second Blender does not have the scene's engine, {engine}"
         raise Failure(message, "The artist can save the preferences with that add-on enabled.")
     return scene
+
+
+def runs_other_code(copy: dict[str, Any]) -> bool:
+    """Scripts, and the handlers and engines of add-ons, expect the scene in their context."""
+    events = ("render_init", "render_pre", "frame_change_pre", "frame_change_post")
+    has_handlers = any(getattr(bpy.app.handlers, event) for event in events)
+    engine = bpy.context.scene.render.engine
+    return bool(copy["run_scripts"] or has_handlers or not engine.startswith(("BLENDER_", "CYCLES")))
+
+
+def has_fluid() -> bool:
+    """Only the evaluation for the viewport fills a fluid's cache."""
+    return any(modifier.type == "FLUID" for item in bpy.data.objects for modifier in item.modifiers)
 
 
 def use_own_fluid_caches(path: Path, paths_start: Path) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import bpy
 
+from . import window
 from .job import Failure, Job
 
 SIMULATING_MODIFIERS = {"CLOTH", "SOFT_BODY", "PARTICLE_SYSTEM", "DYNAMIC_PAINT"}
@@ -92,13 +93,15 @@ class Timeline:
         self.simulated_to = scene.frame_start - 1
 
     def go_to(self, frame: int) -> None:
+        if not self.simulates and frame == self.scene.frame_current:
+            return
+        window.evaluate()
         # A simulation that is not baked needs every frame before the one that is wanted.
         if self.simulates:
             for earlier in range(self.simulated_to + 1, min(frame, self.scene.frame_end + 1)):
                 self.scene.frame_set(earlier)
             self.simulated_to = max(self.simulated_to, frame)
-        if self.simulates or frame != self.scene.frame_current:
-            self.scene.frame_set(frame)
+        self.scene.frame_set(frame)
 
 
 def has_simulation(scene: Any) -> bool:

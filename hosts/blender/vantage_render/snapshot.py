@@ -7,7 +7,7 @@ from typing import Any
 import addon_utils
 import bpy
 
-from . import framing, settings
+from . import framing, settings, window
 from .job import Job
 from .opening import missing_code, open_copy
 
@@ -20,7 +20,7 @@ def render(job: Job) -> None:
     # The live scene comes first. A checkpoint that it is compared with is seen from the same places.
     poses: dict[tuple[int, str], framing.Pose] = {}
     for number, copy in enumerate(job.plan["copies"]):
-        scene = open_copy(copy)
+        scene = open_copy(copy, is_lazy=True)
         differs = choose_engine(scene, job.plan) + set_output(scene, job.plan) + set_samples(scene, job.plan)
         timeline = settings.Timeline(scene)
         for index, picture in enumerate(job.plan["pictures"]):
@@ -152,6 +152,7 @@ def choose_camera(
     camera = None if view else settings.find_camera(scene, name) if name else scene.camera
     if camera and not focus:
         return camera, camera.name, []
+    window.evaluate()
     place = list(camera.matrix_world.translation) if camera else "corner"
     poses[key] = framing.find_pose(scene, focus, view or place)
     note = (
