@@ -30,7 +30,6 @@ func codeMode(r *run) {
 	}{{100, "prose"}, {1024, "prose"}, {25, "emoji"}, {256, "emoji"}} {
 		g.largeValueInScript(size.mebibytes, size.kind)
 	}
-	exampleSavings(r)
 }
 
 func script(code string) string { return testkit.JSON(map[string]string{"code": code}) }
@@ -131,38 +130,4 @@ hashlib.sha256(text.encode()).hexdigest()`
 	took := medians(3, 1, func() { client.execute(code, hash) })[0]
 	row(fmt.Sprintf("%d MiB of %s from a server, measured, sliced and hashed", mebibytes, kind),
 		fmt.Sprintf("%s, %.0f MiB/s", short(took), float64(mebibytes)/took.Seconds()), "", "", "linear")
-}
-
-// exampleSavings counts the arguments and results that pass through the agent's context, with and without a script.
-func exampleSavings(r *run) {
-	product, folder := testkit.NewProduct(r), r.TempDir()
-	todos, err := corpus.WriteTree(folder)
-	r.check(err)
-	product.Run("add", "files", "--", testkit.Need(r, "node/bin/node"),
-		testkit.Need(r, "servers/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"), folder)
-	code, err := os.ReadFile(filepath.Join(testkit.Root(), "examples", "todo_report.py"))
-	r.check(err)
-
-	client := product.Connect()
-	cost := func(name, arguments string, needsApproval bool) int {
-		call := client.BeginCall(name, arguments)
-		if needsApproval {
-			product.AsOwner("approve", product.AwaitApproval().Get("id").Str)
-		}
-		answer := call.Wait()
-		if answer.IsError() {
-			r.Fatalf("%s", answer.Text())
-		}
-		return len(arguments) + len(answer.Text())
-	}
-	scripted := cost("execute", script(string(code)), true)
-	report, err := os.ReadFile(filepath.Join(folder, "TODO.md"))
-	r.check(err)
-	direct := cost("files__directory_tree", `{"path":"."}`, false)
-	for path := range todos {
-		direct += cost("files__read_text_file", testkit.JSON(map[string]string{"path": path}), false)
-	}
-	direct += cost("files__write_file", testkit.JSON(map[string]string{"path": "TODO.md", "content": string(report)}), true)
-	row("Bytes in the agent's context for `examples/todo_report.py`", fmt.Sprint(scripted), fmt.Sprintf("call by call: %d", direct),
-		fmt.Sprintf("1/%d", direct/scripted), "")
 }

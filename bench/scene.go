@@ -73,9 +73,20 @@ for o in mcpSceneObj.objects:
 	s.againstLoop("Eval that writes, with its undo step", "vantage_eval", script(move), move+"\nbpy.ops.ed.undo_push(message='Move')")
 	s.namingChanges(move)
 	s.audit()
+	s.snapshot()
 	s.intoScript(s.largeResult())
 	r.cleanUp()
 	r.newStudio(false).smallEvals("in a burst, with a window")
+}
+
+// snapshot is timed beside Blender's own command line, which renders the same picture from a file that is already saved.
+func (s studio) snapshot() {
+	file := filepath.Join(s.TempDir(), "scene.blend")
+	s.call("vantage_eval", script(fmt.Sprintf(cycles, 128, 72, 16)+fmt.Sprintf("bpy.ops.wm.save_as_mainfile(filepath=%q, copy=True)", file)))
+	took := medians(5, 1,
+		func() { s.call("vantage_snapshot", `{"size":128}`) },
+		func() { s.check(s.product.Command(testkit.Blender(s), "-b", file, "-o", file, "-f", "1").Run()) })
+	compare("Snapshot of 128 pixels", took[0], "blender -b -f 1", took[1], "0.75 s")
 }
 
 // smallEvals varies the code, so that it has to be compiled and proved harmless each time.
