@@ -236,7 +236,7 @@ func TestDifferencesAndGrantsStayCurrent(t *testing.T) {
 	}
 	describe("Sends two letters.")
 	client.Must("app__announce", nil)
-	tab.Click("summary", "What changed since you granted it")
+	tab.Click("summary", "What changed since it was granted")
 	awaitBoth("+Sends two letters.")
 	seen := tab.Eval(`import("/api.js").then((api) => api.state.sources.find(({name}) => name === "app").digest)`).Raw
 	isRead = true
@@ -247,7 +247,7 @@ func TestDifferencesAndGrantsStayCurrent(t *testing.T) {
 	wantText(t, postFrom(tab, "changes", `{"source":"app","digest":`+seen+"}"), "changed again")
 
 	tab.Click(".presets button", "Read-only")
-	awaitRow(tab, "app__send", "no effect: your policy denies what it covers")
+	awaitRow(tab, "app__send", "no effect: the policy denies what it covers")
 	keepScreenshot(t, tab, "differences")
 	tab.Click("button", "Mark as seen")
 	tab.AwaitText("gives app__send a category that may allow more")

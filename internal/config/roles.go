@@ -36,6 +36,9 @@ func approversOf(role string, written []string) (approvers []string) {
 	return approvers
 }
 
+// ApprovesOwn reports whether the role's people may approve their own calls.
+func (a *Access) ApprovesOwn() bool { return slices.Contains(a.Approvers, Self) }
+
 // RoleNames lists the roles in lower case, the built-in ones of a team's hub among them.
 func (c *Config) RoleNames() []string {
 	c.AccessOf("")

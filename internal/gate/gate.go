@@ -58,6 +58,7 @@ func New(dir home.Dir, tools *catalog.Catalog, settings func() *config.Config, l
 	}
 	g := &Gate{catalog: tools, settings: settings, audit: log, home: guard, limiters: map[string]*limiter{}}
 	g.Approvals = approval.NewQueue(dir, tools, log, g.recheck)
+	g.Approvals.ApprovesOwn = func(caller *catalog.Caller) bool { return settings().AccessOf(caller.Principal.Role).ApprovesOwn() }
 	g.Running = &running.Registry{Catalog: tools, Audit: log}
 	return g, nil
 }
@@ -301,7 +302,7 @@ func (p *pipeline) run(ctx context.Context, entry *catalog.Entry, call *catalog.
 	}
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
 		err = failure.New(failure.OutcomeUnknown, "%s did not answer within %v, and the call was cancelled", entry.Public, timeout).
-			WithNext("Check whether it took effect before you repeat it. The owner can raise limits.call_timeout.").AsSourceFault()
+			WithNext("Check whether it took effect before you repeat it. Whoever runs the hub can raise limits.call_timeout.").AsSourceFault()
 	}
 	return result, err
 }

@@ -182,8 +182,8 @@ func (v View) Resolve(name string) (*catalog.Entry, error) {
 }
 
 func denied(name string) error {
-	return failure.New(failure.DeniedByPolicy, "the owner's policy does not allow %s here", name).
-		WithNext("Do not retry or work around this. Tell the user, who can change the policy.")
+	return failure.New(failure.DeniedByPolicy, "the hub's policy does not allow %s here", name).
+		WithNext("Do not retry or work around this. Tell the user; whoever runs the hub can change the policy.")
 }
 
 // deniedCall is the refusal of a call whose tool is visible. It tells the agent what in the arguments led to it.
@@ -203,8 +203,8 @@ func (v View) deniedCall(entry *catalog.Entry, call *catalog.Call, verdict polic
 	if open == nil {
 		return denied(entry.Public)
 	}
-	return failure.New(failure.DeniedByPolicy, "the owner's policy allows %s only with %s", entry.Public, display.Shorten(strings.Join(open, ", or with "), 1000)).
-		WithNext("A path must be absolute to match. If the call has to go elsewhere, do not work around this: tell the user, who can change the policy.")
+	return failure.New(failure.DeniedByPolicy, "the hub's policy allows %s only with %s", entry.Public, display.Shorten(strings.Join(open, ", or with "), 1000)).
+		WithNext("A path must be absolute to match. If the call has to go elsewhere, do not work around this: tell the user. Whoever runs the hub can change the policy.")
 }
 
 // AwaitLoading waits for the caller's sources whose tools are not known yet, and names those that took too long.

@@ -40,12 +40,15 @@ func (h *hub) wireDoors() {
 	}
 	h.learnNetwork()
 
-	page := console.New(console.Options{Life: h.life, Lifetime: h.lifetime, Home: h.Home, Owner: h.owner, Tools: h.tools})
+	page := console.New(console.Options{Life: h.life, Lifetime: h.lifetime, Home: h.Home, Owner: h.owner, Tools: h.tools, Team: h.consoleTeam()})
 	h.work.Go(page.Announce)
+	if h.Team != nil {
+		h.work.Go(page.FollowReplicas)
+	}
 	h.gate.Approvals.OnWait = func(ctx context.Context, asked approval.Approval, source string, caller *catalog.Caller) {
 		h.askInClient(ctx, asked, source, caller)
 		// A command has no Peer. It prints how to approve, and so it goes on waiting.
-		if caller.Peer != nil && !page.CanAnnounce() && h.gate.Approvals.BlockingApproval(asked.ID).ID != "" {
+		if caller.Peer != nil && !page.CanAnnounce(ctx, caller.Principal) && h.gate.Approvals.BlockingApproval(asked.ID).ID != "" {
 			results.AnswerNow(ctx)
 		}
 	}

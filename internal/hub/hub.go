@@ -221,10 +221,10 @@ func (h *hub) wire() error {
 	if err := h.shareState(); err != nil {
 		return err
 	}
-	h.wireDoors()
 	if err := h.wireTeamSources(); err != nil {
 		return err
 	}
+	h.wireDoors()
 	return h.reload()
 }
 

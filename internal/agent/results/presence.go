@@ -96,6 +96,6 @@ func (c *Calls) watch(running *call, giveUp func()) (stop func() bool) {
 }
 
 func withdrawnAsAbandoned() *failure.Error {
-	return failure.New(failure.ApprovalExpired, "its agent was gone for %v before the owner decided, so the call was withdrawn and did not run", Grace).
+	return failure.New(failure.ApprovalExpired, "its agent was gone for %v before anyone decided, so the call was withdrawn and did not run", Grace).
 		WithNext("Call it again, and keep waiting for it with read_result while the user decides.")
 }

@@ -162,7 +162,7 @@ func (p *Pool) acquire(ctx context.Context) (*process, error) {
 		}
 		if p.current, err = startProcess(p.cache, p.spool.Path()); err != nil {
 			return nil, failure.New(failure.SourceUnavailable, "the script worker could not be started: %v", err).
-				WithNext("The owner can restart the hub with `vantage-mcp stop`.")
+				WithNext("Whoever runs the hub can restart it; on their own machine, with `vantage-mcp stop`.")
 		}
 	}
 	p.users++

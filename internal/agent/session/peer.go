@@ -144,7 +144,7 @@ func (p *peer) Ask(ctx context.Context, source string, questions map[string]cata
 	defer context.AfterFunc(p.session.life, cancel)() // a slow call outlasts its client, and must not wait for it
 	switch {
 	case !p.mayHear(source):
-		return nil, errors.New("the owner's policy does not allow this server")
+		return nil, errors.New("the hub's policy does not allow this server")
 	case p.conversation != nil:
 		defer p.session.service.Calls.Hold()()
 		return p.conversation.ask(ctx, questions)

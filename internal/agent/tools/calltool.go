@@ -24,7 +24,7 @@ type callArguments struct {
 // callTool is never run: see unwrap.
 func callTool() *catalog.Tool {
 	return catalog.NewTool[callArguments]("call_tool", "",
-		"Run a tool found by search_tools. A write may wait for the owner. On awaiting_approval or still_running the call goes on: "+
+		"Run a tool found by search_tools. A write may wait for approval. On awaiting_approval or still_running the call goes on: "+
 			`collect it with name "read_result", arguments {"id": ...}, which also reads a large, stored result.`, nil)
 }
 

@@ -58,7 +58,7 @@ func (s *Service) readResult(ctx context.Context, call *catalog.Call, in readArg
 	case !known:
 		return nil, failure.New(failure.InvalidArguments, "id: you have no call or stored result %q", display.Shorten(in.ID, 80)).
 			WithNext("If that is the id under error.id or stored.id, it has expired or the hub has restarted. After a restart a call that awaited approval never runs, " +
-				"and one that was running may or may not have taken effect. An id that was meant for the owner does not work here.")
+				"and one that was running may or may not have taken effect. An id that was meant for an approver does not work here.")
 	case answer == nil:
 		return nil, s.notYet(call.Caller, in.ID, false)
 	}

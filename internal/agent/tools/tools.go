@@ -26,6 +26,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/running"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 )
@@ -92,7 +93,7 @@ func (s *Service) Invoke(ctx context.Context, request gate.Request) (*catalog.Re
 		return result, err
 	}
 	if s.isBlocked(request.Caller, request.Name) {
-		return nil, failure.New(failure.DeniedByPolicy, "the owner has blocked %s", request.Name)
+		return nil, failure.New(failure.DeniedByPolicy, "the hub's policy blocks %s", request.Name)
 	}
 	arguments, err := entry.CheckArguments(request.Arguments)
 	if err != nil {
@@ -210,27 +211,36 @@ func (s *Service) notYet(caller *catalog.Caller, id string, unannounced bool) er
 	collect, end := howToCall(caller, ReadResult, id), howToCall(caller, cancelCall, id)
 	waiting.ID, waiting.Next = id, "Do not start it again. To end it: "+end+". To wait for its result: "+collect
 	if asked := s.Gate.Approvals.BlockingApproval(id); asked.ID != "" {
-		waiting.Token, waiting.Message = failure.AwaitingApproval, asked.Tool+" waits for the owner's approval, and runs once that is given"
-		span := string(approval.ForHour)
+		waiting.Token, waiting.Message = failure.AwaitingApproval, asked.Tool+" waits for approval, and runs once that is given"
 		if asked.Parent != "" {
-			span, waiting.Message = string(approval.ForScript), "the script's call of "+waiting.Message
+			waiting.Message = "the script's call of " + waiting.Message
 			waiting.Evidence = map[string]string{"arguments": display.Shorten(string(asked.Arguments), 200)}
 		}
-		if asked.Offer != nil {
-			span = string(asked.Spans[0]) + " --offered"
-		}
-		waiting.Next = fmt.Sprintf("Ask the user to approve it at %s, or to run `vantage-mcp approve %s` in their own terminal (with `--for %s` if more such calls follow). "+
-			"To withdraw it: %s. To wait for the result: %s", s.Console(), asked.ID, span, end, collect)
-		if unannounced {
-			waiting.Next = "Nobody has been notified, so tell the user before you wait. " + waiting.Next
-		}
-	}
-	if asked := s.remote.blocking(id); asked != nil && waiting.Token == failure.StillRunning {
-		waiting.Token, waiting.Message = failure.AwaitingApproval, asked.Tool+" waits for approval on the team's hub, and runs once that is given"
-		waiting.Next = fmt.Sprintf("Tell the user that it waits at %s. To withdraw it: %s. To wait for the result: %s", asked.Console, end, collect)
+		waiting.Next = fmt.Sprintf("%s To withdraw it: %s. To wait for the result: %s", s.howToApprove(caller, asked, unannounced), end, collect)
 	}
 	if !caller.Connection.DetectsDisconnect {
 		waiting.Next = fmt.Sprintf("Keep waiting: after %v with no request from you, a script ends and an unapproved call is withdrawn. ", results.Grace) + waiting.Next
 	}
 	return waiting
+}
+
+// howToApprove tells an agent how its call gets to someone who may approve it.
+func (s *Service) howToApprove(caller *catalog.Caller, asked approval.Approval, unannounced bool) (how string) {
+	if settings := s.Settings(); settings.Team != nil {
+		if unannounced {
+			how = "No approver has the console open, so tell the user before you wait. "
+		}
+		return how + fmt.Sprintf("It can be approved by %s. Give the user the link to its card (%s).", owner.WhoApproves(settings, caller.Principal), asked.Link(s.Console()))
+	}
+	span := string(approval.ForHour)
+	if asked.Offer != nil {
+		span = string(asked.Spans[0]) + " --offered"
+	} else if asked.Parent != "" {
+		span = string(approval.ForScript)
+	}
+	if unannounced {
+		how = "Nobody has been notified, so tell the user before you wait. "
+	}
+	return how + fmt.Sprintf("Ask the user to approve it at %s, or to run `vantage-mcp approve %s` in their own terminal (with `--for %s` if more such calls follow).",
+		s.Console(), asked.ID, span)
 }

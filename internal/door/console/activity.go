@@ -59,13 +59,19 @@ var outcomes = map[string]string{
 	audit.Restored: "Restored", audit.Installed: "Installed", audit.Uninstalled: "Uninstalled",
 }
 
+// teamOutcomes take the place of those that speak to the owner.
+var teamOutcomes = map[string]string{audit.Asked: "Awaits approval", string(failure.DeniedByOwner): "Denied"}
+
 // badges has the categories that the page shows under more than their name.
 var badges = map[catalog.Category]string{catalog.Writes: "Data writes", catalog.AIMetered: "AI-metered"}
 
-func viewRecord(record audit.Record) recordView {
+func viewRecord(record audit.Record, isTeam bool) recordView {
 	view := recordView{
 		Time: record.Time, Event: record.Event, Kind: audit.KindOf(record.Event), Outcome: outcomes[record.Event],
 		Tool: record.Tool, Category: record.Category, Who: record.Who(), Milliseconds: record.Milliseconds, Project: record.Project,
+	}
+	if isTeam {
+		view.Outcome = cmp.Or(teamOutcomes[record.Event], view.Outcome)
 	}
 	if view.Outcome == "" {
 		view.Outcome = failed + strings.ReplaceAll(record.Event, "_", " ")
@@ -91,6 +97,9 @@ func viewRecord(record audit.Record) recordView {
 	case decider != theOwner && !isPerson:
 	case view.Kind == audit.ByOwner:
 		view.Who, facts = decider, append(facts, how)
+		if record.Event == audit.Revoked && record.Principal != "" && record.Principal != decider {
+			facts = append(facts, record.Principal)
+		}
 	case record.Event != string(failure.DeniedByOwner):
 		facts = append(facts, strings.TrimSuffix(approvedBy+decider+", "+how, ", "))
 	case isPerson:
@@ -119,7 +128,7 @@ func (v recordView) shows(words []string) bool {
 // recordedWords returns those of a filter's words that a row can only have from its record. Most of a long log is
 // passed over for lack of them, without being decoded.
 func recordedWords(words []string) (recorded []string) {
-	ours := strings.ToLower(fmt.Sprint(outcomes, badges, []string{failed, inScript, approvedBy, deniedBy, byGrant, theOwner, "as"},
+	ours := strings.ToLower(fmt.Sprint(outcomes, teamOutcomes, badges, []string{failed, inScript, approvedBy, deniedBy, byGrant, theOwner, "as"},
 		[]audit.Kind{audit.Waiting, audit.Refused, audit.ByOwner}))
 	for _, word := range words {
 		if word = strings.Trim(word, "():,"); !strings.Contains(ours, word) {
@@ -133,12 +142,12 @@ func recordedWords(words []string) (recorded []string) {
 // If it is asked to count them all, the header X-Total-Count has their number, with a + if there are more.
 func (c *Console) showActivity(r request) (any, error) {
 	words := strings.Fields(strings.ToLower(r.FormValue("query")))
-	filter := audit.Filter{Words: recordedWords(words), Changes: r.FormValue("changes") == "true", Outcomes: true}
+	filter := audit.Filter{Words: recordedWords(words), Changes: r.FormValue("changes") == "true", Outcomes: true, Only: r.auth.Rights().Callers()}
 	filter.Since, _ = time.Parse(time.RFC3339, r.FormValue("since")) // without one, there is no bound
 	filter.Until, _ = time.Parse(time.RFC3339, r.FormValue("until"))
 	limit, total := r.limit(), 0
 	enough := limit
-	if r.FormValue("count") == "true" {
+	if r.FormValue("count") == "true" && c.Team == nil { // a team's log is too long, and has too many readers
 		enough = maxCounted
 	}
 	var views []recordView
@@ -146,7 +155,7 @@ func (c *Console) showActivity(r request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		view := viewRecord(record)
+		view := viewRecord(record, c.Team != nil)
 		if !view.shows(words) {
 			continue
 		}
@@ -167,11 +176,17 @@ func (c *Console) showScript(r request) (any, error) {
 	id := r.FormValue("id")
 	called, _ := time.Parse(time.RFC3339, r.FormValue("time"))
 	texts, err := c.Owner.Audit.CodeOf(r.Context(), map[string]bool{id: true}, called)
+	if !r.auth.Rights().Callers().Admits(texts[id]) {
+		return "", err
+	}
 	return texts[id].Code, err
 }
 
 // showPlot gives every period. The page sums them into the hours and days of its own time zone.
 func (c *Console) showPlot(r request) (any, error) {
-	calls, err := c.Owner.Audit.Counts(r.Context(), nil)
+	calls, err := c.Owner.Audit.Counts(r.Context(), r.auth.Rights().Callers())
+	if c.Team != nil { // each replica knows only its own savings, and not whose they are
+		return map[string]any{"calls": calls}, err
+	}
 	return map[string]any{"calls": calls, "saved": c.Tools.Usage.Savings()}, err
 }

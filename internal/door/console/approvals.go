@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
@@ -29,6 +30,11 @@ type approvalView struct {
 	Who    string  `json:"who"`
 	// Difference is set if the tool is not as the owner knew it.
 	Difference string `json:"difference"`
+	// Approvers and Link are set if the viewer may not approve the call, and so must pass it on.
+	Approvers string `json:"approvers,omitzero"`
+	Link      string `json:"link,omitzero"`
+	// Ended is all that there is of a call that no longer waits.
+	Ended string `json:"ended,omitzero"`
 }
 
 // A field is one argument, or one part of an argument that holds long text.
@@ -38,20 +44,32 @@ type field struct {
 	IsText bool   `json:"is_text"` // otherwise it is JSON
 }
 
-// An endedView stands in for the approvalView of a call that no longer waits.
-type endedView struct {
-	Ended string `json:"ended"`
+func (c *Console) showApproval(r request) (any, error) {
+	view, err := c.ask.card.do(r, r.PathValue("id"), r.PathValue("id"))
+	if view.Ended != "" {
+		return map[string]string{"ended": view.Ended}, nil
+	}
+	return view, err
 }
 
-func (c *Console) showApproval(r request) (any, error) {
-	found := approval.Pick(c.Owner.Approvals.Pending(), r.PathValue("id"))
+func (c *Console) cardHere(auth *owner.Authenticated, id string) (approvalView, error) {
+	rights := auth.Rights()
+	found := slices.DeleteFunc(approval.Pick(c.Owner.Approvals.Pending(), id), func(asked approval.Approval) bool { return !rights.Sees(asked.Principal, asked.Role) })
 	if len(found) != 1 {
-		ending, _ := approval.LastEnding(c.Owner.Approvals.Endings(), r.PathValue("id"))
-		return endedView{cmp.Or(ending.Why, "This call no longer waits. Activity shows what became of it.")}, nil
+		gone := "This call no longer waits. Activity shows what became of it."
+		if !auth.IsAdmin() {
+			gone = "This call no longer waits, or is not one that you may see."
+		}
+		ending, _ := approval.LastEnding(auth.Endings(), id)
+		return approvalView{Ended: cmp.Or(ending.Why, gone)}, nil
 	}
 	asked := found[0]
 	view := approvalView{Approval: asked, Left: time.Until(asked.Expires).Milliseconds()}
 	view.Who = asked.Who()
+	if !rights.MayApprove(asked.Principal, asked.Role) {
+		view.Approvers = owner.WhoApproves(c.Tools.Settings(), catalog.Principal{Name: asked.Principal, Role: asked.Role})
+		view.Link = asked.Link(c.Tools.Console())
+	}
 	view.Fields, view.Arguments = appendFields(nil, "", gjson.ParseBytes(asked.Arguments), 0), nil
 	snapshot, _ := c.Tools.Catalog.SnapshotWith(asked.SourceKey)
 	if entry := snapshot.Named(asked.Tool); entry != nil {
@@ -101,7 +119,15 @@ func memberName(parent string, key gjson.Result) string {
 	return strings.TrimPrefix(parent+"."+key.Str, ".")
 }
 
-func decide(auth *owner.Authenticated, decision owner.Decision) (any, error) {
-	_, err := auth.Decide(decision)
-	return nil, err
+func (c *Console) decide(r request) (any, error) {
+	decision, err := bodyOf[owner.Decision](r)
+	if err != nil {
+		return nil, err
+	}
+	return c.ask.decide.do(r, decision.ID, decision)
+}
+
+func decideHere(auth *owner.Authenticated, decision owner.Decision) (done struct{}, err error) {
+	_, err = auth.Decide(decision)
+	return done, err
 }

@@ -1,7 +1,10 @@
-// Package console is the owner's web page, and the announcements that lead to it.
+// Package console is the web page of the owner, or of a team's people, and the announcements that lead to it.
 //
 // The page is in web/: plain modules, with a file per page in web/pages. It talks to the routes in
-// [Console.routes], each of which needs a signed-in owner. The Host and Origin checks are the HTTP door's.
+// [Console.routes], each of which says who may use it. The Host and Origin checks are the HTTP door's.
+//
+// On a team's hub every replica serves the console for all of them. follow.go keeps a board of the calls that wait
+// anywhere, and replicas.go takes a decision to the replica that has the call.
 package console
 
 import (
@@ -42,6 +45,8 @@ type Options struct {
 	Owner    *owner.Service
 	Tools    *tools.Service
 	Lifetime *lifetime.Lifetime
+	// Team is nil on one person's hub.
+	Team *Team
 }
 
 // A Console serves the page and its routes.
@@ -49,67 +54,21 @@ type Console struct {
 	Options
 	handler    func() http.Handler
 	lastPolicy atomic.Pointer[policyView]
-	// watchers counts the open consoles that are signed in; watched is set whenever one arrives.
-	watchers atomic.Int32
-	watched  atomic.Bool
+	board      *board
+	ask        questions
+	work       teamWork
+	// watched is set whenever a signed-in console arrives.
+	watched atomic.Bool
 	// loaded is when a page last fetched the state. It begins to watch a moment later.
 	loaded atomic.Pointer[time.Time]
 }
 
 // New returns the console of a hub.
 func New(options Options) *Console {
-	c := &Console{Options: options}
+	c := &Console{Options: options, board: newBoard()}
+	c.prepareQuestions()
 	c.handler = sync.OnceValue(c.routes)
 	return c
-}
-
-func (c *Console) routes() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /", serveFile)
-	mux.HandleFunc("GET /api/welcome", c.welcome)
-	mux.HandleFunc("POST /api/sign-in", c.signIn)
-	for pattern, serve := range map[string]route{
-		"POST /api/sign-out":      c.signOut,
-		"GET /api/state":          c.showState,
-		"GET /api/events":         c.streamState,
-		"GET /api/approvals/{id}": c.showApproval,
-		"POST /api/decide":        withBody(decide),
-		"POST /api/revoke":        withBody(revoke),
-		"POST /api/configure":     withBody(c.configure),
-		"POST /api/preview":       withBody(c.preview),
-		"POST /api/retry":         withBody(c.retrySource),
-		"GET /api/projects":       c.showProjects,
-		"GET /api/project":        c.showReview,
-		"POST /api/trust":         withBody(c.decideTrust),
-		"GET /api/changes":        c.showChanges,
-		"POST /api/changes":       withBody(c.acceptChanges),
-		"POST /api/token":         withBody(showToken),
-		"POST /api/tokens":        withBody(c.addToken),
-		"POST /api/tokens/revoke": withBody(c.revokeToken),
-		"GET /api/targets":        c.showTargets,
-		"POST /api/targets":       withBody(c.changeTarget),
-		"GET /api/add-on":         c.showAddOn,
-		"GET /api/tools":          c.searchTools,
-		"GET /api/tool":           c.showTool,
-		"GET /api/hosts":          c.showHosts,
-		"GET /api/renders":        c.showRenders,
-		"GET /api/frame":          c.showFrame,
-		"GET /api/picture":        c.showPicture,
-		"POST /api/picture":       c.takePicture,
-		"GET /api/activity":       c.showActivity,
-		"GET /api/script":         c.showScript,
-		"GET /api/running":        c.showRunning,
-		"POST /api/cancel":        withBody(c.cancelWork),
-		"GET /api/plot":           c.showPlot,
-		"GET /api/notes":          c.withBrain(listNotes),
-		"GET /api/note":           c.withBrain(showNote),
-		"GET /api/note/diff":      c.withBrain(showNoteDiff),
-		"GET /api/note/branches":  c.withBrain(listBranches),
-		"POST /api/note/restore":  c.withBrain(c.restoreNote),
-	} {
-		mux.HandleFunc(pattern, c.asOwner(serve))
-	}
-	return mux
 }
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -139,7 +98,7 @@ func serveFile(w http.ResponseWriter, r *http.Request) {
 	w.Write(content) //nolint:errcheck // the browser has left
 }
 
-// A request is one by the signed-in owner.
+// A request is one by someone who has signed in.
 type request struct {
 	*http.Request
 	response http.ResponseWriter
@@ -151,27 +110,15 @@ type route func(request) (any, error)
 
 type answered struct{}
 
-func (c *Console) asOwner(serve route) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		auth, err := c.Owner.Resume(c.sessionOf(r))
-		if err != nil {
-			refuse(w, http.StatusUnauthorized, err)
-			return
-		}
-		defer c.Lifetime.Connect()()
-		answer, err := serve(request{r, w, auth})
-		if err != nil {
-			refuse(w, http.StatusBadRequest, err)
-		} else if _, done := answer.(answered); !done {
-			send(w, http.StatusOK, answer)
-		}
-	}
+func bodyOf[Body any](r request) (body Body, err error) {
+	err = json.UnmarshalRead(r.Body, &body)
+	return body, err
 }
 
 func withBody[Body any](serve func(*owner.Authenticated, Body) (any, error)) route {
 	return func(r request) (any, error) {
-		var body Body
-		if err := json.UnmarshalRead(r.Body, &body); err != nil {
+		body, err := bodyOf[Body](r)
+		if err != nil {
 			return nil, err
 		}
 		return serve(r.auth, body)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
@@ -13,8 +14,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
 )
 
-// maxChanges is how many differences of one source are shown.
-const maxChanges = 200
+// These are how many differences of one source, and how many of a team's grants, are shown.
+const maxChanges, maxGrants = 200, 200
 
 type grantView struct {
 	ID     string        `json:"id"`
@@ -25,6 +26,10 @@ type grantView struct {
 	// Who says whose calls it covers and where, and Limits with which arguments.
 	Who    string `json:"who"`
 	Limits string `json:"limits"`
+	// By is set if a person of a team gave it.
+	By string `json:"by,omitzero"`
+	// Overruled is set if they gave it to themselves, which their role no longer allows.
+	Overruled bool `json:"overruled,omitzero"`
 	// Label and Tools are set if it is a grant that a card offered.
 	Label string   `json:"label"`
 	Tools []string `json:"tools"`
@@ -39,14 +44,17 @@ type grantView struct {
 	Denied bool `json:"denied"`
 }
 
-func (c *Console) grants() (views []grantView) {
-	for _, grant := range c.Owner.Approvals.Grants() {
+func (c *Console) viewGrants(grants []approval.Grant) (views []grantView) {
+	for _, grant := range grants {
 		_, src := c.Tools.Catalog.SnapshotWith(grant.Source)
 		_, isProjects := catalog.SourceName(grant.Source) // such a source exists only while somebody works there
 		changes := c.lapsed(grant)
 		view := grantView{
 			ID: grant.ID, Covers: grant.Covers, Span: grant.Span, Given: grant.Given, Who: grant.Who(), Limits: grant.Limits.String(), Label: grant.Label,
 			Lapsed: len(changes), Digest: owner.Digest(changes),
+		}
+		if grant.By != approval.ByOwner {
+			view.By, view.Overruled = grant.By, grant.IsSelfGiven() && !c.accessOf(grant).ApprovesOwn()
 		}
 		if grant.Label != "" {
 			view.Tools = slices.Sorted(maps.Keys(grant.Definitions))
@@ -64,14 +72,31 @@ func (c *Console) grants() (views []grantView) {
 
 // accessOf returns what the callers that a grant is for may do.
 func (c *Console) accessOf(grant approval.Grant) *config.Access {
-	caller := &catalog.Caller{Project: grant.Project}
-	tokens, _ := c.Owner.Tokens.List() // if they cannot be read, no token calls at all
-	for _, token := range tokens {
-		if token.Name == grant.Principal {
-			caller.Principal = token.Principal
-		}
+	return c.Tools.Gate.AccessOf(&catalog.Caller{Project: grant.Project, Principal: catalog.Principal{Name: grant.Principal, Role: grant.Role}})
+}
+
+// isStored is false for the grants that only one replica of a team's hub has.
+func isStored(grant approval.Grant) bool {
+	return grant.Span == approval.ForHour || grant.Span == approval.Always
+}
+
+func (c *Console) unstoredGrants(viewer owner.Viewer) []grantView {
+	return c.viewGrants(slices.DeleteFunc(c.Owner.As(viewer).Grants(), isStored))
+}
+
+// showGrants gives the newest of a team's grants that the viewer may see, and whose holder or tool has the query in its name.
+func (c *Console) showGrants(r request) (any, error) {
+	query := strings.ToLower(strings.TrimSpace(r.FormValue("query")))
+	lacksQuery := func(who, covers string) bool { return !strings.Contains(strings.ToLower(who+" "+covers), query) }
+	stored := slices.DeleteFunc(r.auth.Grants(), func(grant approval.Grant) bool { return !isStored(grant) || lacksQuery(grant.Who(), grant.Covers) })
+	slices.SortStableFunc(stored, func(a, b approval.Grant) int { return b.Given.Compare(a.Given) })
+	views, total := c.viewGrants(stored[:min(len(stored), maxGrants)]), len(stored)
+	for _, more := range askAnswering(r.Context(), c, c.ask.grants, r.auth.Viewer) {
+		more = slices.DeleteFunc(more, func(view grantView) bool { return lacksQuery(view.Who, view.Covers) })
+		views, total = append(views, more...), total+len(more)
 	}
-	return c.Tools.Gate.AccessOf(caller)
+	slices.SortStableFunc(views, func(a, b grantView) int { return b.Given.Compare(a.Given) })
+	return map[string]any{"grants": views[:min(len(views), maxGrants)], "total": total}, nil
 }
 
 func deniesAll(access *config.Access, grant approval.Grant, src *catalog.SourceTools) (denied bool) {
@@ -110,9 +135,9 @@ func (c *Console) lapsed(grant approval.Grant) (changes []owner.Change) {
 
 // showChanges gives the differences in a source's tools since the owner last looked, or since a grant.
 func (c *Console) showChanges(r request) (any, error) {
-	grants := c.Owner.Approvals.Grants()
+	grants := r.auth.Grants()
 	var changes []owner.Change
-	if _, src := c.Tools.Catalog.SnapshotWith(r.FormValue("source")); src != nil {
+	if _, src := c.Tools.Catalog.SnapshotWith(r.FormValue("source")); src != nil && r.auth.IsAdmin() {
 		changes = c.Owner.Definitions.Changes(src)
 	} else if at := slices.IndexFunc(grants, func(grant approval.Grant) bool { return grant.ID == r.FormValue("grant") }); at >= 0 {
 		changes = c.lapsed(grants[at])
@@ -139,4 +164,14 @@ func (c *Console) acceptChanges(auth *owner.Authenticated, form seenForm) (any, 
 	return nil, auth.AcceptChanges(form.Source, form.Digest)
 }
 
-func revoke(auth *owner.Authenticated, id string) (any, error) { return nil, auth.Revoke(id) }
+func (c *Console) revoke(r request) (any, error) {
+	id, err := bodyOf[string](r)
+	if err != nil {
+		return nil, err
+	}
+	return c.ask.revoke.do(r, id, id)
+}
+
+func revokeHere(auth *owner.Authenticated, id string) (done struct{}, err error) {
+	return done, auth.Revoke(id)
+}

@@ -29,8 +29,24 @@ func (c *Console) sessionOf(r *http.Request) owner.Session {
 	return session
 }
 
+// authenticate fails with [owner.ErrSignedOut], unless it cannot be told whether the browser is signed in.
+func (c *Console) authenticate(r *http.Request) (*owner.Authenticated, error) {
+	if c.Team == nil {
+		return c.Owner.Resume(c.sessionOf(r))
+	}
+	viewer, err := c.Team.viewerOf(r)
+	if err != nil {
+		return nil, err
+	}
+	return c.Owner.As(viewer), nil
+}
+
 // welcome is all that someone who has not signed in learns.
 func (c *Console) welcome(w http.ResponseWriter, _ *http.Request) {
+	if c.Team != nil {
+		send(w, http.StatusOK, map[string]bool{"is_team": true, "has_provider": c.Tools.Settings().Team.OIDC != nil})
+		return
+	}
 	send(w, http.StatusOK, map[string]bool{"has_passphrase": c.Owner.Passphrase.IsSet()})
 }
 
@@ -59,6 +75,9 @@ func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {
 }
 
 func (c *Console) signOut(r request) (any, error) {
+	if c.Team != nil {
+		return nil, c.Team.SignIn.SignOut(r.response, r.Request)
+	}
 	c.setCookie(r.response, "", -1)
 	defer c.Tools.Catalog.Changed() // ends the session's stream
 	return nil, r.auth.EndSession(c.sessionOf(r.Request))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 
 	"github.com/go-json-experiment/json"
@@ -83,9 +84,22 @@ func (c *Console) src(name string) (*catalog.SourceTools, error) {
 	return nil, fmt.Errorf("there is no longer a source named %q", name)
 }
 
-func (c *Console) retrySource(_ *owner.Authenticated, name string) (any, error) {
-	src, err := c.src(name)
+func (c *Console) retrySource(r request) (any, error) {
+	name, err := bodyOf[string](r)
 	if err == nil {
+		_, err = c.src(name)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case c.Team == nil:
+		return c.retryHere(name), nil
+	}
+	return maps.Collect(askAnswering(r.Context(), c, c.ask.retry, name)), nil
+}
+
+func (c *Console) retryHere(name string) (done struct{}) {
+	if src, err := c.src(name); err == nil {
 		c.Tools.Gate.Retry(src)
 		for _, other := range c.Tools.Catalog.ProjectSources() {
 			if other.Key() == name && other.Source != src.Source { // the same source in another worktree
@@ -94,7 +108,7 @@ func (c *Console) retrySource(_ *owner.Authenticated, name string) (any, error) 
 		}
 		c.Tools.Catalog.Changed()
 	}
-	return nil, err
+	return done
 }
 
 // showHosts looks for the 3D applications that are open, also those that no agent has used since the hub started.

@@ -16,10 +16,15 @@ const (
 	recheckEvery = 2 * time.Second
 	// betweenStates keeps a burst of changes from costing a state each.
 	betweenStates = 10 * time.Millisecond
+	// repeatState keeps a proxy from closing a stream on which nothing happens.
+	repeatState = 25 * time.Second
 )
 
 // state is what every page needs, and is small. A page asks for what is large.
+// Someone who is no admin gets only the viewer, the version, the URL and their waiting calls.
 type state struct {
+	// Viewer is set on a team's hub.
+	Viewer  *viewerView  `json:"viewer,omitzero"`
 	Version string       `json:"version"`
 	URL     string       `json:"url"`
 	Config  string       `json:"config"`
@@ -42,19 +47,34 @@ type state struct {
 	Elicitation bool           `json:"elicitation"`
 }
 
-func (c *Console) state() state {
-	settings, snapshot, view := c.Tools.Settings(), c.Tools.Catalog.Snapshot(), c.Tools.Gate.View(caller())
-	s := state{
-		Version: buildinfo.Version(), URL: c.Tools.Console(), Config: c.Home.Path(config.FileName), Problem: c.Tools.Problem(),
-		Behind: map[string]int{}, Grants: c.grants(), Policy: c.policy(), Tokens: c.tokens(settings),
-		Surface: settings.Surface, HotSet: settings.HotSet,
-		Notify: settings.Approvals.Notify, OpenConsole: settings.Approvals.OpenConsole, Elicitation: settings.Approvals.Elicitation,
+func (c *Console) state(rights owner.Rights) state {
+	s := state{Version: buildinfo.Version(), URL: c.Tools.Console(), Behind: map[string]int{}}
+	var waiting []waitingCall
+	if c.Team == nil {
+		waiting = c.waitingHere()
+	} else {
+		waiting, s.Viewer = c.board.seenWith(rights), c.viewViewer(rights)
 	}
-	for _, approval := range c.Owner.Approvals.Pending() {
-		s.Pending = append(s.Pending, approval.ID)
-		if approval.Behind > 0 {
-			s.Behind[approval.ID] = approval.Behind
+	for _, call := range waiting {
+		s.Pending = append(s.Pending, call.ID)
+		if call.Behind > 0 {
+			s.Behind[call.ID] = call.Behind
 		}
+	}
+	if rights.IsAdmin() {
+		c.describeHub(&s)
+	}
+	return s
+}
+
+func (c *Console) describeHub(s *state) {
+	settings, snapshot, view := c.Tools.Settings(), c.Tools.Catalog.Snapshot(), c.Tools.Gate.View(caller())
+	s.Config, s.Problem, s.Policy, s.Surface, s.HotSet = c.Home.Path(config.FileName), c.Tools.Problem(), c.policy(), settings.Surface, settings.HotSet
+	s.Notify, s.OpenConsole, s.Elicitation = settings.Approvals.Notify, settings.Approvals.OpenConsole, settings.Approvals.Elicitation
+	if c.Team == nil {
+		s.Grants, s.Tokens = c.viewGrants(c.Owner.Approvals.Grants()), c.tokens(settings)
+	} else { // there may be thousands of grants, and the tokens are in the database
+		s.Tokens.Roles = viewRoles(settings)
 	}
 	if picture := c.Tools.LatestPicture(); picture != nil {
 		s.Picture = picture.Taken
@@ -67,40 +87,55 @@ func (c *Console) state() state {
 			s.Hot = append(s.Hot, entry.Public)
 		}
 	}
-	return s
 }
 
-func (c *Console) showState(request) (any, error) {
+func (c *Console) showState(r request) (any, error) {
 	c.loaded.Store(new(time.Now()))
-	return c.state(), nil
+	return c.state(r.auth.Rights()), nil
+}
+
+func (c *Console) hasWatchers() bool {
+	return c.board.isWatched(func(owner.Rights) bool { return true })
 }
 
 // isOpen reports whether a signed-in page is watching, or is still loading.
 func (c *Console) isOpen() bool {
 	loaded := c.loaded.Load()
-	return c.watchers.Load() > 0 || loaded != nil && time.Since(*loaded) < 10*time.Second
+	return c.hasWatchers() || loaded != nil && time.Since(*loaded) < 10*time.Second
 }
 
 // streamState sends the state as a line of JSON whenever it has changed, for as long as the session lasts.
 func (c *Console) streamState(r request) (any, error) {
 	c.watched.Store(true)
-	c.watchers.Add(1)
 	c.loaded.Store(nil)
-	defer c.watchers.Add(-1)
+	self := &watcher{woken: make(chan struct{}, 1)}
+	defer c.board.leave(self)
 	r.response.Header().Set("Content-Type", "application/x-ndjson")
+	r.response.Header().Set("X-Accel-Buffering", "no") // nginx would hold the lines back
 	var last []byte
-	for {
-		approvals, tools := c.Owner.Approvals.NextChange(), c.Tools.Catalog.NextChange()
-		if _, err := c.Owner.Resume(c.sessionOf(r.Request)); err != nil {
+	for sent := time.Now(); ; {
+		auth, err := c.authenticate(r.Request)
+		if err != nil {
 			return answered{}, nil
 		}
-		if now, _ := rawjson.Marshal(c.state()); !bytes.Equal(now, last) {
-			last = now
+		// On a team's hub the board wakes the stream, so that one person's call costs the others nothing.
+		var approvals, tools <-chan struct{}
+		if auth.IsOwner() {
+			approvals = c.Owner.Approvals.NextChange()
+		}
+		if auth.IsAdmin() {
+			tools = c.Tools.Catalog.NextChange()
+		}
+		rights := auth.Rights()
+		c.board.watch(self, rights)
+		if now, _ := rawjson.Marshal(c.state(rights)); !bytes.Equal(now, last) || c.Team != nil && time.Since(sent) > repeatState {
+			last, sent = now, time.Now()
 			r.response.Write(append(now, '\n')) //nolint:errcheck // the request's context tells
 			http.NewResponseController(r.response).Flush()
 		}
 		time.Sleep(betweenStates)
 		select {
+		case <-self.woken:
 		case <-approvals:
 		case <-tools:
 		case <-time.After(recheckEvery):

@@ -1,9 +1,6 @@
 package console
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
@@ -26,12 +23,19 @@ func (c *Console) tokens(settings *config.Config) (view tokensView) {
 	if view.Tokens, err = c.Owner.Tokens.List(); err != nil {
 		view.Problem = err.Error()
 	}
-	for _, name := range slices.Sorted(maps.Keys(settings.Roles)) {
-		access := settings.AccessOf(name)
-		view.Roles = append(view.Roles, roleView{name, access.Preset, access.Sources})
-	}
+	view.Roles = viewRoles(settings)
 	return view
 }
+
+func viewRoles(settings *config.Config) (views []roleView) {
+	for _, name := range settings.RoleNames() {
+		access := settings.AccessOf(name)
+		views = append(views, roleView{name, access.Preset, access.Sources})
+	}
+	return views
+}
+
+func (c *Console) showTokens(request) (any, error) { return c.tokens(c.Tools.Settings()), nil }
 
 func (c *Console) addToken(auth *owner.Authenticated, request owner.TokenRequest) (any, error) {
 	defer c.Tools.Catalog.Changed() // so that every open page is drawn anew

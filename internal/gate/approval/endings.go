@@ -63,7 +63,7 @@ func NotWaiting(endings []Ending, id string) error {
 	if ending, ok := LastEnding(endings, id); ok {
 		return fmt.Errorf("that call of %s no longer waits. %s", display.Line(ending.Tool), ending.Why)
 	}
-	return fmt.Errorf("%q is not the id of one waiting call: it may be decided, expired or withdrawn; `vantage-mcp approvals` lists those that wait", id)
+	return fmt.Errorf("%q is not the id of one waiting call: it may be decided, expired or withdrawn", id)
 }
 
 // ReportStart tells the owner who has just approved a call, if one has, that it runs or why it does not.

@@ -106,6 +106,9 @@ func (g *Grant) IsOnSavedScripts() bool {
 // Reach says which calls of its tools the grant covers, whose, and where.
 func (g *Grant) Reach() string { return strings.TrimPrefix(g.Limits.String()+"; "+g.Who(), "; ") }
 
+// IsSelfGiven reports whether a person of a team gave the grant to their own agents. It holds only while their role lets them approve their own calls.
+func (g *Grant) IsSelfGiven() bool { return g.Principal != "" && g.By == g.Principal }
+
 func (g *Grant) lasts() bool {
 	switch g.Span {
 	case ForSession:
@@ -124,6 +127,7 @@ func (g *Grant) covers(r *request) bool {
 	case g.Source != entry.Source.Key() || g.Identity != entry.Source.Info.Identity || !g.isFor(call.Caller) || !g.lasts(),
 		g.Moved || slices.Contains(g.Lapsed, entry.Name) || g.Definitions[entry.Name] != entry.Definition(),
 		g.Category != "" && call.Category != g.Category && call.Category != entry.Category,
+		g.IsSelfGiven() && !r.approvesOwn,
 		g.Span == ForSession && g.src.Source != entry.Source.Source,
 		(g.Category == "" || g.Label != "") && r.givesUpWork():
 		return false

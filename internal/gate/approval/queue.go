@@ -4,6 +4,7 @@ package approval
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -56,6 +57,11 @@ type Approval struct {
 	Spans []Span `json:"spans"`
 }
 
+// Link returns the address of the call's card in the console at an address.
+func (a Approval) Link(console string) string {
+	return console + "/#approvals?call=" + url.QueryEscape(a.ID)
+}
+
 // A pending is an Approval with what the queue needs to decide and end it.
 type pending struct {
 	Approval
@@ -80,6 +86,8 @@ type outcome struct {
 type Queue struct {
 	// OnWait, if set, runs beside each call that waits. Its context ends with the wait.
 	OnWait func(ctx context.Context, approval Approval, source string, caller *catalog.Caller)
+	// ApprovesOwn, if set, reports whether a caller's role lets its people approve their own calls.
+	ApprovesOwn func(*catalog.Caller) bool
 
 	catalog *catalog.Catalog
 	audit   *audit.Log
@@ -218,8 +226,11 @@ func (q *Queue) enqueue(p *pending) (by string, err error) {
 		size += len(other.Arguments)
 	}
 	if len(shown(own)) > maxPending || size > maxPendingBytes {
-		return "", failure.New(failure.Busy, "%d calls already wait for the owner, and no more can", len(own)-1).
-			WithNext("Ask the user to decide on them with `vantage-mcp approvals`, then try again.")
+		next := "Ask the user to decide on them with `vantage-mcp approvals`, then try again."
+		if p.Principal != "" {
+			next = "Wait until they are decided in the console, or withdraw some with cancel_call, then try again."
+		}
+		return "", failure.New(failure.Busy, "%d calls already wait for approval, and no more can", len(own)-1).WithNext("%s", next)
 	}
 	if err = doubt; err == nil {
 		p.Offer, err = r.offer()

@@ -51,10 +51,12 @@ type request struct {
 	arguments *where.Call
 	trails    *trails
 	found     *where.Places
+	// approvesOwn is whether the caller is a person who may approve their own calls.
+	approvesOwn bool
 }
 
 func (q *Queue) requestFor(entry *catalog.Entry, call *catalog.Call) *request {
-	return &request{entry: entry, call: call, arguments: where.NewCall(entry, call), trails: &q.trails}
+	return &request{entry: entry, call: call, arguments: where.NewCall(entry, call), trails: &q.trails, approvesOwn: q.ApprovesOwn != nil && q.ApprovesOwn(call.Caller)}
 }
 
 // places returns where the call acts. What it leaves to the server, its earlier calls tell.

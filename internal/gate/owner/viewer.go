@@ -7,6 +7,7 @@ import (
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 )
 
 // A Viewer is who has signed in. The zero value is the owner of one person's hub, who may see and do everything.
@@ -55,18 +56,32 @@ func (r Rights) Sees(principal, role string) bool {
 	return r.IsAdmin() || principal == r.Name || slices.Contains(r.Oversees, strings.ToLower(role))
 }
 
+// Callers is Sees for a search of the log.
+func (r Rights) Callers() *audit.Callers {
+	if r.IsAdmin() {
+		return nil
+	}
+	return &audit.Callers{Principals: []string{r.Name}, Roles: r.Oversees}
+}
+
 // MayApprove reports whether the viewer may let a call run, and give a grant for it. For their own calls only
 // "self" counts, whichever other roles they hold. A bot is never a viewer, so its calls always go to people.
 func (r Rights) MayApprove(principal, role string) bool {
 	if principal == r.Name && !r.IsOwner() {
 		// Their role may have changed since the call was made.
-		return approvesOwn(r.settings, role) && approvesOwn(r.settings, r.Role)
+		return r.settings.AccessOf(role).ApprovesOwn() && r.settings.AccessOf(r.Role).ApprovesOwn()
 	}
 	return r.Sees(principal, role)
 }
 
-func approvesOwn(settings *config.Config, role string) bool {
-	return slices.Contains(settings.AccessOf(role).Approvers, config.Self)
+// IsExpectedToApprove reports whether a principal's calls are the viewer's to look after. An admin may approve anyone's,
+// but is not expected to where the role has other approvers.
+func (r Rights) IsExpectedToApprove(of catalog.Principal) bool {
+	if !r.MayApprove(of.Name, of.Role) {
+		return false
+	}
+	hasOthers := slices.ContainsFunc(r.settings.AccessOf(of.Role).Approvers, func(role string) bool { return role != config.Self || of.IsPerson() })
+	return of.Name == r.Name || slices.Contains(r.Oversees, strings.ToLower(of.Role)) || !hasOthers
 }
 
 // WhoApproves says in words who may approve a principal's calls on a team's hub.
@@ -74,7 +89,7 @@ func WhoApproves(settings *config.Config, principal catalog.Principal) string {
 	var who []string
 	other := "someone"
 	switch {
-	case principal.IsPerson() && approvesOwn(settings, principal.Role):
+	case principal.IsPerson() && settings.AccessOf(principal.Role).ApprovesOwn():
 		who = append(who, principal.Name)
 	case principal.IsPerson():
 		other = "someone else"

@@ -42,7 +42,7 @@ func Obtain(ctx context.Context, folder string) error {
 	})
 	if err != nil {
 		return failure.New(failure.SourceUnavailable, "scripts need Pyodide %s, which could not be had: %v", Version, err).
-			WithNext("The owner can install a release build, which includes it, or run `npm pack pyodide@%s` on any machine and save the file as %s. Other tools still work.", Version, filepath.Join(folder, Archive))
+			WithNext("Whoever runs the hub can install a release build, which includes it, or run `npm pack pyodide@%s` on any machine and save the file as %s. Other tools still work.", Version, filepath.Join(folder, Archive))
 	}
 	return nil
 }

@@ -2,9 +2,10 @@
 
 const keyName = "vantage-key";
 const retryAfter = 1000;
-const unreachable = "The hub is not running, or cannot be reached. Start it with “vantage-mcp console”, and try again.";
+const unreachable = () => (state?.viewer ? "The hub cannot be reached. Try again in a moment."
+  : "The hub is not running, or cannot be reached. Start it with “vantage-mcp console”, and try again.");
 
-/** The latest state of the hub. */
+/** The latest state of the hub. It has a viewer only on a team's hub. */
 export let state;
 
 /** Fires "state", "offline" and "signed-out". */
@@ -19,12 +20,12 @@ export async function ask(route, body, signal) {
     body: JSON.stringify(body),
     signal,
   }).catch((error) => {
-    throw error instanceof TypeError ? new Error(unreachable) : error;
+    throw error instanceof TypeError ? new Error(unreachable()) : error;
   });
   if (response.ok) return response;
   if (response.status === 401) fire("signed-out");
   const refusal = await response.json().catch(() => ({ error: response.statusText }));
-  throw new Error(refusal.error);
+  throw Object.assign(new Error(refusal.error), { status: response.status });
 }
 
 export const get = async (route, query = {}, signal) => (await ask(`${route}?${new URLSearchParams(query)}`, undefined, signal)).json();
@@ -43,8 +44,10 @@ export async function signOut() {
 export const hasKey = () => localStorage.getItem(keyName) !== null;
 
 function take(news) {
-  if (news === "offline" && state) take({ ...state, pending: [] }); // no call outlives its hub
+  // No call outlives one person's hub. On a team's, the replica that has gone may not be the one that has the calls.
+  if (news === "offline" && state && !state.viewer) take({ ...state, pending: [] });
   if (typeof news === "string") return fire(news);
+  if (state && JSON.stringify(news.viewer) !== JSON.stringify(state.viewer)) return location.reload(); // they may have other pages now
   state = news;
   fire("state");
 }

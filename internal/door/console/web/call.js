@@ -1,16 +1,23 @@
 // Shows a call that waits: who wants it, and all that it would be run with.
 
+import { state } from "./api.js";
 import { code, difference } from "./code.js";
 import { bytes, count, el } from "./dom.js";
 import { badge } from "./widgets.js";
 
 /** Is the top of a card. The clock, and the note of the calls behind this one, are the card's to keep current. */
 export const callHeader = (approval, clock, behind) => el("header",
-  el("p.who", el("strong", { title: "The name that the client gave itself, the start of the agent's id, and its token if it has one" }, approval.who || "An agent"), showPlace(approval),
+  el("p.who", showAsker(approval), showPlace(approval),
     approval.saved_script && [", through ", el("span.name", approval.saved_script), ","], " wants to run"),
   clock,
   el("h2", el("span.name", approval.tool), badge(approval.category), behind),
   approval.summary && el("p.muted", approval.summary));
+
+/** On a team's hub the verified name comes first, apart from what the client calls itself, which could be anyone's name. */
+const showAsker = ({ who, principal, role, client }) => (state.viewer
+  ? [el("strong", principal), " ", el("span.badge", principal.includes("@") ? role : `bot, ${role}`),
+    client && el("span.muted", { title: "The name that the client gave itself" }, " in the client “", el("bdi", client.slice(0, 60)), "”")]
+  : el("strong", { title: "The name that the client gave itself, the start of the agent's id, and its token if it has one" }, who || "An agent"));
 
 /** Names the caller's project or, outside one, its folder. */
 const showPlace = ({ project, folder }) =>

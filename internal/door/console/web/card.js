@@ -4,7 +4,7 @@ import { get, post, state } from "./api.js";
 import { callFields, callHeader, toolChange } from "./call.js";
 import { count, el, fill } from "./dom.js";
 import { showGrants } from "./grants.js";
-import { attempt, button, toast } from "./widgets.js";
+import { attempt, button, copy, toast } from "./widgets.js";
 
 export class Card {
   /** When the call stopped waiting, if it has. */
@@ -97,7 +97,11 @@ export class Card {
     this.#more.ariaExpanded = false;
     fill(this.#below, "↓ There is more of this call below: ", el("span.name", approval.tool));
     fill(this.#footer, this.#below,
-      el(".actions", button("Approve once", () => this.approve(), "primary.approve"), this.#more,
+      approval.approvers && el("p.muted", `You cannot approve your own calls. This one waits for ${approval.approvers}.`),
+      el(".actions",
+        approval.approvers
+          ? button("Copy the link for them", () => copy(approval.link, "The link"))
+          : [button("Approve once", () => this.approve(), "primary.approve"), this.#more],
         el("form", { onsubmit: deny }, this.#reason, el("button.danger", "Deny"),
           approval.script && button("Deny and stop the script", () => this.#decide({ approve: false, whole_script: true }), "danger"))),
       this.#grants);
@@ -123,6 +127,7 @@ export class Card {
   }
 
   toggleGrants() {
+    if (this.#approval.approvers) return;
     this.#grants.hidden = !this.#grants.hidden;
     this.#more.ariaExpanded = !this.#grants.hidden;
     // A footer that clings to the bottom of the window grows upward. Its buttons stay in place only if the grants are above them.

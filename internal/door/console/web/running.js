@@ -38,7 +38,7 @@ function newRow({ work: { id, tool }, who }, reload) {
   const status = el("span.outcome.waiting");
   let drawn;
   const update = ({ work, facts }) => {
-    fill(status, work.state === "running" ? work.progress ?? "Running" : "Waits for you", " · ", age(work.started));
+    fill(status, work.state === "running" ? work.progress ?? "Running" : "Waits for approval", " · ", age(work.started));
     const parts = [who, work.project, work.parent && "in a script", ...facts, work.code?.slice(0, 200)].filter(Boolean).join(" · ");
     if (drawn !== parts) fill(about, el(".title", el("span.name", work.code ? "Script" : work.tool), badge(work.category)), el(".muted", (drawn = parts)));
   };

@@ -1,6 +1,6 @@
-// What is shown until the owner has signed in.
+// What is shown until someone has signed in.
 
-import { get, signIn } from "./api.js";
+import { signIn } from "./api.js";
 import { el, fill } from "./dom.js";
 
 const invitationName = "vantage-invitation";
@@ -22,12 +22,20 @@ function field(label, autocomplete) {
   return [input, el("label", label, input)];
 }
 
-export async function showSignIn(invitation, signedIn) {
-  const { has_passphrase: hasPassphrase } = await get("welcome");
-  const show = (title, ...content) => {
-    fill(document.body, el("main.door", el("img", { src: "/icon.svg", alt: "", width: 44 }), el("h1", title), content));
-    document.querySelector("input")?.focus();
-  };
+function show(title, ...content) {
+  fill(document.body, el("main.door", el("img", { src: "/icon.svg", alt: "", width: 44 }), el("h1", title), content));
+  document.querySelector("input, button")?.focus();
+}
+
+/** Is for a team's hub. The way back keeps the address, which may be the link to a card. Failure is why the console did not open. */
+export function showTeamSignIn({ has_provider: hasProvider }, failure) {
+  if (!hasProvider) return show("Nobody can sign in", el("p.muted", "This hub has no sign-in provider. Its operator names one under ", command("[team.oidc]"), "."));
+  if (failure.status !== 401) return show("The hub has a problem", el("p.problem", failure.message), el("button", { onclick: () => location.reload() }, "Try again"));
+  const signInAndReturn = () => location.assign("/login?" + new URLSearchParams({ next: "/" + location.hash }));
+  show("Sign in to Vantage", el("p.muted", "Use your company account to see and approve what agents do."), el("button.primary", { onclick: signInAndReturn }, "Sign in"));
+}
+
+export function showSignIn({ has_passphrase: hasPassphrase }, invitation, signedIn) {
   if (!hasPassphrase && !invitation) {
     return show("Set a passphrase first", el("p.muted", "Run ", command("vantage-mcp console"), " in a terminal on this machine, or ",
       command("vantage-mcp passphrase"), ", and reload this page."));

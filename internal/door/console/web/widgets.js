@@ -53,6 +53,31 @@ export function poll(run, milliseconds) {
   again();
 }
 
+/** Returns a function that draws only what is different, so that a selection survives. */
+export function drawer(element, render) {
+  let last;
+  return (data) => {
+    const now = JSON.stringify(data);
+    if (now === last) return;
+    last = now;
+    refill(element, render(data));
+  };
+}
+
+/** Is a panel that shows what read gives, and reads again now and then. Render gets the panel's reload, which reads at once. */
+export function polled(read, render) {
+  const panel = el(".panel");
+  const draw = drawer(panel, ({ data, problem }) => (problem ? el("p.empty.problem", problem) : render(data, panel.reload)));
+  let newest = 0;
+  panel.reload = async () => {
+    const turn = ++newest;
+    const outcome = await read().then((data) => ({ data }), (error) => ({ problem: error.message }));
+    if (turn === newest) draw(outcome);
+  };
+  poll(panel.reload, 5000);
+  return panel;
+}
+
 /** Returns a function that starts load, and abandons the load before it. */
 export function latest(load) {
   let running;
@@ -73,6 +98,11 @@ export function toast(text, kind = "") {
   fill(latestToast, note);
   setTimeout(() => note.remove(), kind ? 8000 : 4000);
   return note;
+}
+
+export async function copy(text, what) {
+  await navigator.clipboard.writeText(text);
+  toast(`${what} is copied.`);
 }
 
 /** Returns action as a function that shows its failure, and resolves to whether it succeeded. */

@@ -1,23 +1,29 @@
 // What runs now, the audit log, and plots of the calls and of the context that was saved.
 
-import { ask, get } from "../api.js";
+import { ask, get, state } from "../api.js";
 import { code } from "../code.js";
 import { bytes, count, el, moment } from "../dom.js";
 import { plot } from "../plot.js";
 import { showRunning } from "../running.js";
-import { badge, button, choices, empty, heading, latest, lazy, poll, refill, searchBox, section } from "../widgets.js";
+import { badge, button, choices, drawer, empty, heading, latest, lazy, poll, refill, searchBox, section, watch } from "../widgets.js";
 
 export const id = "activity";
 export const title = "Activity";
 export const icon = "M3 12h4l3-7.5 4 15 3-7.5h4";
 
-const refreshEvery = 2000;
+// On a team's hub each look at the log is a query, and many consoles are open.
+const refreshEvery = () => (state.viewer ? 5000 : 2000);
 const pageSize = 50;
 const maxRows = 5000;
 
 export function show() {
   const [range, plots] = showPlots();
-  return [heading(title, null, range), plots, showRunning(), showLog()];
+  return [heading(title, state.viewer && describeReach(state.viewer), range), plots, showRunning(), showLog()];
+}
+
+function describeReach({ is_admin: isAdmin, oversees }) {
+  if (isAdmin) return "Everyone's calls, on every replica.";
+  return oversees.length ? `Your own calls, and those of the roles that you approve for: ${oversees.join(", ")}.` : "The calls of your own agents.";
 }
 
 function showLog() {
@@ -42,7 +48,7 @@ function showLog() {
       const response = await ask("activity?" + new URLSearchParams({ query: query.value, changes: changesOnly, limit, count: true, ...boundsOf(period) }), undefined, signal);
       const [records, counted] = [await response.json(), response.headers.get("X-Total-Count")];
       refill(total, counted.endsWith("+") && "More than ", count(parseInt(counted), "record"));
-      draw([records, parseInt(counted) > records.length, changesOnly || period !== "any" || query.value.trim() !== ""]);
+      draw([records, counted.endsWith("+") || parseInt(counted) > records.length, changesOnly || period !== "any" || query.value.trim() !== ""]);
     } finally {
       // A filter may read the whole log, so a slow one is repeated less often.
       if (!signal.aborted) restsUntil = performance.now() + 4 * (performance.now() - began);
@@ -52,7 +58,7 @@ function showLog() {
     refill(total, "Searching…");
     load((limit = pageSize));
   };
-  const query = searchBox("Filter by agent, project, tool, outcome or argument", search);
+  const query = searchBox(`Filter by ${state.viewer ? "person, agent" : "agent, project"}, tool, outcome or argument`, search);
   const filterBy = (words) => search((query.value = words));
   const chooseScope = (chosen) => {
     changesOnly = chosen === "changes";
@@ -67,7 +73,7 @@ function showLog() {
   poll(async () => {
     const now = JSON.stringify(await get("activity", { limit: 1 }));
     if (now !== newest && performance.now() >= restsUntil && (await load())) newest = now;
-  }, refreshEvery);
+  }, refreshEvery());
   return section("Audit log", null, el(".filters", query, scope, periods, total), list);
 }
 
@@ -82,19 +88,11 @@ function boundsOf(period) {
 export function recent() {
   const list = el(".panel");
   const draw = drawer(list, (records) => (records.length ? records.map((record) => showRecord(record)) : empty("Nothing is recorded.")));
-  poll(async () => draw(await get("activity", { limit: 6 })), refreshEvery);
+  const load = async () => draw(await get("activity", { limit: 6 }));
+  // This is the page that a team's consoles stay open on, so there it loads when the viewer's calls change, and otherwise seldom.
+  if (state.viewer) watch((state) => state.pending.length === 0, (isCalm) => isCalm && setTimeout(() => load().catch(() => {}), 500));
+  poll(load, state.viewer ? 60_000 : refreshEvery());
   return list;
-}
-
-/** Returns a function that draws only what is different, so that a selection survives. */
-function drawer(element, render) {
-  let last;
-  return (data) => {
-    const now = JSON.stringify(data);
-    if (now === last) return;
-    last = now;
-    refill(element, render(data));
-  };
 }
 
 /** With filterBy, the names of the agent and the project are buttons that show only their records. */
@@ -148,7 +146,7 @@ function showPlots() {
     const calls = (kind, member = kind) => ({ name: kind, kind, values: sumInto(starts, data.calls, (counts) => counts[member]) });
     return [
       plot("Calls", labels, [calls("done", "ok"), calls("refused"), calls("failed")], (n) => n.toLocaleString()),
-      plot("Kept out of agents' context", labels, [{ name: "saved", kind: "saved", values: sumInto(starts, data.saved, Number) }], bytes,
+      !state.viewer && plot("Kept out of agents' context", labels, [{ name: "saved", kind: "saved", values: sumInto(starts, data.saved, Number) }], bytes,
         "Unlisted schemas, stored results, and what scripts read"),
     ];
   });
@@ -161,6 +159,6 @@ function showPlots() {
   poll(async () => {
     data = await get("plot");
     draw([barStarts(Number(days)), data]);
-  }, refreshEvery);
+  }, state.viewer ? 30_000 : refreshEvery());
   return [range, plots];
 }

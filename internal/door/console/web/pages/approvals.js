@@ -1,7 +1,8 @@
 // The calls that wait for the owner, and the keys that decide on them.
 
+import { get, state } from "../api.js";
 import { Card } from "../card.js";
-import { el, icon as drawIcon } from "../dom.js";
+import { count, el, fill, icon as drawIcon } from "../dom.js";
 import { timeToNotice } from "../guard.js";
 import { heading, poll, section, toast, visit, watch } from "../widgets.js";
 import { recent } from "./activity.js";
@@ -13,6 +14,8 @@ export const icon = "M12 3l7.5 3v5.5c0 4.5-3 8-7.5 9.5-4.5-1.5-7.5-5-7.5-9.5V6zM
 // How long, in milliseconds, a card stays after its call has ended: by the owner's decision, or otherwise.
 const stayDecided = 1500;
 const stayEnded = 8000;
+// On a team's hub an admin sees everyone's calls, and each card costs a request.
+const maxTeamCards = 50;
 // A letter is part of a word, and no shortcut, this soon after other text, or if other text follows this soon.
 const pauseBefore = 1000;
 const pauseAfter = 300;
@@ -25,7 +28,11 @@ addEventListener("focus", () => (typedAt = performance.now()));
 /** The timer of an A that waits to see whether a word follows it. */
 let approving;
 
-export function show() {
+/** The parameter "call" is in the link that a waiting agent is given. That call's card comes first. */
+export function show(parameters) {
+  const linked = parameters.get("call");
+  const notice = el("p.banner", { hidden: true, role: "status" });
+  const more = el("p.empty.muted", { hidden: true });
   const list = el(".approvals");
   const calm = el("div", { hidden: true },
     el(".calm", drawIcon(icon), el("h2", "Nothing is waiting"), el("p.muted", "A call that needs your approval appears here at once.")),
@@ -38,13 +45,18 @@ export function show() {
     for (const [id, card] of waiting) {
       if (!pending.includes(id) && waiting.delete(id)) card.end();
     }
-    for (const id of pending.filter((id) => !waiting.has(id))) {
+    for (const id of pending.filter((id) => !waiting.has(id)).sort((a, b) => (b === linked) - (a === linked))) {
+      if (state.viewer && waiting.size >= maxTeamCards && id !== linked) break;
       const card = new Card(id);
       waiting.set(id, card);
       cards.push(card);
       list.append(card.element);
+      card.element.classList.toggle("linked", id === linked);
     }
+    more.hidden = pending.length === waiting.size;
+    fill(more, `and ${count(pending.length - waiting.size, "more call")}, which will be shown as these are decided`);
   });
+  if (linked && !waiting.has(linked)) tellIfEnded(linked, notice);
   watch((state) => state.behind, () => waiting.forEach((card) => card.tick()));
   watch((state) => state.sources.map((source) => source.digest), () => waiting.forEach((card) => card.isOpen && card.reload()));
   poll(async () => {
@@ -53,7 +65,13 @@ export function show() {
   }, 500);
 
   const key = (letter, meaning) => el("span", el("kbd", letter), meaning);
-  return [heading(title, null, el("p.keys.muted", key("J", "next"), key("K", "previous"), key("A", "approve"), key("D", "deny"), key("G", "grant"))), list, calm];
+  return [heading(title, null, el("p.keys.muted", key("J", "next"), key("K", "previous"), key("A", "approve"), key("D", "deny"), key("G", "grant"))), notice, list, more, calm];
+}
+
+async function tellIfEnded(id, notice) {
+  const { ended } = await get("approvals/" + encodeURIComponent(id)).catch((error) => ({ ended: error.message }));
+  notice.hidden = !ended;
+  fill(notice, "About the call that you followed a link to: ", ended);
 }
 
 /** Removes the cards whose calls ended a while ago, unless that would move a card that the owner may be reaching for or types in. */

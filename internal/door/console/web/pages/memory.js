@@ -1,6 +1,6 @@
 // What agents remember, and how each note came to be so.
 
-import { get, post } from "../api.js";
+import { get, post, state } from "../api.js";
 import { code, difference } from "../code.js";
 import { count, el, fill, moment } from "../dom.js";
 import { button, empty, heading, latest, lazy, poll, refill, row, searchBox, toast } from "../widgets.js";
@@ -116,7 +116,7 @@ function showNote(place, { text, revisions }, wanted, reload) {
     return shown;
   };
   const content = text === undefined
-    ? el(".panel", row("This note has been deleted.", "Its earlier versions are kept.", button("Restore this note", () => restore(place, "", reload), "primary")))
+    ? el(".panel", row("This note has been deleted.", "Its earlier versions are kept.", !state.viewer && button("Restore this note", () => restore(place, "", reload), "primary")))
     : code(text, { color: isScript(name) });
   return [
     name && [el("h2.name", nameAndProject(name)), content, el("h2", "History")],
@@ -129,7 +129,7 @@ async function showRevision(place, { revision, deleted }, earlier, reload) {
   return [
     !earlier && el("p.muted", "The earliest version. From it to the note as it is now:"),
     diff ? difference(diff.replace(/^[^]*?^(?=@@)/m, "")) : el("p.muted", "No change to the text."),
-    !deleted && button("Restore this version", () => restore(place, revision, reload)),
+    !deleted && !state.viewer && button("Restore this version", () => restore(place, revision, reload)),
   ];
 }
 

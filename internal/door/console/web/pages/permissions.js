@@ -34,7 +34,7 @@ export function show() {
       el(".panel", live(({ policy }) => [policy.rules, policy.blocked], showRules), ruleForm())),
     rulesSection(),
     section("Grants", "What you allowed when you approved a call. A grant lapses when its tool changes.",
-      live((state) => state.grants, (grants) => el(".panel", grants.length ? grants.map(showGrant) : empty("You have given no grants.")))),
+      live((state) => state.grants, (grants) => el(".panel", grants.length ? grants.map((grant) => showGrant(grant)) : empty("You have given no grants.")))),
     tokensSection(),
   ];
 }
@@ -115,18 +115,20 @@ function ruleForm() {
   return el("form.row", { onsubmit: add }, pattern, decision, el("button", "Add rule"));
 }
 
-async function revoke({ id, covers }) {
-  const consequence = "Its calls will ask you again. Only the approval of such a call can give the grant back.";
+async function revoke({ id, covers }, reload) {
+  const consequence = "Its calls will need approval again. Only the approval of such a call can give the grant back.";
   if (await confirmed(`Revoke the grant for ${covers}?`, consequence, "Revoke")) await post("revoke", id);
+  await reload?.();
 }
 
-const showGrant = (grant) => el(".live", { "data-key": grant.id },
+export const showGrant = (grant, reload) => el(".live", { "data-key": grant.id },
   row([el("span.name", grant.covers), grant.label && [" ", grant.label]],
     [el("p", "For ", grant.who, grant.limits && [", with ", el("span.name", grant.limits)]),
       grant.tools.length > 1 && el("p", { title: grant.tools.join(", ") }, "Only ", some(grant.tools)),
-      spans[grant.span], grant.ends && [", until ", moment(grant.ends)], " · given ", moment(grant.given),
+      spans[grant.span], grant.ends && [", until ", moment(grant.ends)], " · given ", moment(grant.given), grant.by && ` by ${grant.by}`,
       grant.moved && el("span.problem", " · lapsed: ", grant.for_script ? "the script, one that it calls, or the source has changed" : "the source is gone, or has another command or URL"),
       grant.lapsed > 0 && el("span.problem", ` · lapsed for ${count(grant.lapsed, "changed tool")}`),
-      grant.denied && noEffect("This", "your policy denies what it covers")],
-    button("Revoke", () => revoke(grant), "danger")),
-  grant.lapsed > 0 && differences("What changed since you granted it", { grant: grant.id }, false));
+      grant.overruled && noEffect("This", "the role no longer lets its people approve their own calls"),
+      grant.denied && noEffect("This", "the policy denies what it covers")],
+    button("Revoke", () => revoke(grant, reload), "danger")),
+  grant.lapsed > 0 && differences("What changed since it was granted", { grant: grant.id }, false));

@@ -5,7 +5,7 @@ import { clients } from "../clients.js";
 import { el } from "../dom.js";
 import { noEffect, unpin } from "../policy.js";
 import { setTheme, theme } from "../theme.js";
-import { button, choices, configure, confirmed, heading, live, refill, row, section, toast } from "../widgets.js";
+import { button, choices, configure, confirmed, copy, heading, live, refill, row, section, toast } from "../widgets.js";
 
 export const id = "settings";
 export const title = "Settings";
@@ -44,10 +44,6 @@ function approvals() {
 }
 
 function httpDoor() {
-  const copy = async (text, what) => {
-    await navigator.clipboard.writeText(text);
-    toast(`${what} is copied.`);
-  };
   const rotate = async () => {
     if (!(await confirmed("Rotate the token?", "Every client that has the current token is cut off at once.", "Rotate"))) return;
     await post("token", { rotate: true });
@@ -59,14 +55,18 @@ function httpDoor() {
       button("Copy token", async () => copy(await post("token", { rotate: false }), "The token")), button("Rotate…", rotate, "danger"))));
 }
 
-function thisBrowser() {
+export function themeRow() {
   const themes = el("div");
   const choose = (chosen) => {
     setTheme(chosen);
     refill(themes, choices("Theme", { system: "System", light: "Light", dark: "Dark" }, chosen, choose));
   };
   choose(theme());
+  return row("Theme", null, themes);
+}
+
+function thisBrowser() {
   return section("This browser", null, el(".panel",
-    row("Theme", null, themes),
+    themeRow(),
     row(`vantage-mcp ${state.version}`, "You stay signed in for a week, or until the passphrase changes.", button("Sign out", signOut))));
 }

@@ -1,6 +1,6 @@
 // Where the tools come from, and what the scene looked like last.
 
-import { ask, get, post } from "../api.js";
+import { ask, get, post, state } from "../api.js";
 import { code } from "../code.js";
 import { count, el, fill, moment } from "../dom.js";
 import { renders } from "../renders.js";
@@ -15,7 +15,14 @@ export const icon = "M12 3l9 4.5-9 4.5-9-4.5zM3 12l9 4.5 9-4.5M3 16.5l9 4.5 9-4.
 const states = { ready: "Ready", idle: "Idle until it is used", loading: "Starting", failed: "Failed", needs_login: "Needs a login" };
 const lookEvery = 2000;
 
-export const show = () => [
+export const show = () => (state.viewer ? showTeams() : showOwn());
+
+const showTeams = () => [
+  heading(title, "The operator adds them to the config. Their state is that on the replica which serves this page."),
+  live((state) => state.sources, (sources) => el(".panel", sources.map((source) => [showSource(source), showChanges(source)]))),
+];
+
+const showOwn = () => [
   heading(title, ["Add one with ", el("code", "vantage-mcp add"), ", or bring in your clients' servers with ", el("code", "vantage-mcp import"), "."]),
   live((state) => state.sources, (sources) => el(".panel", sources.map(showSource))),
   projects((source) => [showSource(source), showChanges(source)]),
@@ -33,8 +40,8 @@ const showSource = (source) => [
   source.warnings.map((text) => el(".trouble", code(text))),
 ];
 
-/** Is for a project's source. The changes of the owner's own are on the Permissions page. */
-const showChanges = ({ name, key, changed, digest, held }) => changed > 0 && el(".live", { "data-key": key + digest },
+/** Is for a project's source, or a team's. The changes of the owner's own are on the Permissions page. */
+const showChanges = ({ name, key = name, changed, digest, held }) => changed > 0 && el(".live", { "data-key": key + digest },
   row(`${count(changed, "tool")} of ${name} changed since you last looked`, null, button("Mark as seen", () => markAsSeen(key, digest, held, name))),
   differences("The differences", { source: key }, false));
 

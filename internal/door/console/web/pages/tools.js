@@ -11,6 +11,7 @@ export const title = "Tools";
 export const icon = "M4 11a7 7 0 1014 0 7 7 0 00-14 0M16 16l4.5 4.5";
 
 const pageSize = 50;
+const outcomes = { allow: "Allowed", confirm: "Needs approval", deny: "Denied" };
 
 export function show(parameters) {
   const list = el(".panel");
@@ -51,7 +52,7 @@ function showTool(tool, toggle) {
         el("span.muted", tool.summary),
         tool.block ? noEffect("Allowing it", tool.block) : noEffect("Its rule", rule?.problem),
         pins.every(({ problem }) => problem) && noEffect("Its pin", pins[0]?.problem)),
-      el(".controls",
+      state.viewer ? el("span.muted", { title: "Under [policy]. A role can differ." }, outcomes[tool.decision]) : el(".controls",
         rule && button("Remove rule", () => removeRule(rule), "quiet"),
         el("button.quiet.pin", {
           "aria-pressed": pins.length > 0, "data-key": "pin " + tool.name, title: "List it for agents directly",
