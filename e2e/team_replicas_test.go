@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
@@ -125,12 +128,12 @@ func TestAPausedReplicaRunsNoWriteWhenItWakes(t *testing.T) {
 	t.Parallel()
 	team := startReplicated(t, testkit.NewTeam(t, 2), "")
 	paused, other := team.Replicas[0], team.Replicas[1]
-	b := team.bot("bot").connect(paused.Direct())
+	b := team.bot("bot") // it has no session, so nothing but the lease stands in the way of its write
+	b.call(paused.Direct(), "app__echo", `{"text":"hi"}`)
 	b.call(other.Direct(), "app__write", `{"n":1}`) // so that the next one has a connection to wait in
 
 	paused.Send(syscall.SIGSTOP)
 	wantEqual(t, "the write that the paused replica has", b.call(other.Direct(), "app__write", `{"n":2}`).Token(), "outcome_unknown")
-	b.connect(other.Direct())
 	paused.Send(syscall.SIGCONT)
 	testkit.Await(t, "the replica to join again", func() bool { return strings.Contains(team.metrics(other), "vantage_replicas 2") })
 	wantEqual(t, "a write through the woken replica", b.call(paused.Direct(), "app__write", `{"n":3}`).Token(), "")
@@ -278,4 +281,35 @@ func TestAnIdlePrincipalIsLetGo(t *testing.T) {
 	}
 	testkit.Await(t, "the bot's process to end", func() bool { return !testkit.Alive(team.app.Latest()) })
 	wantEqual(t, "a call afterwards", b.connect(team.URL).call(team.URL, "app__echo", `{"text":"back"}`).Text(), "back")
+}
+
+func TestEveryRevisionWorksThroughAnotherReplica(t *testing.T) {
+	t.Parallel()
+	team := startReplicated(t, testkit.NewTeam(t, 2), "")
+	b := team.bot("bot").connect(team.Replicas[0].Direct())
+	for _, revision := range []string{"2025-06-18", "2026-07-28"} {
+		var progress atomic.Int32
+		client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, &mcp.ClientOptions{
+			ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { progress.Add(1) },
+		})
+		transport := &mcp.StreamableClientTransport{Endpoint: team.Replicas[1].Direct() + "/mcp", HTTPClient: &http.Client{Transport: testkit.Bearer(b.token)}}
+		session, err := client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
+		if err != nil {
+			t.Fatal(err)
+		}
+		slow := &mcp.CallToolParams{Name: "app__slow", Arguments: map[string]any{"ms": 100, "steps": 2, "padding": strings.Repeat("x", 3<<20)}}
+		slow.SetProgressToken("p")
+		if result, err := session.CallTool(t.Context(), slow); err != nil || result.IsError {
+			t.Fatalf("%s: %+v, %v", revision, result, err)
+		}
+		testkit.Await(t, "progress", func() bool { return progress.Load() > 0 })
+
+		ctx, cancel := context.WithCancel(t.Context())
+		never, cancelled := filepath.Join(t.TempDir(), "never"), len(team.app.Received("method", "notifications/cancelled"))
+		go session.CallTool(ctx, &mcp.CallToolParams{Name: "app__slow", Arguments: map[string]any{"file": never}}) //nolint:errcheck // it is cancelled
+		testkit.Await(t, "the call", func() bool { return len(team.app.Received("params.arguments.file", never)) > 0 })
+		cancel()
+		testkit.Await(t, "its cancellation", func() bool { return len(team.app.Received("method", "notifications/cancelled")) > cancelled })
+		session.Close()
+	}
 }

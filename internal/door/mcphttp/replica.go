@@ -43,8 +43,6 @@ type Replica struct {
 	principals map[string]*principalState
 }
 
-type forwardedKey struct{}
-
 // joinReplicas lets the other replicas forward requests to this door, and hand principals over to it.
 func (d *Door) joinReplicas() {
 	team := d.Replica
@@ -52,9 +50,7 @@ func (d *Door) joinReplicas() {
 	d.clients.limit = func() int { return team.Limits().Sessions }
 	team.adopt = replicas.NewQuestion(team.Set, "adopt", d.adopt)
 	team.reconnect = replicas.NewQuestion(team.Set, "reconnect", team.reconnectForwarders)
-	team.Set.Handle(forwardedPrefix+"/", http.StripPrefix(forwardedPrefix, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		d.routes.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), forwardedKey{}, true)))
-	})))
+	team.Set.Handle(forwardedPrefix+"/", http.StripPrefix(forwardedPrefix, d.routes))
 }
 
 // atHome has a request served by its principal's home, which on one person's hub is always here.
@@ -73,15 +69,17 @@ func (d *Door) atHome(w http.ResponseWriter, r request, from bearer, serve func(
 	var giveUp time.Time
 	for tries := 0; ; tries++ {
 		home, leave, err := p.enter(r)
-		switch {
+		if leave != nil {
+			defer leave()
+		}
+		switch forwarded, expired := replicas.CameByLink(r.Request); {
 		case err != nil:
 			refuseAsUnavailable(w, r, err)
 			return
-		case leave != nil:
-			defer leave()
+		case leave != nil && !expired:
 			team.serveHere(w, r, p, from, serve)
 			return
-		case r.Context().Value(forwardedKey{}) != nil: // a request is forwarded only once
+		case forwarded: // a request is forwarded only once
 			p.forgetHome(home)
 			replicas.Decline(w)
 			return

@@ -24,7 +24,8 @@ const (
 	// BridgeProtocol is the Upgrade after which a connection to MCPPath carries a request for MethodMCP.
 	BridgeProtocol = "vantage-mcp"
 
-	bridgePatience = 10 * time.Second
+	// bridgePatience leaves a team's hub the time to replace a replica that has died.
+	bridgePatience = 25 * time.Second
 )
 
 // A Bridge is a forwarder's way to a hub by HTTP, in place of the socket. It has nothing to do with Blender's bridge add-on.

@@ -3,6 +3,7 @@ package replicas
 import (
 	"context"
 	"log/slog"
+	"strconv"
 	"sync"
 	"time"
 
@@ -30,6 +31,7 @@ type lease struct {
 	// reachedSince is zero while renewals fail.
 	reachedSince time.Time
 	draining     bool
+	termNumber   int
 	term         context.Context
 	endTerm      context.CancelCauseFunc
 }
@@ -48,9 +50,18 @@ func (s *Set) CheckLease() error {
 
 // Term returns a context that ends when this replica's present principals have been freed.
 func (s *Set) Term() context.Context {
-	s.lease.mu.Lock()
-	defer s.lease.mu.Unlock()
-	return s.lease.term
+	term, _ := s.lease.currentTerm()
+	return term
+}
+
+// recipient names a replica in one term. A request that was sent in an earlier term is not taken, since its sender may
+// have given it up.
+func recipient(id string, term int) string { return id + "/" + strconv.Itoa(term) }
+
+func (l *lease) currentTerm() (context.Context, int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.term, l.termNumber
 }
 
 // ReachesDatabase reports whether the last renewal succeeded, and still holds.
@@ -101,7 +112,9 @@ func (s *Set) renew(ctx context.Context) error {
 		if s.lease.end() {
 			slog.Warn("this replica's lease lapsed, so its principals have moved and their calls here are ended")
 		}
-		_, err = s.reserved.Exec(ctx, `INSERT INTO replicas (id, address, lease_until, draining) VALUES ($1, $2, now() + $3, $4)`, s.ID, s.address, LeaseTime, s.IsDraining())
+		_, term := s.lease.currentTerm()
+		_, err = s.reserved.Exec(ctx, `INSERT INTO replicas (id, address, lease_until, term, draining) VALUES ($1, $2, now() + $3, $4, $5)`,
+			s.ID, s.address, LeaseTime, term, s.IsDraining())
 	}
 	if err != nil {
 		return err
@@ -148,5 +161,6 @@ func (l *lease) end() (held bool) {
 	l.endTerm(failure.New(failure.OutcomeUnknown, "the replica of the hub that had this call went out of service").
 		WithNext("Check whether the call took effect before you repeat it."))
 	l.term, l.endTerm = context.WithCancelCause(context.Background())
+	l.termNumber++
 	return held
 }

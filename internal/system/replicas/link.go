@@ -23,7 +23,7 @@ import (
 const (
 	// linkName is the name in the certificate that all replicas share.
 	linkName = "replica.invalid"
-	// recipientHeader keeps a replica from taking a request that was meant for an earlier one at its address.
+	// recipientHeader keeps a replica from taking a request that was meant for an earlier one at its address, or for an earlier term.
 	recipientHeader = "Vantage-Replica"
 	dialPatience    = 3 * time.Second
 )
@@ -43,7 +43,7 @@ type link struct {
 	transport *http.Transport
 }
 
-func newLink(id string, key *teamkey.Key) (*link, error) {
+func newLink(key *teamkey.Key) (*link, error) {
 	settings, err := mutualTLS(key)
 	if err != nil {
 		return nil, err
@@ -51,13 +51,6 @@ func newLink(id string, key *teamkey.Key) (*link, error) {
 	l := &link{routes: http.NewServeMux()}
 	l.server = &http.Server{
 		TLSConfig: settings, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.Header.Get(recipientHeader) != id {
-				Decline(w)
-				return
-			}
-			l.routes.ServeHTTP(w, r)
-		}),
 	}
 	// Only the sender closes idle connections, since a request that meets a closing one has an unknown outcome.
 	l.transport = &http.Transport{
@@ -119,6 +112,23 @@ func (l *link) close() {
 	l.transport.CloseIdleConnections()
 }
 
+type termKey struct{}
+
+func (s *Set) receive(w http.ResponseWriter, r *http.Request) {
+	term, number := s.lease.currentTerm()
+	if r.Header.Get(recipientHeader) != recipient(s.ID, number) {
+		Decline(w)
+		return
+	}
+	s.link.routes.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), termKey{}, term)))
+}
+
+// CameByLink reports whether another replica sent a request, and if so, whether the term that it was meant for has since ended.
+func CameByLink(r *http.Request) (came, expired bool) {
+	term, came := r.Context().Value(termKey{}).(context.Context)
+	return came, came && term.Err() != nil
+}
+
 // Decline answers a request that came over the link, so that its sender gets [ErrNotTaken].
 func Decline(w http.ResponseWriter) { w.WriteHeader(http.StatusMisdirectedRequest) }
 
@@ -135,7 +145,7 @@ func (s *Set) Do(replica string, request *http.Request) (*http.Response, error) 
 	var connected atomic.Bool
 	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}))
 	request.URL.Scheme, request.URL.Host, request.RequestURI = "https", to.address, ""
-	request.Header.Set(recipientHeader, replica)
+	request.Header.Set(recipientHeader, recipient(replica, to.term))
 	request.GetBody = nil // with it, the transport might send the request again
 	response, err := s.link.transport.RoundTrip(request)
 	switch {

@@ -47,6 +47,7 @@ type Set struct {
 // A peer is another replica that is listed in the database.
 type peer struct {
 	address string
+	term    int
 	// listed ends soon after the replica has left or lost its lease, and with it every request that waits for the replica.
 	listed context.Context
 	remove context.CancelFunc
@@ -54,7 +55,7 @@ type peer struct {
 
 // New returns a replica that the others do not know until [Set.Join].
 func New(db *postgres.DB, key *teamkey.Key) (*Set, error) {
-	link, err := newLink(db.Replica, key)
+	link, err := newLink(key)
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +67,7 @@ func New(db *postgres.DB, key *teamkey.Key) (*Set, error) {
 	}
 	s := &Set{ID: db.Replica, db: db, reserved: reserved, link: link, peers: map[string]*peer{}}
 	s.lease.term, s.lease.endTerm = context.WithCancelCause(context.Background())
+	link.server.Handler = http.HandlerFunc(s.receive)
 	s.hello = NewQuestion(s, "hello", func(ctx context.Context, _ struct{}) (struct{}, error) { return struct{}{}, s.readPeers(ctx) })
 	return s, nil
 }
@@ -145,25 +147,25 @@ func (s *Set) readPeers(ctx context.Context) error {
 	defer cancel()
 	s.reading.Lock()
 	defer s.reading.Unlock()
-	addresses := map[string]string{}
-	var id, address string
-	rows, _ := s.reserved.Query(ctx, `SELECT id, address FROM replicas WHERE id <> $1`, s.ID)
-	if _, err := pgx.ForEachRow(rows, []any{&id, &address}, func() error { addresses[id] = address; return nil }); err != nil {
+	listed := map[string]peer{}
+	var id string
+	var row peer
+	rows, _ := s.reserved.Query(ctx, `SELECT id, address, term FROM replicas WHERE id <> $1`, s.ID)
+	if _, err := pgx.ForEachRow(rows, []any{&id, &row.address, &row.term}, func() error { listed[id] = row; return nil }); err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id, known := range s.peers {
-		if addresses[id] == "" {
+		if now, isListed := listed[id]; !isListed || now.term != known.term {
 			delete(s.peers, id)
 			time.AfterFunc(renewEvery, known.remove) // its last answers may still be on their way
 		}
 	}
-	for id, address := range addresses {
+	for id, added := range listed {
 		if s.peers[id] == nil {
-			added := &peer{address: address}
 			added.listed, added.remove = context.WithCancel(context.Background())
-			s.peers[id] = added
+			s.peers[id] = &added
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ CREATE TABLE replicas (
     id          text PRIMARY KEY,
     address     text NOT NULL, -- at which the other replicas reach it
     lease_until timestamptz NOT NULL,
+    term        integer NOT NULL DEFAULT 0, -- goes up each time the replica takes a new lease
     draining    boolean NOT NULL DEFAULT false
 );
 
