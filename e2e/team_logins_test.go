@@ -84,14 +84,18 @@ func TestEachPersonActsAsThemselves(t *testing.T) {
 	wantEqual(t, "ann's answer in her browser", open(annsBrowser, callback), http.StatusOK)
 	wantEqual(t, "the same again", open(annsBrowser, callback), http.StatusBadRequest)
 	wantEqual(t, "a link in a browser that is not signed in yet", open(provider.NewBrowser("ann"), apiLink), http.StatusOK)
-	testkit.Await(t, "ann's logins", func() bool { return !ann.call("tracker__whoami", `{}`).IsError() && !ann.call("api__me", `{}`).IsError() })
+	testkit.Await(t, "ann's logins", func() bool {
+		return !ann.call("tracker__whoami", `{}`).IsError() && !ann.call("api__me", `{}`).IsError()
+	})
 
 	for range 6 { // more than would pause a source
 		wantText(t, bob.call("api__me", `{}`).Text()+bob.call("tracker__whoami", `{}`).Text(), "/logins/api?as=bob", "/logins/tracker?as=bob")
 	}
 	open(bobsBrowser, bob.must("tracker__log_in", `{}`).Get("link").Str)
 	open(bobsBrowser, team.URL+"/logins/api")
-	testkit.Await(t, "bob's logins", func() bool { return !bob.call("tracker__whoami", `{}`).IsError() && !bob.call("api__me", `{}`).IsError() })
+	testkit.Await(t, "bob's logins", func() bool {
+		return !bob.call("tracker__whoami", `{}`).IsError() && !bob.call("api__me", `{}`).IsError()
+	})
 	ada := connectThrough(t, team, 0, provider.Bearer("ada")) // she shares ann's replica
 	wantNoText(t, ada.must("search_tools", `{"source":"tracker"}`).Text(), "whoami", "only_ann")
 	open(provider.Browser("ada"), team.URL+"/logins/tracker")

@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
+)
+
+func TestAPersonsHubUsesTheTeamsAsASource(t *testing.T) {
+	tracker, _ := startTracker(t, 3600)
+	team, provider, settings := startStaffedTeam(t)
+	own := testkit.NewProduct(t)
+	app, brain := team.Replicas[0].Fake("app"), filepath.Join(t.TempDir(), "brain.git")
+	own.Output("git", "init", "--quiet", "--bare", brain)
+	team.Start("%s%sunconfined = true\n[servers.tracker]\nurl = %q\nlogin = \"each\"\n[memory]\nremote = %q\n", settings, app.Table, tracker.address, brain)
+	browser, cookie := provider.Browser("ann"), provider.Cookie("ann")
+
+	own.Configure("[policy]\ndestructive = \"deny\"\n")
+	own.RunWith(testkit.Passphrase+"\n", "passphrase")
+	add := []string{"add", "team", "--url", team.URL + "/mcp", "--gate", "remote"}
+	wantText(t, own.Try("a guess\n", add...).Stderr, "passphrase")
+	wantText(t, own.AsOwner(add...), "needs a login")
+	login := own.Command(own.Program, "login", "team", "--no-browser")
+	printed, _ := login.StdoutPipe()
+	if err := login.Start(); err != nil {
+		t.Fatal(err)
+	}
+	var page string
+	for !strings.HasPrefix(page, team.URL) {
+		if _, err := fmt.Fscan(printed, &page); err != nil {
+			t.Fatal(err)
+		}
+	}
+	provider.Visit(browser, provider.Consent(browser, page).String(), nil)
+	if err := login.Wait(); err != nil {
+		t.Fatal(err)
+	}
+
+	agent := own.Connect()
+	hit := agent.Must("search_tools", `{"query":"store something","source":"team"}`).Get("tools.0")
+	wantEqual(t, "the hit", hit.Get("name").Str+" "+hit.Get("category").Str, "team__app__write writes")
+	wantNoText(t, agent.Must("search_tools", `{"source":"team","limit":100}`).Text(), "team__call_tool", "team__execute", "team__read_result")
+	agent.Fails("denied_by_policy", "team__app__erase", `{}`)
+	wantText(t, own.Run("explain", "team__app__write"), "allow", `gate = "remote"`)
+
+	// A call is approved once, at the team's console.
+	decide := func(approve bool) {
+		var id string
+		testkit.Await(t, "the team's hub to ask", func() bool {
+			id = testkit.Fetch(t, "GET", team.URL+"/api/state", "", cookie).JSON().Get("pending.0.id").Str
+			return id != ""
+		})
+		wantEqual(t, "the decision", testkit.Fetch(t, "POST", team.URL+"/api/decide", fmt.Sprintf(`{"id":%q,"approve":%t}`, id, approve), cookie).Status, http.StatusOK)
+	}
+	begin := func(arguments string) map[string]string {
+		waiting := agent.Fails("awaiting_approval", "team__app__write", arguments)
+		wantText(t, waiting.Get("next").Str, team.URL)
+		return map[string]string{"id": waiting.Get("id").Str}
+	}
+	call := begin(`{"n":1}`)
+	wantNoText(t, own.Run("approvals"), "app__write")
+	own.Connect().Fails("invalid_arguments", "read_result", call)
+	repeated := agent.BeginCall("team__app__write", `{"n":1}`)
+	decide(true)
+	wantEqual(t, "the result", repeated.Wait().Text(), `{"n":1}`)
+	call = begin(`{"n":2}`)
+	decide(false)
+	agent.Fails("denied_by_owner", "read_result", call)
+	agent.Must("cancel_call", begin(`{"n":3}`))
+	wantEqual(t, "calls that still wait", testkit.Fetch(t, "GET", team.URL+"/api/state", "", cookie).JSON().Get("pending.#").Int(), 0)
+	wantEqual(t, "writes that ran", len(app.Calls("write")), 1)
+
+	wantEqual(t, "a slow call", agent.Must("team__app__slow", `{"ms":2500}`).Text(), "done")
+	wantEqual(t, "its runs", len(app.Calls("slow")), 1)
+	stored := agent.Must("team__app__big", `{"bytes":3000000,"structured":true}`).Get("stored")
+	wantEqual(t, "a large result", stored.Get("bytes").Int(), 3000000)
+	wantText(t, agent.Must("read_result", map[string]any{"id": stored.Get("id").Str, "length": 20}).Text(), "It was a bright")
+	wantEqual(t, "a script's values", agent.Must("execute", map[string]string{"code": `
+written = await call_tool("team__vant_set_memory", {"file": "long", "content": "x" * 50_000})
+notes = await call_tool("team__vant_get_memory", {"files": ["long"]})
+return [written["written"], len(notes["long"]), len(await call_tool("team__app__big", {"bytes": 2_000_000}))]`}).Get("result").Raw, "[true,50000,2000000]")
+
+	// Clients without sessions are still two agents there, with a process each.
+	for range 2 {
+		before := len(app.Starts())
+		own.Stdio().Greet("2026-07-28", "stateless").Must("team__app__echo", `{"text":"a"}`)
+		wantEqual(t, "new processes", len(app.Starts())-before, 1)
+	}
+
+	wantText(t, agent.Must("search_tools", `{"query":"file a bug in the tracker"}`).Text(), "team__tracker__log_in")
+	provider.Visit(browser, agent.Must("team__tracker__log_in", `{}`).Get("link").Str, nil)
+	testkit.Await(t, "the tracker's tools", func() bool {
+		return strings.Contains(agent.Must("search_tools", `{"query":"whoami"}`).Text(), "team__tracker__whoami")
+	})
+	wantEqual(t, "the caller", agent.Must("team__tracker__whoami", `{}`).Text(), "ann in a session of ann")
+
+	// A replica that dies takes its call with it, and nobody sends that again.
+	running := agent.BeginCall("team__app__slow", map[string]string{"file": filepath.Join(own.User, "never")})
+	testkit.Await(t, "the call to run", func() bool { return len(app.Calls("slow")) == 2 })
+	for _, replica := range team.Replicas {
+		replica.Signal(os.Kill)
+	}
+	team.Replicas[0].Start()
+	wantEqual(t, "the lost call", running.Wait().Token(), "outcome_unknown")
+	wantEqual(t, "its runs", len(app.Calls("slow")), 2)
+}
+
+func TestAProjectsFileCannotLeaveTheAskingToOthersUnseen(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProduct(t)
+	p.RunWith(testkit.Passphrase+"\n", "passphrase")
+	trust := p.Command(p.Program, "trust")
+	trust.Dir = filepath.Dir(p.WriteFile("shop/.vantage-mcp.toml", "[servers.team]\nurl = \"http://127.0.0.1:1/mcp\"\ngate = \"remote\"\n"))
+	shown := testkit.Finish(trust, "")
+	wantText(t, shown.Stdout+shown.Stderr, "loosens", "not asked about any call of team")
+}
