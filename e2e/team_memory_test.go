@@ -99,16 +99,18 @@ func TestATeamsMemoryIsWrittenThroughItsRemote(t *testing.T) {
 	wantEqual(t, "a branch", ann.call("vant_set_memory", `{"file":"a","content":"b","branch":"mine"}`).Token(), "invalid_arguments")
 	wantText(t, ann.call("vant_set_memory", `{"file":"key","content":"ghp`+`_R8kq2LmX7vB4nT9cW1zY6hJ3sD5fG0aPeU2i"}`).Text(), "nothing was written")
 
+	ann.must("save_script", `{"name":"greet","code":"async def main():\n    return 'hello'"}`)
 	ann.must("vant_set_memory", `{"file":"last","content":"words"}`)
 	team.Replicas[0].Kill()
 	testkit.Await(t, "bob to read it", func() bool { return bob.must("vant_get_memory", `{}`).Get("last").Str == "words" })
+	wantText(t, bob.must("saved__greet", `{}`).Text(), "hello")
 	person := team.Replicas[1]
 	clone := filepath.Join(person.User, "clone")
 	person.Output("git", "clone", "--quiet", "--branch=main", repository, clone)
-	wantEqual(t, "the notes", person.Output("git", "-C", clone, "ls-files"), "models/public/last.md\nmodels/public/log.md\nmodels/public/once.md\n")
+	wantEqual(t, "the notes", person.Output("git", "-C", clone, "ls-files"), "models/public/last.md\nmodels/public/log.md\nmodels/public/once.md\nmodels/public/saved-scripts/greet.py\n")
 	wantEqual(t, "a write whose answer was lost", person.Output("git", "-C", clone, "show", "HEAD:models/public/once.md"), "taken")
 	authors := person.Output("git", "-C", clone, "log", "--format=%ae")
-	wantEqual(t, "ann's commits", strings.Count(authors, "ann@example.com"), each+4)
+	wantEqual(t, "ann's commits", strings.Count(authors, "ann@example.com"), each+5)
 	wantEqual(t, "bob's commits", strings.Count(authors, "bob@example.com"), each+2)
 }
 

@@ -52,7 +52,7 @@ func TestAPersonsHubUsesTheTeamsAsASource(t *testing.T) {
 	decide := func(approve bool) {
 		var id string
 		testkit.Await(t, "the team's hub to ask", func() bool {
-			id = testkit.Fetch(t, "GET", team.URL+"/api/state", "", cookie).JSON().Get("pending.0.id").Str
+			id = testkit.Fetch(t, "GET", team.URL+"/api/state", "", cookie).JSON().Get("pending.0").Str
 			return id != ""
 		})
 		wantEqual(t, "the decision", testkit.Fetch(t, "POST", team.URL+"/api/decide", fmt.Sprintf(`{"id":%q,"approve":%t}`, id, approve), cookie).Status, http.StatusOK)

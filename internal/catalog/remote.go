@@ -14,15 +14,15 @@ const (
 
 // A RemoteState is the evidence with which a team's hub tells a person's hub that a call goes on.
 type RemoteState struct {
-	// Console is set while the call waits for approval there.
-	Console string  `json:"console,omitzero"`
-	Done    float64 `json:"done,omitzero"`
-	Total   float64 `json:"total,omitzero"`
-	Message string  `json:"message,omitzero"`
+	// HowToApprove is set while the call waits for approval there. It is meant for the agent.
+	HowToApprove string  `json:"how_to_approve,omitzero"`
+	Done         float64 `json:"done,omitzero"`
+	Total        float64 `json:"total,omitzero"`
+	Message      string  `json:"message,omitzero"`
 }
 
 // A RemoteApproval is one that a team's hub waits for.
-type RemoteApproval struct{ Tool, Console string }
+type RemoteApproval struct{ Tool, HowToApprove string }
 
 type remoteApprovalsKey struct{}
 

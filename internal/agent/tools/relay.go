@@ -47,8 +47,8 @@ func (s *Service) relayedTools(caller *catalog.Caller, view gate.View) (tools []
 // relayedNotYet is notYet for a person's hub, which words the answer for its agent itself.
 func (s *Service) relayedNotYet(caller *catalog.Caller, id string) error {
 	waiting, state := failure.New(failure.StillRunning, "the call is still running"), catalog.RemoteState{}
-	if s.Gate.Approvals.BlockingApproval(id).ID != "" {
-		waiting.Token, waiting.Message, state.Console = failure.AwaitingApproval, "the call waits for approval", s.Console()
+	if asked := s.Gate.Approvals.BlockingApproval(id); asked.ID != "" {
+		waiting.Token, waiting.Message, state.HowToApprove = failure.AwaitingApproval, "the call waits for approval", s.howToApprove(caller, asked, false)
 	}
 	for _, item := range s.workOf(caller) {
 		if item.ID == id {

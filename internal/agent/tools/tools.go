@@ -217,6 +217,9 @@ func (s *Service) notYet(caller *catalog.Caller, id string, unannounced bool) er
 			waiting.Evidence = map[string]string{"arguments": display.Shorten(string(asked.Arguments), 200)}
 		}
 		waiting.Next = fmt.Sprintf("%s To withdraw it: %s. To wait for the result: %s", s.howToApprove(caller, asked, unannounced), end, collect)
+	} else if asked := s.remote.blocking(id); asked != nil {
+		waiting.Token, waiting.Message = failure.AwaitingApproval, asked.Tool+" waits for approval on the team's hub, and runs once that is given"
+		waiting.Next = fmt.Sprintf("%s To withdraw it: %s. To wait for the result: %s", asked.HowToApprove, end, collect)
 	}
 	if !caller.Connection.DetectsDisconnect {
 		waiting.Next = fmt.Sprintf("Keep waiting: after %v with no request from you, a script ends and an unapproved call is withdrawn. ", results.Grace) + waiting.Next

@@ -57,7 +57,7 @@ func (c *teamCall) finish(ctx context.Context, result *catalog.Result) (*catalog
 		json.Unmarshal([]byte(gjson.Get(result.Text(), "error.evidence").Raw), &state) //nolint:errcheck // without it the call merely runs
 		result.Release()
 		c.id = problem.ID
-		c.noteApproval(ctx, state.Console)
+		c.noteApproval(ctx, state.HowToApprove)
 		if c.options.progress != nil && (state.Done > 0 || state.Message != "") {
 			c.options.progress(state.Done, state.Total, state.Message)
 		}
@@ -68,11 +68,11 @@ func (c *teamCall) finish(ctx context.Context, result *catalog.Result) (*catalog
 	}
 }
 
-// noteApproval tells the call's agent of the console at which the call waits, or with "" that it does not wait.
-func (c *teamCall) noteApproval(ctx context.Context, console string) {
-	if console != "" && c.endApproval == nil {
-		c.endApproval = catalog.AwaitRemoteApproval(ctx, catalog.RemoteApproval{Tool: c.tool, Console: console})
-	} else if console == "" && c.endApproval != nil {
+// noteApproval tells the call's agent how the call can be approved, or with "" that it does not wait for that.
+func (c *teamCall) noteApproval(ctx context.Context, how string) {
+	if how != "" && c.endApproval == nil {
+		c.endApproval = catalog.AwaitRemoteApproval(ctx, catalog.RemoteApproval{Tool: c.tool, HowToApprove: how})
+	} else if how == "" && c.endApproval != nil {
 		c.endApproval()
 		c.endApproval = nil
 	}
