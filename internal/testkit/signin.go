@@ -76,7 +76,7 @@ func (p *Provider) SetClaims(account, use string, claims map[string]any) {
 }
 
 // Next says as whom a real browser signs in. The provider shows it no page.
-func (p *Provider) Next(account string) { p.Control("next", quote(account)) }
+func (p *Provider) Next(account string) { p.Control("next", account) }
 
 type asAccount struct {
 	*Provider
