@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"image"
 	"math/rand/v2"
@@ -49,6 +50,23 @@ func TestNobodyLearnsFromAnothersCalls(t *testing.T) {
 		known = append(known, client.call("describe_tools", `{"names":["app__arguments"]}`).Get("tools.0.returns").Str)
 	}
 	wantEqual(t, "what each knows", strings.Join(known, ";"), ";{count: number};")
+}
+
+func TestADescriptionThatIsWrongIsAddedTo(t *testing.T) {
+	t.Parallel()
+	gitea, p := testkit.StartGitea(t), testkit.NewProduct(t)
+	p.Configure("[policy]\npreset = \"trusted\"\n")
+	p.Run("add", "gitea", "--openapi", gitea.URL+"/swagger.v1.json", "--header", "Authorization: token "+gitea.Token)
+	c := p.Connect()
+	c.Must("gitea__createCurrentUserRepo", `{"name":"plans","auto_init":true}`)
+	c.Must("gitea__repoCreateFile", map[string]string{"owner": "owner", "repo": "plans", "filepath": "art/noise.png", "content": base64.StdEncoding.EncodeToString(noisePNG(t))})
+	// The description has only the reply for a file.
+	wantNoText(t, returnsOf(c, "gitea__repoGetContents"), "}[]")
+	c.Must("gitea__repoGetContents", `{"owner":"owner","repo":"plans","filepath":"art"}`)
+	wantText(t, returnsOf(c, "gitea__repoGetContents"), "}|{", "}[]")
+
+	shown := c.Must("execute", map[string]string{"code": `show(await call_tool("gitea__repoGetRawFile", {"owner": "owner", "repo": "plans", "filepath": "art/noise.png"}))`})
+	wantEqual(t, "the picture", shown.Result.Get("content.1.mimeType").Str, "image/jpeg")
 }
 
 func TestPicturesAndSketchesOfRealServers(t *testing.T) {

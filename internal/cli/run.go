@@ -55,6 +55,9 @@ With --json the answer of execute is printed instead. The exit status is 1 if th
 		if err != nil {
 			return err
 		}
+		if shown := len(result.Pictures()); shown > 0 {
+			note("[the script showed %d picture(s), which only an MCP client displays]", shown)
+		}
 		if *asJSON {
 			sayData(answer)
 			return nil

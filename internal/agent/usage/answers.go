@@ -43,19 +43,21 @@ type Answers struct {
 
 // An answerKey keeps principals apart, and the sources of different projects.
 type answerKey struct {
-	principal catalog.Principal
-	source    string
-	tool      *catalog.Tool
+	principal    catalog.Principal
+	source, tool string
 }
 
 // digest changes with the tool's definition, after which its old answers say nothing.
-func (k answerKey) digest() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", k.principal.Name, k.principal.TokenID, k.source, k.tool.Definition()))
+func (k answerKey) digest(tool *catalog.Tool) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", k.principal.Name, k.principal.TokenID, k.source, tool.Definition()))
 	return fmt.Sprintf("%x", sum[:16])
 }
 
 // unreadAnswers has the longest beside the latest, which is often the empty page at the end of a list.
-type unreadAnswers struct{ longest, latest *answerStart }
+type unreadAnswers struct {
+	tool            *catalog.Tool
+	longest, latest *answerStart
+}
 
 type outline struct {
 	shape.Sketch
@@ -84,12 +86,12 @@ func (a *Answers) Note(principal catalog.Principal, entry *catalog.Entry, argume
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	key := answerKey{principal, entry.Source.Key(), entry.Tool}
+	key := answerKey{principal, entry.Source.Key(), entry.Name}
 	switch unread := a.unread[key]; {
-	case unread == nil && len(a.unread) < maxUnread:
-		a.unread[key] = &unreadAnswers{start, start}
-	case unread == nil:
+	case unread == nil && len(a.unread) == maxUnread:
 		return
+	case unread == nil || unread.tool != entry.Tool:
+		a.unread[key] = &unreadAnswers{entry.Tool, start, start}
 	case len(start.value.data) >= len(unread.longest.value.data):
 		unread.longest, unread.latest = start, start
 	default:
@@ -102,13 +104,13 @@ func (a *Answers) Note(principal catalog.Principal, entry *catalog.Entry, argume
 
 // Outline returns what the principal last got from the tool. It is zero if that is not known.
 func (a *Answers) Outline(principal catalog.Principal, entry *catalog.Entry) shape.Sketch {
-	key := answerKey{principal, entry.Source.Key(), entry.Tool}
+	key := answerKey{principal, entry.Source.Key(), entry.Name}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.read(key); len(a.outlines) == 0 {
 		return shape.Sketch{}
 	}
-	return a.outlines[key.digest()].Sketch
+	return a.outlines[key.digest(entry.Tool)].Sketch
 }
 
 // read turns a tool's unread answers into its outline. The caller holds the lock.
@@ -126,9 +128,9 @@ func (a *Answers) read(key answerKey) {
 		return
 	}
 	delete(a.unread, key)
-	digest := key.digest()
+	digest := key.digest(unread.tool)
 	for _, start := range slices.Compact([]*answerStart{unread.longest, unread.latest}) {
-		sketch, known := start.sketch(key.tool), a.outlines[digest]
+		sketch, known := start.sketch(unread.tool), a.outlines[digest]
 		isEmptier := strings.Count(sketch.Full, "any[]") > strings.Count(known.Full, "any[]") && len(sketch.Full) < len(known.Full)
 		if sketch != known.Sketch && !isEmptier { // an empty list does not undo what is known of its items
 			a.outlines[digest], a.changed = outline{sketch, time.Now()}, true
