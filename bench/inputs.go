@@ -17,14 +17,23 @@ var longEchoed = `{"text":"` + strings.Repeat(`A line of a document, with \"quot
 type object = map[string]any
 
 // prose makes notes of about 500 bytes from 20,000 words, of which a few are common and most are rare.
-type prose struct{ *rand.Zipf }
+type prose struct {
+	*rand.Zipf
+	vocabulary []string // if it is nil, the words are made up
+}
 
-func newProse() prose { return prose{rand.NewZipf(rand.New(rand.NewPCG(*seed, 2)), 1.1, 8, 20_000)} }
+func newProse() prose {
+	return prose{Zipf: rand.NewZipf(rand.New(rand.NewPCG(*seed, 2)), 1.1, 8, 20_000)}
+}
 
 func (p prose) words(count int) string {
 	words := make([]string, count)
 	for i := range words {
-		words[i] = "w" + strconv.FormatUint(p.Uint64()*7919+50_000, 36)
+		if rank := p.Uint64(); p.vocabulary == nil {
+			words[i] = "w" + strconv.FormatUint(rank*7919+50_000, 36)
+		} else {
+			words[i] = p.vocabulary[rank%uint64(len(p.vocabulary))]
+		}
 	}
 	return strings.Join(words, " ")
 }

@@ -72,7 +72,11 @@ func recall(r *run) {
 }
 
 func recallSpeed(r *run) {
+	// Made-up words would cost either model several tokens each, so the notes have real ones, from the model's list.
+	list, err := os.ReadFile(testkit.Need(r, "minilm/vocab.txt"))
+	r.check(err)
 	text, notes := newProse(), map[string]string{}
+	text.vocabulary = regexp.MustCompile(`(?m)^[a-z]{3,}$`).FindAllString(string(list), -1)
 	for i := range *recallSize {
 		notes[fmt.Sprint("note-", i)] = text.note()
 	}

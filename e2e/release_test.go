@@ -78,12 +78,17 @@ func TestRelease(t *testing.T) {
 		p := newcomer(t, "vantage-mcp")
 		p.Output("tar", "-xf", artefact(t, "tar.gz"))
 		wantText(t, p.Run("--version"), releaseVersion)
-		wantText(t, readUserFile(p, "THIRD_PARTY_NOTICES.txt"), "tetratelabs/wazero", "Microsoft/go-winio", "Mozilla Public License", "PYTHON SOFTWARE FOUNDATION")
+		wantText(t, readUserFile(p, "THIRD_PARTY_NOTICES.txt"), "tetratelabs/wazero", "Microsoft/go-winio", "Mozilla Public License", "PYTHON SOFTWARE FOUNDATION", "all-MiniLM-L6-v2")
 		wantText(t, readUserFile(p, "completions/vantage-mcp.bash"), "__complete")
 		wantText(t, readUserFile(p, "docs/reference/tools.md"), "search_tools")
 		wantText(t, p.Run("__complete", "install", ""), "claude-code")
 		wantMainJob(t, withNothingElse(p).Connect())
 		wantInstallConnects(t, p)
+		p.Configure("[search]\nmeaning = true\n")
+		c := p.Connect()
+		wantText(t, searchStatus(c).Raw, "words and meaning") // so nothing is downloaded
+		rememberFacts(c)
+		awaitMeaning(t, c)
 	})
 	t.Run("deb", func(t *testing.T) {
 		dpkg, p := testkit.Need(t, "dpkg"), newcomer(t, "root/usr/bin/vantage-mcp")

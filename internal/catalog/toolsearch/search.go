@@ -14,9 +14,9 @@ const (
 	coverageWeight = 0.2 // for a tool that has every word of the request
 	useWeight      = 0.1 // for a tool that is used all the time; one with halfUse recent calls gets half of it
 	halfUse        = 3
-	// Built-in tools have short names with everyday verbs, such as undo and commit, and would else win over the tools
-	// that the owner has chosen for the job. They still come first for a request about notes or the scene.
-	builtinLoss = 0.15
+	// Built-in tools have short names with everyday verbs, such as undo and commit, and would win over the tools that
+	// the owner has chosen for the job. So they lose some ground, and more for the words of the request that they lack.
+	builtinLoss, builtinGapLoss = 0.1, 0.3
 	// wordLoss, for each word of a name, puts the general tool before the special one.
 	wordLoss = 0.02
 	// namedScore is more than the rest can add up to.
@@ -99,7 +99,7 @@ func (x *Index) matches(request Request, meant *meaning.Query, t *scratch) []hit
 		calls := float32(request.Used[tool])
 		h := hit{tool: int32(tool), words: words, rest: similarity + coverageWeight*t.coverage[tool] + useWeight*calls/(calls+halfUse)}
 		if x.labels[tool].builtin {
-			h.rest -= builtinLoss
+			h.rest -= builtinLoss + builtinGapLoss*(1-t.coverage[tool])
 		}
 		if isNamed {
 			h.rest += namedScore

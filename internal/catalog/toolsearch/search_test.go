@@ -106,3 +106,19 @@ func FuzzSearch(f *testing.F) {
 		}
 	})
 }
+
+func TestUseDecidesBetweenEqualsOnly(t *testing.T) {
+	index := New([]Tool{
+		{Source: "one", Name: "take_screenshot"}, {Source: "other", Name: "take_screenshot"}, {Source: "one", Name: "take_note"},
+		{Source: "scene", Name: "vantage_undo", Builtin: true}, {Source: "git", Name: "git_undo"},
+	}, nil)
+	for _, c := range []struct {
+		query      string
+		used, want int
+	}{{"a screenshot", 1, 1}, {"take a screenshot", 2, 0}, {"zzzqqq", 2, -1}, {"undo", 0, 4}, {"undo in the scene", 0, 3}} {
+		found, _ := index.Search(t.Context(), Request{Query: c.query, Limit: 1, Used: map[int]float64{c.used: 1000}})
+		if got := append(found, -1)[0]; got != c.want {
+			t.Errorf("%q, with tool %d in use, finds %d, want %d", c.query, c.used, got, c.want)
+		}
+	}
+}

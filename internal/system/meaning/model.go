@@ -25,8 +25,8 @@ import (
 
 const (
 	idleTime = 30 * time.Second
-	// retryFetchAfter keeps a machine without a network from asking at every search.
-	retryFetchAfter = 5 * time.Minute
+	// retryAfter keeps a machine that cannot get the model from trying at every search.
+	retryAfter = time.Minute
 )
 
 // Settings say whether the model is used, and where it comes from.
@@ -50,7 +50,7 @@ type Model struct {
 	idle     *time.Timer
 	fetching chan struct{} // set during a download, and closed at its end
 	problem  error
-	failedAt time.Time // of the last download
+	failedAt time.Time
 }
 
 // NewModel returns a model that is switched off. Its download ends with life.
@@ -95,13 +95,13 @@ func (m *Model) get(mayFetch bool) (model *minilm.Model, fetching <-chan struct{
 	if !m.settings.Enabled {
 		return nil, nil
 	}
-	if m.loaded == nil && (m.fetching == nil || m.settings.Folder != "") {
+	if m.loaded == nil && (m.fetching == nil || m.settings.Folder != "") && time.Since(m.failedAt) > retryAfter {
 		switch packed, err := m.readPacked(); {
 		case packed != nil: // It serves even if the home had no room for it.
 			m.loaded, m.problem = minilm.Load(packed), nil
 		case !errors.Is(err, errNotHere):
-			m.problem = err
-		case mayFetch && time.Since(m.failedAt) > retryFetchAfter:
+			m.problem, m.failedAt = err, time.Now()
+		case mayFetch:
 			m.startFetch()
 		}
 	}

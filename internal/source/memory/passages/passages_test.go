@@ -71,3 +71,15 @@ func FuzzSpellingMonthsOnlyAdds(f *testing.F) {
 		stem(text)
 	})
 }
+
+func FuzzSectionsLoseNoWord(f *testing.F) {
+	f.Add("# Title\n## Empty\n## One\n- a\n* b\n" + strings.Repeat("A sentence. ", 70))
+	f.Fuzz(func(t *testing.T, text string) {
+		all := strings.Join(sections(text, ""), "\n")
+		for part := range parts(text) {
+			if !isHeading(part) && !strings.Contains(all, strings.TrimSpace(part)) {
+				t.Fatalf("%q is not in %q", part, all)
+			}
+		}
+	})
+}
