@@ -11,6 +11,9 @@ import (
 // when only a stray word of the query is anywhere in the brain.
 const wordsWeight = 0.5
 
+// A note that no word leads to is shown if the closest note is above the query's floor, and it has this share of that one's similarity.
+const closeShare = 0.5
+
 // combine ranks notes by both meaning and words. byWords is sorted, and its scores are shares of the whole query.
 func (x *Index) combine(byWords []scored, candidates map[*Note]*candidate, query *meaning.Query, keep func(*Note) bool) (notes []scored) {
 	var weight, bestSimilarity float64
@@ -23,7 +26,7 @@ func (x *Index) combine(byWords []scored, candidates map[*Note]*candidate, query
 			continue
 		}
 		if id = note.last; candidates[note] == nil && (keep == nil || keep(note)) {
-			if best, _ := x.closest(note, query); best.score >= float64(query.Floor) {
+			if best, _ := x.closest(note, query); best.score >= closeShare*float64(query.Floor) {
 				best.ByMeaningAlone = true
 				notes, bestSimilarity = append(notes, best), max(bestSimilarity, best.score)
 			}
@@ -45,6 +48,9 @@ func (x *Index) combine(byWords []scored, candidates map[*Note]*candidate, query
 		}
 		notes, bestSimilarity = append(notes, scored{shown.Passage, similarity + weight*hit.score}), max(bestSimilarity, similarity)
 	}
+	notes = slices.DeleteFunc(notes, func(note scored) bool {
+		return note.ByMeaningAlone && (bestSimilarity < float64(query.Floor) || note.score < closeShare*bestSimilarity)
+	})
 	// A note whose vectors are not made yet is taken to be as close in meaning as its words suggest.
 	for _, hit := range withoutVectors {
 		notes = append(notes, scored{hit.Passage, bestSimilarity*hit.score/byWords[0].score + weight*hit.score})
