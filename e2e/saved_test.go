@@ -88,6 +88,17 @@ func TestOneAgentSavesItsTriageOfGiteaAndAnotherRunsIt(t *testing.T) {
 	wantEqual(t, "in another repository", elsewhere.Wait().Token(), "denied_by_owner")
 }
 
+func TestASavedScriptIsFoundInOtherWords(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProduct(t).UseModel()
+	p.Configure("%s", p.Fake("app").Table)
+	writeScript(t, p, "triage", fmt.Sprintf(triageScript, "list", "edit"))
+	c := p.Connect()
+	testkit.Await(t, "the script as the first hit", func() bool {
+		return c.Must("search_tools", object{"query": "sort through bug reports and dismiss tickets"}).Get("tools.0.name").Str == "saved__triage"
+	})
+}
+
 func TestASavedScriptIsANoteAndATool(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProduct(t)
@@ -242,10 +253,13 @@ func TestRolesHaveSavedScriptsOnlyWithMemory(t *testing.T) {
 sources = ["app", "saved"]
 [roles.unscripted]
 blocked = ["execute"]
+[roles.silent]
+blocked = ["vant_set_memory"]
 [roles.reader]
 preset = "read-only"
 sources = ["app", "memory"]
 `)
+	wantEqual(t, "without writing notes", h.as("silent", "silent").call("save_script", `{"name":"x","code":"async def main(): pass"}`).Token(), "denied_by_policy")
 	writeScript(t, h.Product, "poke", "async def main(tool: str):\n    return await call_tool(tool, {})")
 	for role, want := range map[string]string{"outsider": "unknown_tool", "unscripted": "unknown_tool", "reader": "script_error"} {
 		bot := h.as(role, role)

@@ -94,7 +94,7 @@ func (s *Service) listedTools(caller *catalog.Caller, view gate.View, surface co
 		tool.InputSchema = rawjson.SetMember(tool.InputSchema, "additionalProperties", nil)
 		if name == "search_tools" || name == "search" {
 			tool.Description += searchHint(view)
-		} else if name == execute && canSave(view) {
+		} else if name == execute && whyNoSaving(view) == "" {
 			tool.Description += saveHint
 		}
 		tools = append(tools, tool)

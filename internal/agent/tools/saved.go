@@ -24,9 +24,14 @@ const (
 // saveHint ends the description of execute for those who may save.
 const saveHint = " To keep a script as a tool that search finds, call the tool save_script(name, code); the code defines `async def main(typed args)` with a docstring."
 
-func canSave(view gate.View) bool {
-	_, err := view.Resolve(memory.SaveScript)
-	return err == nil && view.WhyNoSavedScripts() == ""
+// whyNoSaving is empty if the caller may save scripts. One that policy keeps from writing notes by that tool's name may not.
+func whyNoSaving(view gate.View) string {
+	for _, name := range []string{memory.SaveScript, "vant_set_memory"} {
+		if _, err := view.Resolve(name); err != nil {
+			return "the owner's policy does not allow " + name
+		}
+	}
+	return view.WhyNoSavedScripts()
 }
 
 // turns holds a token for each saved script that runs at a depth below one script of an agent.
@@ -73,7 +78,7 @@ func (s *Service) RunSaved(ctx context.Context, call *catalog.Call, run *catalog
 
 // CheckScript implements memory.ScriptRunner.
 func (s *Service) CheckScript(ctx context.Context, caller *catalog.Caller, code string) error {
-	if cause := s.Gate.View(caller).WhyNoSavedScripts(); cause != "" {
+	if cause := whyNoSaving(s.Gate.View(caller)); cause != "" {
 		return failure.New(failure.DeniedByPolicy, "scripts cannot be saved here, because %s", cause).WithNext("Tell the user.")
 	}
 	err := s.Scripts.Check(ctx, code, s.scriptLimits(caller))

@@ -36,7 +36,11 @@ func (s *Source) Scripts(ctx context.Context, caller *catalog.Caller) (place str
 		branch, scripts, err = b.Scripts(ctx, scoped)
 		return err
 	})
-	return brain.Digest(fmt.Sprintf("%q %q %q", s.Folder(caller), branch, scoped.Scope.Project)), scripts, err
+	place = fmt.Sprintf("%q %q %q", caller.Brain, branch, scoped.Scope.Project)
+	if s.team != nil { // Each principal has its replica, and one that is behind must not end the grants of the others.
+		place += caller.Principal.Name
+	}
+	return brain.Digest(place), scripts, err
 }
 
 type saveScriptArguments struct {
