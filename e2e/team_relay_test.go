@@ -49,30 +49,34 @@ func TestAPersonsHubUsesTheTeamsAsASource(t *testing.T) {
 	wantText(t, own.Run("explain", "team__app__write"), "allow", `gate = "remote"`)
 
 	// A call is approved once, at the team's console.
-	decide := func(approve bool) {
-		var id string
+	var card string
+	awaitCard := func() {
+		earlier := card
 		testkit.Await(t, "the team's hub to ask", func() bool {
-			id = testkit.Fetch(t, "GET", team.URL+"/api/state", "", cookie).JSON().Get("pending.0").Str
-			return id != ""
+			card = testkit.Fetch(t, "GET", team.URL+"/api/state", "", cookie).JSON().Get("pending.0").Str
+			return card != "" && card != earlier
 		})
-		wantEqual(t, "the decision", testkit.Fetch(t, "POST", team.URL+"/api/decide", fmt.Sprintf(`{"id":%q,"approve":%t}`, id, approve), cookie).Status, http.StatusOK)
+	}
+	decide := func(approve bool) bool {
+		return testkit.Fetch(t, "POST", team.URL+"/api/decide", fmt.Sprintf(`{"id":%q,"approve":%t}`, card, approve), cookie).Status == http.StatusOK
 	}
 	begin := func(arguments string) map[string]string {
 		waiting := agent.Fails("awaiting_approval", "team__app__write", arguments)
-		wantText(t, waiting.Get("next").Str, team.URL)
+		awaitCard()
+		wantText(t, waiting.Get("next").Str, team.URL, card)
 		return map[string]string{"id": waiting.Get("id").Str}
 	}
 	call := begin(`{"n":1}`)
 	wantNoText(t, own.Run("approvals"), "app__write")
 	own.Connect().Fails("invalid_arguments", "read_result", call)
 	repeated := agent.BeginCall("team__app__write", `{"n":1}`)
-	decide(true)
+	wantEqual(t, "approved", decide(true), true)
 	wantEqual(t, "the result", repeated.Wait().Text(), `{"n":1}`)
 	call = begin(`{"n":2}`)
-	decide(false)
+	wantEqual(t, "denied", decide(false), true)
 	agent.Fails("denied_by_owner", "read_result", call)
 	agent.Must("cancel_call", begin(`{"n":3}`))
-	wantEqual(t, "calls that still wait", testkit.Fetch(t, "GET", team.URL+"/api/state", "", cookie).JSON().Get("pending.#").Int(), 0)
+	wantEqual(t, "a withdrawn call can be approved", decide(true), false)
 	wantEqual(t, "writes that ran", len(app.Calls("write")), 1)
 
 	wantEqual(t, "a slow call", agent.Must("team__app__slow", `{"ms":2500}`).Text(), "done")
