@@ -195,9 +195,11 @@ func logInAtATerminal(t *testing.T, provider *testkit.Provider, account string, 
 	wantEqual(t, "the outcome of the login", command.Wait(), nil)
 }
 
-func TestRealClientsLogInToATeam(t *testing.T) {
-	s := newSignInTeam(t, "")
-	user := testkit.NewProduct(t)
+func TestRealClientsLogInThroughNginx(t *testing.T) {
+	t.Parallel()
+	s, user := startWithProvider(t, testkit.NewTeamBehindNginx(t, 2), ""), testkit.NewProduct(t)
+	user.Env = append(user.Env, s.Authority.Env...)
+	wantText(t, s.Cookie("ann"), "__Host-")
 	agents, address := user.PrepareAgents(), s.URL+"/mcp"
 	user.Output(agents.Claude, "mcp", "add", "-s", "user", "--transport", "http", "team", address)
 	logInAtATerminal(t, s.Provider, "ann", user, agents.Claude, "mcp", "login", "team")

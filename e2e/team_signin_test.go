@@ -34,8 +34,14 @@ preset = "read-only"
 // newSignInTeam takes more keys for [team.oidc].
 func newSignInTeam(t *testing.T, keys string) *signInTeam {
 	t.Parallel()
-	team := testkit.NewTeam(t, 2)
+	return startWithProvider(t, testkit.NewTeam(t, 2), keys)
+}
+
+func startWithProvider(t *testing.T, team *testkit.Team, keys string) *signInTeam {
 	s := &signInTeam{team, testkit.StartProvider(t, team.URL), t, team.Replicas[0].Fake("app")}
+	if team.Authority != nil {
+		s.Transport = team.Authority.Transport
+	}
 	team.Start("%s", s.settings(keys+signInGroups))
 	s.SetGroups("ann", "design.eu")
 	return s
@@ -164,6 +170,10 @@ func TestAPersonIsTheirSubjectAndTheirGroupsGiveRoles(t *testing.T) {
 	wantEqual(t, "a token from before the revocation", s.statuses(token), "401 401")
 
 	token = s.Bearer("ann")
+	awaitEnd = s.openStream(token)
+	s.Configure("%s", s.settings("[team.groups]\n'design.eu' = 'admin'"))
+	awaitEnd()
+	wantEqual(t, "the same token after a change of role", s.statuses(token), "200 200")
 	awaitEnd = s.openStream(token)
 	s.Configure("%s", s.settings("[team.groups]\nothers = 'member'"))
 	awaitEnd()

@@ -29,6 +29,8 @@ type entry struct {
 	lookedUp    time.Time
 	lastUsed    time.Time
 	nextRecheck time.Time
+	// nextReview spares a large team the review of every entry in every second. A new record resets it.
+	nextReview time.Time
 }
 
 type cache struct {
@@ -37,7 +39,8 @@ type cache struct {
 	// byName has each principal's entries, by their id.
 	byName map[string]map[string]*entry
 	// unsure has the principals whose entries are to be read again, whether or not a change was noted.
-	unsure map[string]bool
+	unsure        map[string]bool
+	reviewedUnder *config.Team
 }
 
 func (c *cache) get(hash string) (Access, bool) {
@@ -74,7 +77,7 @@ func (c *cache) add(hash string, found record, team *config.Team) (Access, error
 		}
 		c.byName[found.Name][found.ID] = e
 	}
-	e.record, e.lookedUp, e.lastUsed = found, time.Now(), time.Now()
+	e.record, e.nextReview, e.lookedUp, e.lastUsed = found, time.Time{}, time.Now(), time.Now()
 	e.tokens[hash], c.byHash[hash] = found.TokenExpires, e
 	c.unsure[found.Name] = true // a change may have been seen, and passed over, since the record was read
 	return e.access, nil
@@ -130,7 +133,7 @@ func (c *cache) update(entries []*entry, records []record, team *config.Team) (e
 	for _, e := range entries {
 		found, exists := byID[e.ID]
 		if exists {
-			e.record = found
+			e.record, e.nextReview = found, time.Time{}
 		}
 		if e.access.Valid.Err() == nil && (!exists || !e.holds(team)) {
 			if c.remove(e); !e.isPerson() {
@@ -151,11 +154,17 @@ func (e *entry) holds(team *config.Team) bool {
 func (c *cache) review(team *config.Team, followed time.Time) (due, expired []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now := time.Now()
+	now, sameConfig := time.Now(), team == c.reviewedUnder
+	c.reviewedUnder = team
 	for name, entries := range c.byName {
 		isDue := false
 		for _, e := range entries {
-			holds, isBlind := e.holds(team), min(now.Sub(followed), now.Sub(e.lookedUp)) > maxBlind
+			isBlind := min(now.Sub(followed), now.Sub(e.lookedUp)) > maxBlind
+			if sameConfig && !isBlind && now.Before(e.nextReview) {
+				continue
+			}
+			e.nextReview = now.Add(min(e.unchangedFor(team), time.Minute))
+			holds := e.holds(team)
 			if !holds && !e.isPerson() {
 				expired = append(expired, name)
 			}

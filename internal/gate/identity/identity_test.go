@@ -93,6 +93,7 @@ func newPeople(t testing.TB, count int) (*Directory, []string) {
 		}
 	}
 	d.follow(t.Context())
+	d.review()
 	return d, tokens
 }
 

@@ -102,6 +102,14 @@ func (r *record) needsRecheck(team *config.Team) bool {
 	return r.CanRecheck && r.isOf(team) && time.Since(r.Confirmed) >= team.OIDC.RecheckEvery()
 }
 
+// unchangedFor returns how long time alone can change nothing about the record.
+func (r *record) unchangedFor(team *config.Team) time.Duration {
+	if !r.isOf(team) {
+		return time.Until(r.Expires)
+	}
+	return min(time.Until(r.Expires), team.OIDC.RecheckEvery()-time.Since(r.Confirmed))
+}
+
 // roles is the one place that decides whether a record gives access now. It returns the roles that it gives.
 func (r *record) roles(team *config.Team) ([]string, error) {
 	switch {
