@@ -2,10 +2,11 @@ package signin
 
 import (
 	_ "embed"
-	"html/template"
+	"fmt"
+	"html"
+	"io"
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 )
@@ -15,16 +16,20 @@ const stylePath = "/oauth/page.css"
 // contentPolicy has no form-action, because browsers would apply it to the redirect that takes a code to its client.
 const contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-var (
-	//go:embed page.html
-	pageText string
-	//go:embed page.css
-	pageStyle string
+//go:embed page.css
+var pageStyle string
 
-	pageTemplate = sync.OnceValue(func() *template.Template {
-		return template.Must(template.New("").Funcs(template.FuncMap{"line": display.Line}).Parse(pageText))
-	})
-)
+const pageStart = `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>%[1]s · Vantage</title>
+<link rel="icon" href="/icon.svg">
+<link rel="stylesheet" href="/base.css">
+<link rel="stylesheet" href="` + stylePath + `">
+<main>
+<img src="/icon.svg" alt="" width="44">
+<h1>%[1]s</h1>`
 
 // A Page is a message or a question in the console's look. It needs no script, and all that it holds is shown as text.
 type Page struct {
@@ -37,7 +42,7 @@ type Page struct {
 	// Buttons post the field choice, and Hidden, to the page's own address.
 	Buttons []Button
 	Hidden  map[string]string
-	// Link leads on, if its Value is a path of the hub.
+	// Link leads on. Its Value is a path of the hub.
 	Link Fact
 }
 
@@ -59,7 +64,46 @@ func ShowPage(w http.ResponseWriter, status int, page Page) {
 		w.Header().Set(name, value)
 	}
 	w.WriteHeader(status)
-	pageTemplate().Execute(w, page) //nolint:errcheck // the browser has left
+	page.writeTo(w)
+}
+
+// writeTo does without html/template, whose use of reflection keeps the linker from dropping any unused method of the program.
+func (p Page) writeTo(w io.Writer) {
+	write := func(markup string, texts ...string) {
+		escaped := make([]any, len(texts))
+		for i, text := range texts {
+			escaped[i] = html.EscapeString(display.Line(text))
+		}
+		fmt.Fprintf(w, markup+"\n", escaped...)
+	}
+	write(pageStart, p.Title)
+	for _, paragraph := range p.Text {
+		write(`<p class="muted">%s</p>`, paragraph)
+	}
+	if len(p.Facts) > 0 {
+		write(`<dl class="panel">`)
+		for _, fact := range p.Facts {
+			write(`<div class="row"><dt class="muted">%s</dt><dd>%s</dd></div>`, fact.Name, fact.Value)
+		}
+		write(`</dl>`)
+	}
+	if p.Caution != "" {
+		write(`<p class="banner">%s</p>`, p.Caution)
+	}
+	if len(p.Buttons) > 0 {
+		write(`<form method="post" class="controls">`)
+		for name, value := range p.Hidden {
+			write(`<input type="hidden" name="%s" value="%s">`, name, value)
+		}
+		for _, button := range p.Buttons {
+			write(`<button name="choice" value="%s" class="%s">%s</button>`, button.Value, map[bool]string{true: "primary"}[button.Primary], button.Label)
+		}
+		write(`</form>`)
+	}
+	if p.Link.Value != "" {
+		write(`<p><a href="%s">%s</a></p>`, localPath(p.Link.Value), p.Link.Name)
+	}
+	write(`</main>`)
 }
 
 // ShowProblem answers with a page that gives an error as a sentence.

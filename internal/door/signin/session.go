@@ -67,7 +67,7 @@ func (s *Server) RequirePerson(w http.ResponseWriter, r *http.Request) (identity
 func showStale(w http.ResponseWriter, r *http.Request) {
 	ShowPage(w, http.StatusForbidden, Page{
 		Title: "Nothing was done", Text: []string{"The page was too old, you have been signed out, or another site sent the answer."},
-		Link: Fact{"Start again", localPath(r.URL.RequestURI())},
+		Link: Fact{"Start again", r.URL.RequestURI()},
 	})
 }
 
