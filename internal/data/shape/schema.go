@@ -14,6 +14,7 @@ import (
 
 const (
 	maxSchemaDepth = 24
+	maxBranches    = 16
 	maxMembers     = 200
 	maxName        = 64
 	maxEnum        = 120 // in bytes
@@ -41,7 +42,8 @@ func (s *Schemas) shape(keywords map[string]gjson.Result, depth int) *Shape {
 		whole = combine(whole, s.shape(part.Map(), depth))
 	}
 	var choices []*Shape
-	for _, branch := range slices.Concat(keywords["anyOf"].Array(), keywords["oneOf"].Array()) {
+	branches := slices.Concat(keywords["anyOf"].Array(), keywords["oneOf"].Array())
+	for _, branch := range branches[:min(len(branches), maxBranches)] {
 		choices = append(choices, combine(whole, s.shape(branch.Map(), depth)))
 	}
 	if choices != nil {
@@ -141,9 +143,12 @@ func combine(a, b *Shape) *Shape {
 		return b
 	}
 	both := &Shape{kind: a.kind, members: slices.Clone(a.members), inner: cmp.Or(b.inner, a.inner), isCut: a.isCut || b.isCut}
+	places := map[string]int{}
+	for i, m := range a.members {
+		places[strings.TrimSuffix(m.label, "?")] = i
+	}
 	for _, added := range b.members {
-		isSame := func(m member) bool { return strings.TrimSuffix(m.label, "?") == strings.TrimSuffix(added.label, "?") }
-		if i := slices.IndexFunc(both.members, isSame); i >= 0 {
+		if i, isThere := places[strings.TrimSuffix(added.label, "?")]; isThere {
 			both.members[i].shape = cmp.Or(added.shape, both.members[i].shape)
 		} else if len(both.members) < maxMembers {
 			both.members = append(both.members, added)

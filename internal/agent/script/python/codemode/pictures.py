@@ -22,7 +22,7 @@ def with_pictures(base: type) -> type:
     return subclass
 
 
-CARRIERS = {base: with_pictures(base) for base in (dict, list, str)}
+CARRIERS: dict[type, type] = {base: with_pictures(base) for base in (dict, list, str)}
 
 
 def attach(value: object, pictures: bytes) -> object:
