@@ -62,7 +62,7 @@ func TestAReplicaChecksWhoAsksAndTellsItsOperator(t *testing.T) {
 	testkit.NewAuthority(t).Issue(certificate, key)
 	foreign, _ := tls.LoadX509KeyPair(certificate, key)
 	for _, offered := range []*tls.Certificate{{}, &foreign} {
-		request, _ := http.NewRequestWithContext(t.Context(), "POST", "https://"+link+"/forwarded/mcp", strings.NewReader(write))
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+link+"/forwarded/mcp", strings.NewReader(write))
 		request.Header = http.Header{"Vantage-Replica": {id}, "Authorization": {"Bearer " + b.token}}
 		outsider := &http.Transport{TLSClientConfig: &tls.Config{
 			InsecureSkipVerify: true, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return offered, nil },

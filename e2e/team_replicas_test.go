@@ -250,9 +250,9 @@ func TestEachPrincipalHasLimitsOfItsOwn(t *testing.T) {
 	wantEqual(t, "the oldest session", oldest.post(home, ping).Status, 404)
 
 	openStream := func() int {
-		request, _ := http.NewRequestWithContext(t.Context(), "GET", other+"/mcp", nil)
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, other+"/mcp", nil)
 		request.Header = http.Header{"Mcp-Session-Id": {greedy.connect(other).session}, "Accept": {"text/event-stream"}}
-		response, err := testkit.Bearer(greedy.token).RoundTrip(request)
+		response, err := testkit.Bearer(greedy.token).RoundTrip(request) //nolint:bodyclose // it stays open until the test ends
 		if err != nil {
 			t.Fatal(err)
 		}

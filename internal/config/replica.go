@@ -74,7 +74,7 @@ func (t *Team) checkReplica() (key []string, err error) {
 		return []string{"url"}, errors.New(`must start with https://, or tokens would cross the network in the clear; let a proxy do the TLS, or set [team.tls]`)
 	case t.TLS != nil && address.Scheme == "http":
 		return []string{"url"}, errors.New(`must start with https://, since [team.tls] is set`)
-	case t.TLS != nil && !(filepath.IsAbs(t.TLS.Certificate) && filepath.IsAbs(t.TLS.Key)):
+	case t.TLS != nil && (!filepath.IsAbs(t.TLS.Certificate) || !filepath.IsAbs(t.TLS.Key)):
 		return []string{"tls"}, errors.New("needs certificate and key, each the full path of a PEM file")
 	}
 	if _, _, err := net.SplitHostPort(t.ListenAddress()); err != nil {

@@ -64,7 +64,8 @@ func (d *Door) forward(w http.ResponseWriter, r request, home string) error {
 		return failed
 	}
 	d.Replica.Count("forwarded")
-	if failed != nil && r.Context().Err() == nil && !r.isBridge() && !(r.isStream() && isEventStream(w.Header())) {
+	reconnectsItself := r.isBridge() || r.isStream() && isEventStream(w.Header())
+	if failed != nil && r.Context().Err() == nil && !reconnectsItself {
 		d.Replica.Count("lost")
 		slog.Warn("a forwarded request got no answer", "home", home, "error", failed)
 		answerAsLost(w, r, failure.New(failure.OutcomeUnknown, "a replica of the hub ended during the call, which may or may not have taken effect").

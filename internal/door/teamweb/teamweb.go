@@ -152,7 +152,7 @@ func (w *statusWriter) Flush() {
 	if !w.sent {
 		w.WriteHeader(http.StatusOK)
 	}
-	http.NewResponseController(w.ResponseWriter).Flush() //nolint:errcheck // the next write meets the same error
+	http.NewResponseController(w.ResponseWriter).Flush() // the next write meets any error
 }
 
 func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
