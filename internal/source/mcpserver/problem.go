@@ -96,6 +96,9 @@ func (inst *instance) sharingAdvice(complaint string) string {
 	if alone || inst.settings.URL != "" || !contention().MatchString(complaint) {
 		return ""
 	}
+	if inst.Logins != nil {
+		return fmt.Sprintf(`Each agent has its own process of %s, and another one seems to hold the same file, port or profile. The hub's operator can mend that.`, inst.name)
+	}
 	return fmt.Sprintf("Each agent has its own process of %s, and another one seems to hold the same file, port or profile. "+
 		"To let all agents use one process, and so see each other's state, add the server with `vantage-mcp add --shared`, "+
 		`or set scope = "shared" under [servers.%[1]s] in %[2]s. Or give each process its own, if the server has an option for that.`, inst.name, inst.SettingsFile())
