@@ -35,6 +35,9 @@ func newOffice(t *testing.T) *office {
 	}
 	o.settings = o.provider.Config() + o.app.Table + `unconfined = true
 env = { COLOR = "a-private-value" }
+[servers.broken]
+command = "no-such-program"
+unconfined = true
 [team.groups]
 platform = "admin"
 design = "member"
@@ -310,7 +313,9 @@ func TestNoRouteShowsAMemberWhatIsAnothers(t *testing.T) {
 	}
 	o.awaitOnAll("ann", "state", waiting.id, true)
 	wantNoText(t, o.ask(0, "ada", "config", "").Body, "a-private-value")
-	wantNoText(t, ann.call("vantage_status", nil).Text(), o.Replicas[0].User, o.Replicas[1].User)
+	status := ann.call("vantage_status", nil).Text()
+	wantText(t, status, "Tell whoever runs the hub")
+	wantNoText(t, status, o.Replicas[0].User, o.Replicas[1].User)
 	forged := testkit.Fetch(t, "POST", o.URL+"/api/decide", waiting.approval(""), o.provider.Cookie("ann"), "Sec-Fetch-Site: same-site")
 	wantEqual(t, "a decision from another site", forged.Status, http.StatusUnauthorized)
 }

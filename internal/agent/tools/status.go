@@ -92,6 +92,8 @@ func (s *Service) status(ctx context.Context, call *catalog.Call, _ struct{}) (a
 		if listing.State == catalog.Failed || listing.State == catalog.NeedsLogin {
 			if source.Next = listing.Next; principal.IsOwner() {
 				source.Command, source.Log = listing.Command, listing.LogFile
+			} else if listing.State == catalog.Failed { // the advice names files of the hub's machine
+				source.Next = "Tell whoever runs the hub."
 			}
 		}
 		for _, entry := range visible {

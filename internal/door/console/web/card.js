@@ -97,7 +97,7 @@ export class Card {
     this.#more.ariaExpanded = false;
     fill(this.#below, "↓ There is more of this call below: ", el("span.name", approval.tool));
     fill(this.#footer, this.#below,
-      approval.approvers && el("p.muted", `You cannot approve your own calls. This one waits for ${approval.approvers}.`),
+      approval.approvers && el("p.muted.approvers", `You cannot approve your own calls. This one waits for ${approval.approvers}.`),
       el(".actions",
         approval.approvers
           ? button("Copy the link for them", () => copy(approval.link, "The link"))
@@ -161,7 +161,7 @@ export class Card {
     const hadFocus = this.element.contains(document.activeElement);
     this.element.style.minHeight = this.element.offsetHeight + "px";
     this.element.classList.add("ended");
-    for (const control of this.#footer.querySelectorAll("button, .grants, .below")) control.remove();
+    for (const control of this.#footer.querySelectorAll("button, .grants, .below, .approvers")) control.remove();
     this.#reason.hidden = this.#isDeciding || (document.activeElement !== this.#reason && !this.#reason.value);
     if (hadFocus && (this.#reason.hidden || document.activeElement !== this.#reason)) this.element.focus({ preventScroll: true });
     fill(this.#clock);
