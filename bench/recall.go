@@ -100,7 +100,7 @@ func (r *run) searchesOf(notes map[string]string) []noteSearch {
 	}}
 	start := time.Now()
 	searches[0]("anything")
-	if awaitVectors(p); len(notes) == *recallSize {
+	if awaitVectors(p); len(notes) > 0 && len(notes) == *recallSize {
 		row(fmt.Sprintf("Until all of %d notes have vectors", len(notes)), short(time.Since(start)), "", "", "")
 	}
 	if *recallPeer {

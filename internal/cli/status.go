@@ -1,15 +1,18 @@
 package cli
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/meaning"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -32,6 +35,7 @@ func showStatus(status tools.Status) error {
 	if status.Console != "" {
 		say("Console at %s, MCP at %[1]s/mcp", status.Console)
 	}
+	showSearch(status.Search)
 	showProject(status.Project)
 	showSettingsProblems(status.ConfigError, status.RulesWithoutEffect)
 	if len(status.Sources) == 0 {
@@ -72,5 +76,14 @@ func showSettingsProblems(configError string, rulesWithoutEffect []string) {
 	}
 	for _, rule := range rulesWithoutEffect {
 		say("This rule has no effect: %s", display.Line(rule))
+	}
+}
+
+func showSearch(search meaning.Status) {
+	switch {
+	case search.Why != "":
+		say("%s", strings.TrimSpace(fmt.Sprintf("Search goes by words alone: %s. %s", search.Why, search.Next)))
+	case search.Waiting > 0:
+		say("Search goes by words and meaning; %d texts are still found only by their words", search.Waiting)
 	}
 }

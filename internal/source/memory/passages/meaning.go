@@ -14,23 +14,15 @@ const wordsWeight = 0.5
 // A note that no word leads to is shown if the closest note is above the query's floor, and it has this share of that one's similarity.
 const closeShare = 0.5
 
-// combine ranks notes by both meaning and words. byWords is sorted, and its scores are shares of the whole query.
-func (x *Index) combine(byWords []scored, candidates map[*Note]*candidate, query *meaning.Query, keep func(*Note) bool) (notes []scored) {
+// combine scores notes by both meaning and words. byWords is sorted, and its scores are shares of the whole query.
+func (x *Index) combine(byWords []scored, candidates map[*Note]*candidate, query *meaning.Query, limit int, keep func(*Note) bool) []scored {
+	notes := x.closestNotes(query, limit, func(note *Note) bool { return candidates[note] == nil && (keep == nil || keep(note)) })
 	var weight, bestSimilarity float64
 	if len(byWords) > 0 {
 		weight = wordsWeight * byWords[0].score
 	}
-	for id := 0; id < len(x.passages); id++ {
-		note := x.passages[id].Note
-		if note == nil {
-			continue
-		}
-		if id = note.last; candidates[note] == nil && (keep == nil || keep(note)) {
-			if best, _ := x.closest(note, query); best.score >= closeShare*float64(query.Floor) {
-				best.ByMeaningAlone = true
-				notes, bestSimilarity = append(notes, best), max(bestSimilarity, best.score)
-			}
-		}
+	if len(notes) > 0 {
+		bestSimilarity = notes[0].score
 	}
 	var withoutVectors []scored
 	for _, hit := range byWords {
@@ -54,6 +46,26 @@ func (x *Index) combine(byWords []scored, candidates map[*Note]*candidate, query
 	// A note whose vectors are not made yet is taken to be as close in meaning as its words suggest.
 	for _, hit := range withoutVectors {
 		notes = append(notes, scored{hit.Passage, bestSimilarity*hit.score/byWords[0].score + weight*hit.score})
+	}
+	return notes
+}
+
+// closestNotes returns the notes that are closest in meaning, in order.
+func (x *Index) closestNotes(query *meaning.Query, limit int, keep func(*Note) bool) (notes []scored) {
+	least := closeShare * float64(query.Floor)
+	for id := 0; id < len(x.passages); id++ {
+		note := x.passages[id].Note
+		if note == nil {
+			continue
+		}
+		id = note.last
+		if best, _ := x.closest(note, query); best.score > least && keep(note) {
+			best.ByMeaningAlone = true
+			notes = append(notes, best)
+			if sortByScore(notes); len(notes) > limit {
+				notes, least = notes[:limit], notes[limit].score
+			}
+		}
 	}
 	return notes
 }

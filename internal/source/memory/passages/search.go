@@ -40,7 +40,7 @@ func (x *Index) Search(query string, meant *meaning.Query, limit int, keep func(
 		notes[i] = c.total()
 	}
 	if sortByScore(notes); meant != nil {
-		notes = x.combine(notes, byNote, meant, keep)
+		notes = x.combine(notes, byNote, meant, limit, keep)
 		sortByScore(notes)
 	}
 	best := make([]Passage, min(limit, len(notes)))
