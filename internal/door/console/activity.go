@@ -125,15 +125,29 @@ func (v recordView) shows(words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
-// recordedWords returns those of a filter's words that a row can only have from its record. Most of a long log is
-// passed over for lack of them, without being decoded.
-func recordedWords(words []string) (recorded []string) {
-	ours := strings.ToLower(fmt.Sprint(outcomes, teamOutcomes, badges, []string{failed, inScript, approvedBy, deniedBy, byGrant, theOwner, "as"},
-		[]audit.Kind{audit.Waiting, audit.Refused, audit.ByOwner}))
+// recordedWords returns, for each of a filter's words, the words of which a record must have one for its row to show it.
+// Most of a long log is passed over for lack of them, without being decoded.
+func recordedWords(words []string) (recorded [][]string) {
+	// These do not tell which event or category a record has. Whoever denied a call, its event says "denied".
+	general := fmt.Sprint(failed, inScript, approvedBy, byGrant, theOwner, " as")
 	for _, word := range words {
-		if word = strings.Trim(word, "():,"); !strings.Contains(ours, word) {
-			recorded = append(recorded, word)
+		word = strings.Trim(word, "():,")
+		isIn := func(texts ...any) bool { return strings.Contains(strings.ToLower(fmt.Sprintln(texts...)), word) }
+		if isIn(general) {
+			continue
 		}
+		either := []string{word}
+		for event, outcome := range outcomes {
+			if isIn(outcome, teamOutcomes[event], audit.KindOf(event)) {
+				either = append(either, event)
+			}
+		}
+		for category, badge := range badges {
+			if isIn(badge) {
+				either = append(either, string(category))
+			}
+		}
+		recorded = append(recorded, either)
 	}
 	return recorded
 }

@@ -104,16 +104,17 @@ func (f foundRow) records(filter Filter) (records []Record) {
 	if err != nil || !filter.passes(record) {
 		return nil
 	}
-	if f.isOrphan != nil && *f.isOrphan {
+	isOpen := f.isOrphan != nil
+	if isOpen && *f.isOrphan {
 		records = append(records, lostOutcome(record))
 	}
-	if isLatest := records == nil && (f.isOrphan != nil || KindOf(record.Event) != Waiting); isLatest || !filter.Outcomes {
+	if isLatest := records == nil && (isOpen || KindOf(record.Event) != Waiting); isLatest || !filter.wantsLatestOnly() {
 		records = append(records, record)
 	}
 	if filter.OldestFirst {
 		slices.Reverse(records)
 	}
-	return records
+	return slices.DeleteFunc(records, func(shown Record) bool { return isOpen && !filter.hasWords(shown) })
 }
 
 // lostOutcome stands for the end of a call whose replica has stopped. It is never stored, because a replica that was only

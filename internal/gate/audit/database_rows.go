@@ -60,10 +60,14 @@ func name(text string) string { return display.Shorten(storable(text), maxName) 
 
 func lowerName(text string) string { return name(strings.ToLower(text)) }
 
-// wordsOf returns the values of a line that a person would search for, as JSON writes them.
-func wordsOf(line []byte) string {
+// words returns the values that a person would search for, as JSON writes them. Indexing them is the dearest part of
+// a row, so a call pays for it once, with its outcome.
+func (r *row) words() string {
+	if KindOf(r.Event) == Waiting {
+		return ""
+	}
 	var words strings.Builder
-	for member, value := range gjson.ParseBytes(line).ForEach {
+	for member, value := range gjson.ParseBytes(r.line).ForEach {
 		switch member.Str {
 		case "time", "id", "script", "code", "ms":
 		default:
@@ -117,7 +121,7 @@ func (r *row) texts() [14]string {
 	return [...]string{
 		name(r.ID), string(KindOf(r.Event)), r.replica, name(r.Principal), lowerName(r.Principal), lowerName(r.Role), lowerName(r.Client),
 		name(Origin{Agent: r.Agent, Principal: r.Principal}.claimedID()), name(r.Project), name(r.Folder), name(r.Tool), name(script),
-		wordsOf(r.line), string(r.line), // JSON has no NUL, and the line is valid UTF-8
+		r.words(), string(r.line), // JSON has no NUL, and the line is valid UTF-8
 	}
 }
 

@@ -169,8 +169,12 @@ func (s *search) conditions(p *parameters) string {
 		all = append(all, "is_change")
 	}
 	literal := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
-	for _, word := range s.Words {
-		all = append(all, "words LIKE "+p.add("%"+literal.Replace(string(asInLine(word)))+"%"))
+	for _, list := range s.Words {
+		either := []string{"key = ANY (ARRAY(SELECT key FROM audit_open))"} // these rows have no words
+		for _, word := range list {
+			either = append(either, "words LIKE "+p.add("%"+literal.Replace(string(asInLine(word)))+"%"))
+		}
+		all = append(all, "("+strings.Join(either, " OR ")+")")
 	}
 	for _, other := range s.choices[min(1, len(s.choices)):] {
 		either := []string{"false"}

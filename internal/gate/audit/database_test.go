@@ -102,7 +102,9 @@ func TestTheDatabaseFindsWhatTheFilesFind(t *testing.T) {
 			Agent:   sometimes("CI", "c", "ab", "abc", "claude code", "t", "token:", "token:ci", "token:Ci/ab", "http:", "nobody", some.Who(), some.Agent),
 			Project: sometimes("SHOP", folder, "none"), Tool: sometimes("git", "push", "*", "*sh", "nul*", "none", "["),
 			Changes: random.IntN(4) == 0, Outcomes: random.IntN(2) == 0, OldestFirst: random.IntN(2) == 0,
-			Words: strings.Fields(sometimes("zebra", "100%_\\", "ünï codex", "1%0", "\x00", "\xff", "nowhere")),
+		}
+		for list := range strings.FieldsSeq(sometimes("zebra", "100%_\\", "ünï codex", "1%0", "\x00", "\xff", "nowhere", "nowhere|busy git|files", "start", "asked|busy")) {
+			filter.Words = append(filter.Words, strings.Split(list, "|"))
 		}
 		if random.IntN(3) == 0 {
 			filter.Only = &Callers{Principals: strings.Fields(pick("", "ci", "ann@example.com Ci")), Roles: strings.Fields(pick("", "", "bots"))}
@@ -148,6 +150,7 @@ func TestAWriteNeedsTheLeaseAndIsUnknownWithoutIt(t *testing.T) {
 	}
 	r.expect(Filter{}, "a started", "a outcome_unknown")
 	r.expect(Filter{Outcomes: true}, "a outcome_unknown")
+	r.expect(Filter{Words: [][]string{{"unknown"}}}, "a outcome_unknown")
 	r.WriteLater(Record{ID: "a", Event: Succeeded}) // the replica was only cut off
 	r.expect(Filter{}, "a started", "a ok")
 }

@@ -102,7 +102,11 @@ func (f *files) Select(ctx context.Context, filter Filter) iter.Seq2[Record, err
 func (f *files) newestFirst(ctx context.Context, filter Filter) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		later := map[string]bool{} // the calls that have a later record
-		for record := range matching(ctx, f.dir, filter.Words) {
+		// A word that only a call's earlier record has must not hide the later one, which outdates it.
+		words := slices.DeleteFunc(slices.Clone(filter.Words), func(list []string) bool {
+			return containing([][]string{list})([]byte(Asked + " " + Started))
+		})
+		for record := range matching(ctx, f.dir, words) {
 			// The clock may have been set back, so an older record is not yet proof that all the rest are.
 			if record.Time.Before(filter.Since.Add(-24 * time.Hour)) {
 				return
@@ -110,11 +114,14 @@ func (f *files) newestFirst(ctx context.Context, filter Filter) iter.Seq[Record]
 			if !filter.passes(record) {
 				continue
 			}
-			if filter.Outcomes {
+			if filter.wantsLatestOnly() {
 				isOutdated := later[record.ID] && KindOf(record.Event) == Waiting
 				if later[record.ID] = true; isOutdated {
 					continue
 				}
+			}
+			if len(words) < len(filter.Words) && !filter.hasWords(record) {
+				continue
 			}
 			if !record.Time.Before(filter.Since) && (filter.Until.IsZero() || record.Time.Before(filter.Until)) && !yield(record) {
 				return
@@ -128,7 +135,7 @@ func (f *files) CodeOf(ctx context.Context, scripts map[string]bool, since time.
 	if len(scripts) == 0 {
 		return found, nil
 	}
-	for record := range matching(ctx, f.dir, []string{ScriptText}) {
+	for record := range matching(ctx, f.dir, [][]string{{ScriptText}}) {
 		if record.Event == ScriptText && scripts[record.ID] {
 			found[record.ID] = record
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 )
 
 // A Filter selects records. Its zero value selects all, and letter case does not matter in names.
@@ -26,8 +27,8 @@ type Filter struct {
 	Changes bool
 	// Outcomes leaves out a call's earlier records once it has a later one.
 	Outcomes bool
-	// Words must all be in a record's values. They are given in lower case.
-	Words []string
+	// Words has lists of words in lower case. The values of a call's latest record must contain a word of each list.
+	Words [][]string
 	Only  *Callers
 	// OldestFirst turns the order around.
 	OldestFirst bool
@@ -43,6 +44,17 @@ type Callers struct {
 func (c *Callers) Admits(r Record) bool {
 	return c == nil || r.Principal != "" && slices.Contains(c.Principals, r.Principal) ||
 		r.Role != "" && slices.ContainsFunc(c.Roles, func(role string) bool { return strings.EqualFold(role, r.Role) })
+}
+
+func (f Filter) wantsLatestOnly() bool { return f.Outcomes || len(f.Words) > 0 }
+
+// hasWords is for the few records that a store cannot compare with the words by itself.
+func (f Filter) hasWords(r Record) bool {
+	if len(f.Words) == 0 {
+		return true
+	}
+	line, _ := rawjson.Marshal(r)
+	return containing(f.Words)(line)
 }
 
 // passes judges a record by what it says itself. Time, words and later records are left to the store.

@@ -18,21 +18,10 @@ import (
 // Newest yields the records of a home's log, the newest first. It reads only as far as it is asked to.
 func Newest(dir home.Dir) iter.Seq[Record] { return matching(context.Background(), dir, nil) }
 
-// matching is Newest for the records that contain all the wanted words, in any letter case. The words
-// must be given in lower case. It stops when ctx ends.
-func matching(ctx context.Context, dir home.Dir, wanted []string) iter.Seq[Record] {
-	var words [][]byte
-	for _, word := range wanted {
-		words = append(words, asInLine(word))
-	}
-	matches := func(text []byte) bool {
-		if ctx.Err() != nil {
-			return false
-		} else if words != nil {
-			text = bytes.ToLower(text)
-		}
-		return !slices.ContainsFunc(words, func(word []byte) bool { return !bytes.Contains(text, word) })
-	}
+// matching is Newest for the records that contain the words, as a [Filter] gives them. It stops when ctx ends.
+func matching(ctx context.Context, dir home.Dir, words [][]string) iter.Seq[Record] {
+	contains := containing(words)
+	matches := func(text []byte) bool { return ctx.Err() == nil && contains(text) }
 	return func(yield func(Record) bool) {
 		files, _ := os.ReadDir(folder(dir)) // audit-TIME.jsonl sorts before audit.jsonl
 		for _, file := range slices.Backward(files) {
@@ -42,6 +31,23 @@ func matching(ctx context.Context, dir home.Dir, wanted []string) iter.Seq[Recor
 				}
 			}
 		}
+	}
+}
+
+// containing returns a test of whether some lines contain a word of each list, in any letter case.
+func containing(words [][]string) func(lines []byte) bool {
+	lists := make([][][]byte, len(words))
+	for i, list := range words {
+		for _, word := range list {
+			lists[i] = append(lists[i], asInLine(word))
+		}
+	}
+	return func(lines []byte) bool {
+		if len(lists) > 0 {
+			lines = bytes.ToLower(lines)
+		}
+		isThere := func(word []byte) bool { return bytes.Contains(lines, word) }
+		return !slices.ContainsFunc(lists, func(list [][]byte) bool { return !slices.ContainsFunc(list, isThere) })
 	}
 }
 

@@ -19,7 +19,7 @@ CREATE TABLE audit (
     folder    text COLLATE "C",
     tool      text COLLATE "C",
     script    text COLLATE "C", -- set only in the record that has this script's text
-    words     text COLLATE "C" NOT NULL,
+    words     text COLLATE "C" NOT NULL, -- empty until the record of a call's outcome
     record    text NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_insert_scale_factor = 0.02, autovacuum_analyze_scale_factor = 0.02);
 CREATE INDEX audit_changes ON audit (key) WHERE is_change;
