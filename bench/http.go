@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
 // A poster is the leanest possible HTTP client: one connection, and requests that are written out in advance.
@@ -81,16 +79,10 @@ func (p *poster) caller(name, arguments, word string) func() {
 // httpDoor gives the bare server less to do: ours passes each call on to another process.
 func httpDoor(r *run) {
 	g := r.newRig(500)
-	command := g.product.Command(testkit.Build(r, "bench/bare"))
-	out, err := command.StdoutPipe()
-	r.check(err)
-	r.check(command.Start())
-	r.Cleanup(func() { command.Process.Kill() }) //nolint:errcheck // it may have ended
-	address, err := bufio.NewReader(out).ReadString('\n')
-	r.check(err)
+	address := r.startBare(g.product)
 	for _, revision := range []string{withSessions, stateless} {
 		ours := r.newPoster(g.product.URL()+"/mcp", g.product.Token(), revision)
-		bare := r.newPoster(strings.TrimSpace(address)+"/"+revision, "", revision)
+		bare := r.newPoster(address+"/"+revision, "", revision)
 		times := medians(20, 300, ours.caller("app__echo", echoed, "lazy dog"), bare.caller("echo", echoed, "lazy dog"))
 		compare("Call over HTTP, revision "+revision, times[0], "bare go-sdk server", times[1], "2x")
 		times = medians(10, 100, ours.caller("app__echo", longEchoed, "document"), bare.caller("echo", longEchoed, "document"))

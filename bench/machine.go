@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // machine describes what the figures come from. Only Linux tells its processor and memory.
@@ -22,6 +24,18 @@ func machine() string {
 // memory reads a figure in MiB, such as VmRSS or VmHWM, of a process on Linux. Elsewhere it is 0.
 func memory(pid int, figure string) float64 {
 	return mebibytes(procField(fmt.Sprintf("/proc/%d/status", pid), figure))
+}
+
+// processorTime returns how much a process has used so far, on Linux. Elsewhere it is 0.
+func processorTime(pid int) (total time.Duration) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+	for _, thread := range threads {
+		text, _ := os.ReadFile(thread)
+		running, _, _ := strings.Cut(string(text), " ")
+		nanoseconds, _ := strconv.ParseInt(running, 10, 64)
+		total += time.Duration(nanoseconds)
+	}
+	return total
 }
 
 // procField returns the value in the first line "name: value" of a file, or "".

@@ -28,6 +28,7 @@ var sections = []section{
 	{"doors", everyDoor},
 	{"http", httpDoor},
 	{"console", console},
+	{"team", team},
 	{"protocol", protocol},
 	{"sandbox", sandboxedStart},
 	{"scene", scene},

@@ -42,9 +42,10 @@ type Replica struct {
 }
 
 // NewTeam starts the database and the balancer. The replicas wait for [Team.Start], so their config can name the URL.
-func NewTeam(t T, replicas int) *Team {
+// The settings are as for [StartPostgres].
+func NewTeam(t T, replicas int, settings ...string) *Team {
 	t.Helper()
-	team := newTeam(t, replicas)
+	team := newTeam(t, replicas, settings...)
 	balancer := httptest.NewServer(&httputil.ReverseProxy{Rewrite: team.balance, ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 	}})
@@ -56,9 +57,9 @@ func NewTeam(t T, replicas int) *Team {
 	return team
 }
 
-func newTeam(t T, replicas int) *Team {
+func newTeam(t T, replicas int, settings ...string) *Team {
 	t.Helper()
-	team := &Team{T: t, Postgres: StartPostgres(t)}
+	team := &Team{T: t, Postgres: StartPostgres(t, settings...)}
 	for range replicas {
 		replica := &Replica{Product: NewProduct(t)}
 		replica.Env = append(replica.Env, "VANTAGE_TEAM_KEY="+TeamKey)
@@ -156,6 +157,9 @@ func (r *Replica) Send(signal os.Signal) {
 		r.T.Fatalf("%v", err)
 	}
 }
+
+// Pid is that of the replica's process.
+func (r *Replica) Pid() int { return r.process.Process.Pid }
 
 // Kill ends the replica at once.
 func (r *Replica) Kill() { r.Signal(os.Kill) }
