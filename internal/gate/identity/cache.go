@@ -187,7 +187,7 @@ func (c *cache) review(team *config.Team, followed time.Time) (due, expired []st
 		}
 		// Requests get their turn after each principal, so none waits for the review of a large team.
 		c.mu.Unlock()
-		c.mu.Lock() //nolint:staticcheck // as above
+		c.mu.Lock()
 	}
 	return due, expired
 }
