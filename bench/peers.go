@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,6 +25,7 @@ type contender struct {
 	name     string
 	start    func() *exec.Cmd
 	requests map[job]string
+	variant  string // of our settings, for the row's title
 
 	*pipe
 }
@@ -85,7 +87,7 @@ func (g *rig) executor() *contender {
 
 	const echo = "await tools.app.org.main.echo(" + echoed + ")"
 	return &contender{name: "Executor", start: start, requests: map[job]string{
-		toolSearch:     runScript(`return await tools.search({query: "archive invoice", limit: 8})`),
+		toolSearch:     runScript(`return await tools.search({query: "archive invoice NUMBER", limit: 8})`),
 		emptyScript:    runScript("return 42 * 101"),
 		oneCallScript:  runScript("return " + echo),
 		manyCallScript: runScript("let text; for (let i = 0; i < 100; i++) text = " + echo + "; return text"),
@@ -98,7 +100,9 @@ func (g *rig) executor() *contender {
 // peers puts the gateways that install from packages in front of one server, and compares only like with like.
 func peers(r *run) {
 	g := r.newRig(500)
-	search := toolCall("search_tools", `{"query":"archive invoice"}`)
+	g.product.Run("stop")
+	g.product.UseModel()
+	search := toolCall("search_tools", `{"query":"archive invoice NUMBER"}`)
 	ours := &contender{name: "vantage-mcp", start: g.peer(g.product.Program, "--stdio"), requests: pythonScripts("app__")}
 	ours.requests[plainCall], ours.requests[toolSearch] = toolCall("app__echo", echoed), search
 	// FastMCP has either a search or scripts. Its fastest call is by the tool's own name, which works beside the search.
@@ -111,8 +115,16 @@ func peers(r *run) {
 	r.race(all, plainCall, 100)
 	bursts := medians(5, 1, func() { ours.burst(ours.requests[plainCall], 1000, 50) }, func() { searching.burst(searching.requests[plainCall], 1000, 50) })
 	rank("1,000 plain calls, 50 in flight", all[:2], bursts, short)
+	ours.request("tools/call", search)
+	g.product.AwaitVectors()
 	r.race(all, toolSearch, 20)
 	g.raceMemory("Memory after the calls and searches", ours, searching, executor)
+	// The peers search by words alone, as a hub without the model does.
+	byWords := &contender{name: ours.name, variant: ", by words alone", pipe: r.newRig(500).ours(withSessions), requests: ours.requests}
+	r.race([]*contender{byWords, searching, executor}, toolSearch, 20)
+	byWords.close()
+	time.Sleep(35 * time.Second)
+	g.raceMemory("Memory once the hub has freed its model", ours, searching, executor)
 	r.race(all, emptyScript, 20)
 	r.race(all, oneCallScript, 20)
 	r.race(all, manyCallScript, 1)
@@ -130,7 +142,9 @@ func (r *run) race(all []*contender, work job, inARow int) {
 	var runs []func()
 	for _, c := range able {
 		once := func() {
-			if answer := c.request("tools/call", c.requests[work]); !bytes.Contains(answer, []byte(work.answer)) {
+			// Each search has a number of its own, so that nobody answers it from a cache.
+			request := strings.Replace(c.requests[work], "NUMBER", strconv.Itoa(c.lastID), 1)
+			if answer := c.request("tools/call", request); !bytes.Contains(answer, []byte(work.answer)) {
 				r.Fatalf("%s: %s answered %.1000s", work.name, c.name, answer)
 			}
 		}
@@ -178,5 +192,5 @@ func rank[Cost time.Duration | float64](measure string, all []*contender, costs 
 	for i, c := range all[1:] {
 		others = append(others, c.name+": "+format(costs[i+1]))
 	}
-	row(measure, format(costs[0]), strings.Join(others, ", "), fmt.Sprintf("%.1fx", float64(slices.Min(costs[1:]))/float64(costs[0])), "2x")
+	row(measure+all[0].variant, format(costs[0]), strings.Join(others, ", "), fmt.Sprintf("%.1fx", float64(slices.Min(costs[1:]))/float64(costs[0])), "2x")
 }
