@@ -145,7 +145,7 @@ func (s *clientServer) translateVariables() error {
 	s.config.Env, s.expandedByClient = map[string]string{}, map[string]string{}
 	for name, value := range s.entry.Get("env").Map() {
 		text := value.String()
-		if s.client.Name == "vscode" && value.Type == gjson.Null {
+		if s.client.Name == "vscode" && value.Type == gjson.Null { // it removes such a variable from those that the server inherits
 			s.config.UnsetEnv = append(s.config.UnsetEnv, name)
 			continue
 		} else if s.client.Name == "vscode" && config.IsSameVariable(name, "PATH") { // it appends to its own
