@@ -15,12 +15,19 @@ import (
 // manual maps the path of each page that people wrote to its text.
 func manual() map[string]string {
 	paths, _ := filepath.Glob(filepath.Join(testkit.Root(), "docs", "*.md"))
+	guides, _ := filepath.Glob(filepath.Join(testkit.Root(), "docs", "guides", "*.md"))
 	pages := map[string]string{}
-	for _, path := range append(paths, filepath.Join(testkit.Root(), "README.md")) {
+	for _, path := range slices.Concat(paths, guides, []string{filepath.Join(testkit.Root(), "README.md")}) {
 		text, _ := os.ReadFile(path)
 		pages[path] = string(text)
 	}
 	return pages
+}
+
+// pageName tells a guide from the reference page that has the same file name.
+func pageName(path string) string {
+	name, _ := filepath.Rel(testkit.Root(), path)
+	return strings.TrimPrefix(filepath.ToSlash(name), "docs/")
 }
 
 func found(pattern, text string) (groups []string) {
@@ -37,7 +44,7 @@ func TestDocsLinkToWhatExistsAndExplainEachKey(t *testing.T) {
 		all += page
 		for _, link := range found(`\]\(([\w./-]+)(?:#[\w-]+)?\)`, page) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link)); err != nil {
-				t.Errorf("%s links to %s", filepath.Base(path), link)
+				t.Errorf("%s links to %s", pageName(path), link)
 			}
 		}
 		for _, example := range found("(?s)```toml\n(.*?)```", page) {
@@ -46,7 +53,7 @@ func TestDocsLinkToWhatExistsAndExplainEachKey(t *testing.T) {
 				_, err = config.ParseProjectFile("", []byte(example))
 			}
 			if err != nil {
-				t.Errorf("an example in %s: %v", filepath.Base(path), err)
+				t.Errorf("an example in %s: %v", pageName(path), err)
 			}
 		}
 	}
@@ -82,10 +89,21 @@ type reader struct {
 	vant string
 	// absent are the sources whose `add` could not be run.
 	absent []string
+	// ownValues turns the home folder and the address that a transcript names into this test's.
+	ownValues *strings.Replacer
+	// waiting is the transcript's command that awaits approval while the next ones run.
+	waiting *typedCommand
 }
 
-func newReader(t *testing.T) *reader {
+func newReader(t *testing.T, page string) *reader {
 	p := testkit.NewProduct(t)
+	if strings.Contains(page, "$ vantage-mcp call vantage_start") {
+		p = testkit.NewBlenderProduct(t)
+		p.Configure("[scene]\nprogram = %q\n", testkit.Blender(t)) // a reader has the default policy
+	}
+	if strings.Contains(page, "install blender") {
+		testkit.Blender(t)
+	}
 	agents, fake := p.PrepareAgents(), testkit.Build(t, "internal/testkit/fakeserver")
 	for name, command := range map[string]string{
 		"vantage-mcp": p.Program, "claude": agents.Claude, "codex": agents.Codex, "gemini": agents.Gemini, "tracker-mcp": fake, "shop-mcp": fake,
@@ -93,9 +111,16 @@ func newReader(t *testing.T) *reader {
 	} {
 		p.Output("chmod", "+x", p.WriteFile("bin/"+name, "#!/bin/sh\nexec "+command+` "$@"`+"\n"))
 	}
+	if strings.Contains(page, "$ createdb ") {
+		database := testkit.StartPostgres(t).Connect().Config()
+		p.Env = append(p.Env, "PGHOST="+database.Host, "PGUSER="+database.User)
+		for _, name := range []string{"postgres/createdb", "postgres/dropdb", "curl", "openssl"} {
+			p.Output("ln", "-s", testkit.Need(t, name), "bin")
+		}
+	}
 	p.Env = append(p.Env, "API_TOKEN=a-token", "PATH="+filepath.Join(p.User, "bin")+":"+strings.TrimSpace(p.Output("printenv", "PATH")))
 	p.Output("cp", "-r", filepath.Join(testkit.Root(), "examples"), filepath.Join(testkit.Root(), "LICENSE"), ".")
-	return &reader{Product: p, t: t}
+	return &reader{Product: p, t: t, ownValues: strings.NewReplacer("/home/you", p.User, trialAddress, testkit.FreeAddress(t))}
 }
 
 func (r *reader) follow(line string) {
@@ -134,17 +159,19 @@ func (r *reader) follow(line string) {
 func TestDocsCommandsRun(t *testing.T) {
 	t.Parallel()
 	for path, page := range manual() {
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			r := newReader(t)
-			if filepath.Base(path) == "projects.md" {
+		t.Run(pageName(path), func(t *testing.T) {
+			r := newReader(t, page)
+			if pageName(path) == "projects.md" {
 				r.RunWith(testkit.Passphrase+"\n", "passphrase")
 				r.Product = newProject(r.Product, "shop", "")
 			}
-			if strings.Contains(page, "install blender") {
-				testkit.Blender(t)
-			}
-			for _, block := range found("(?s)```sh\n(.*?)```", page) {
-				for line := range strings.Lines(strings.ReplaceAll(block, "\\\n", "")) {
+			for _, block := range found("(?s)```((?:sh|console)\n.*?)```", page) {
+				language, text, _ := strings.Cut(block, "\n")
+				if language == "console" {
+					r.replay(text)
+					continue
+				}
+				for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", "")) {
 					r.follow(strings.TrimSpace(line))
 				}
 			}

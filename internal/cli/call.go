@@ -30,7 +30,11 @@ The text of the result is printed, or with --json the whole MCP result. The exit
 		if err != nil {
 			return err
 		}
-		result, err := a.callTool(command.Context(), words[0], arguments)
+		call := a.callTool
+		if atTerminal() { // a person may need minutes to approve, while a program may have a time-out to beat
+			call = a.awaitTool
+		}
+		result, err := call(command.Context(), words[0], arguments)
 		switch {
 		case err != nil:
 			return err

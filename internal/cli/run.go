@@ -18,7 +18,6 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/script"
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/script/python"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
-	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/rawjson"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 )
@@ -99,15 +98,7 @@ func (a *app) awaitScript(ctx context.Context, code string) (*catalog.Result, er
 			note("Preparing Python. This takes some seconds, and only the first time.")
 		}
 	}).Stop()
-	result, err := a.callTool(ctx, "execute", map[string]string{"code": code})
-	for err == nil && result.IsError {
-		cause := gjson.Get(result.Text(), "error")
-		if token := failure.Token(cause.Get("token").Str); token != failure.StillRunning && token != failure.AwaitingApproval {
-			break
-		}
-		result, err = a.callTool(ctx, "read_result", map[string]string{"id": cause.Get("id").Str})
-	}
-	return result, err
+	return a.awaitTool(ctx, "execute", map[string]string{"code": code})
 }
 
 // withStoredParts puts back what the hub stored instead of sending: the whole answer, or members of it.

@@ -35,6 +35,19 @@ func (a *app) callTool(ctx context.Context, name string, arguments any) (*catalo
 	return result, err
 }
 
+// awaitTool is callTool, and goes on waiting each time the call answers that it has not ended yet.
+func (a *app) awaitTool(ctx context.Context, name string, arguments any) (*catalog.Result, error) {
+	result, err := a.callTool(ctx, name, arguments)
+	for err == nil && result.IsError {
+		cause := gjson.Get(result.Text(), "error")
+		if token := failure.Token(cause.Get("token").Str); token != failure.StillRunning && token != failure.AwaitingApproval {
+			break
+		}
+		result, err = a.callTool(ctx, "read_result", map[string]string{"id": cause.Get("id").Str})
+	}
+	return result, err
+}
+
 // announceApprovals tells this command's calls from other commands' by their arguments, or their script.
 func (a *app) announceApprovals(ctx context.Context, name string, arguments jsontext.Value) {
 	script := gjson.GetBytes(arguments, "code").Str
