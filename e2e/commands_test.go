@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/creack/pty"
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
@@ -129,4 +131,23 @@ func TestAddConcealsKeysWhereverTheyStand(t *testing.T) {
 	wantText(t, p.Try("", "add", "web", "--url", site.URL+"/mcp?token=hunter2-query").Stderr, "web was added")
 	wantEqual(t, "the query", <-queries, "token=hunter2-query")
 	wantNoText(t, readUserFile(p, ".vantage-mcp/config.toml"), "hunter2")
+}
+
+func TestCallAtATerminalWaitsUntilTheOwnerDecides(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProduct(t)
+	app := p.Fake("app")
+	p.Configure("[limits]\nwait = '100ms'\n%s", app.Table)
+	command := p.Command(p.Program, "call", "app__write")
+	terminal, err := pty.Start(command)
+	if err != nil {
+		t.Skip(err)
+	}
+	defer terminal.Close()
+	screen := new(screen)
+	go io.Copy(screen, terminal) //nolint:errcheck // it ends with the terminal
+	testkit.Await(t, "the hint", func() bool { return screen.shows("waits for approval") })
+	p.AsOwner("approve", p.AwaitApproval().Get("id").Str)
+	wantEqual(t, "the outcome", command.Wait(), nil)
+	wantEqual(t, "the calls", len(app.Calls("write")), 1)
 }

@@ -30,11 +30,8 @@ The text of the result is printed, or with --json the whole MCP result. The exit
 		if err != nil {
 			return err
 		}
-		call := a.callTool
-		if atTerminal() { // a person may need minutes to approve, while a program may have a time-out to beat
-			call = a.awaitTool
-		}
-		result, err := call(command.Context(), words[0], arguments)
+		// A person may need minutes to approve, while a program may have a time-out to beat.
+		result, err := a.callAndWait(command.Context(), words[0], arguments, atTerminal())
 		switch {
 		case err != nil:
 			return err

@@ -98,7 +98,7 @@ func (a *app) awaitScript(ctx context.Context, code string) (*catalog.Result, er
 			note("Preparing Python. This takes some seconds, and only the first time.")
 		}
 	}).Stop()
-	return a.awaitTool(ctx, "execute", map[string]string{"code": code})
+	return a.callAndWait(ctx, "execute", map[string]string{"code": code}, true)
 }
 
 // withStoredParts puts back what the hub stored instead of sending: the whole answer, or members of it.

@@ -16,12 +16,18 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
 
 // callTool returns a tool's MCP result, and says meanwhile how to approve what it waits for.
 func (a *app) callTool(ctx context.Context, name string, arguments any) (*catalog.Result, error) {
+	return a.callAndWait(ctx, name, arguments, false)
+}
+
+// callAndWait is callTool. With toTheEnd, it waits again each time the call answers that it has not ended yet.
+func (a *app) callAndWait(ctx context.Context, name string, arguments any, toTheEnd bool) (*catalog.Result, error) {
 	encoded, err := json.Marshal(arguments, socket.Lenient())
 	if err != nil {
 		return nil, err
@@ -29,23 +35,19 @@ func (a *app) callTool(ctx context.Context, name string, arguments any) (*catalo
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go a.announceApprovals(ctx, name, encoded)
-	result := new(catalog.Result)
-	err = a.hub().Ask(ctx, socket.MethodTool, socket.ToolCall{Name: name, Arguments: encoded}, &result.Wire)
-	result.IsError = gjson.GetBytes(result.Wire, "isError").Bool()
-	return result, err
-}
-
-// awaitTool is callTool, and goes on waiting each time the call answers that it has not ended yet.
-func (a *app) awaitTool(ctx context.Context, name string, arguments any) (*catalog.Result, error) {
-	result, err := a.callTool(ctx, name, arguments)
-	for err == nil && result.IsError {
+	for call := (socket.ToolCall{Name: name, Arguments: encoded}); ; {
+		result := new(catalog.Result)
+		err = a.hub().Ask(ctx, socket.MethodTool, call, &result.Wire)
+		result.IsError = gjson.GetBytes(result.Wire, "isError").Bool()
+		if err != nil || !result.IsError || !toTheEnd {
+			return result, err
+		}
 		cause := gjson.Get(result.Text(), "error")
 		if token := failure.Token(cause.Get("token").Str); token != failure.StillRunning && token != failure.AwaitingApproval {
-			break
+			return result, nil
 		}
-		result, err = a.callTool(ctx, "read_result", map[string]string{"id": cause.Get("id").Str})
+		call = socket.ToolCall{Name: "read_result", Arguments: fmt.Appendf(nil, `{"id":%s}`, wire.Quote(cause.Get("id").Str))}
 	}
-	return result, err
 }
 
 // announceApprovals tells this command's calls from other commands' by their arguments, or their script.
