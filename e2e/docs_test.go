@@ -48,6 +48,9 @@ func TestDocsLinkToWhatExistsAndExplainEachKey(t *testing.T) {
 			}
 		}
 		for _, example := range found("(?s)```toml\n(.*?)```", page) {
+			if strings.HasPrefix(pageName(path), "team") && !strings.Contains(example, "[team]") {
+				example = "[team]\nurl = 'https://hub.example.com'\n" + example // some keys exist only on a team's hub
+			}
 			_, err := config.Parse("", []byte(example))
 			if strings.HasPrefix(example, "# "+projectFile) {
 				_, err = config.ParseProjectFile("", []byte(example))
