@@ -272,10 +272,10 @@ func (q *Queue) Pending() []Approval {
 // shown returns the calls that the owner sees. Of a script's calls of one tool it has only the first,
 // so that a script which makes many at once asks one question at a time.
 func shown(queue []*pending) []Approval {
-	approvals, first := []Approval{}, map[[2]string]int{}
+	approvals, first := []Approval{}, map[[3]string]int{}
 	for _, p := range queue {
 		if script := p.call.Caller.Script; script != nil {
-			line := [2]string{script.Root().ID, p.Tool}
+			line := [3]string{script.Root().ID, p.SavedScript, p.Tool}
 			if at, ok := first[line]; ok {
 				approvals[at].Behind++
 				continue

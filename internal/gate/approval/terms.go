@@ -107,7 +107,8 @@ func (q *Queue) newGrant(p *pending, terms Terms, by string) (*Grant, error) {
 	} else if terms.SavedScript && len(terms.Where) == 0 {
 		grant.narrowAsOffered(p.Offer, p.call)
 	}
-	if terms.SavedScript {
+	// A card shows a saved script and not the script that called it, so the rest of the run is granted only to that code.
+	if terms.SavedScript || terms.Span == ForScript {
 		grant.Script = p.scriptLimit
 	}
 	for _, entry := range src.Entries {
