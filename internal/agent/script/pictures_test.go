@@ -86,17 +86,34 @@ func TestPicturesLeaveTheValueAsItIs(t *testing.T) {
 	expect(t, answer, "note", "show(value)")
 }
 
+func TestAValueWithPicturesWorksLikeAnyOther(t *testing.T) {
+	expectResult(t, run(t, `import copy, dataclasses, pickle, pprint, re
+Box = dataclasses.make_dataclass("Box", ["value"])
+uses = [json.dumps, lambda v: json.dumps(v, indent=1, sort_keys=True), copy.copy, copy.deepcopy, lambda v: pickle.loads(pickle.dumps(v)),
+        repr, str, "{}".format, pprint.pformat, len, bool, lambda v: dataclasses.asdict(Box(v)), lambda v: type(v).__name__]
+shot, page = await call_tool("snapshot"), await call_tool("long_page")
+for value, plain in [(shot, {"width": 1}), (page, "word " * 100_000), (await call_tool("screenshots"), "")]:
+    assert isinstance(value, type(plain))
+    for use in uses:
+        assert use(value) == use(plain), use
+match shot:
+    case {"width": width}:
+        return [width, shot | {"height": 2}, {**shot}, re.match(r"\w+", page)[0], {page: 3}[str(page)]]`, Limits{}, pictureTools),
+		`[1,{"width":1,"height":2},{"width":1},"word",3]`)
+}
+
 func TestShowRefuses(t *testing.T) {
 	cut := base64.StdEncoding.EncodeToString(pngOfWidth(6)[:45])
 	for code, want := range map[string]string{
-		`show(await call_tool("text"))`:            "this str holds no picture",
-		`show("/tmp/a.png")`:                       "this str holds no picture",
-		`show(None)`:                               "this NoneType holds no picture",
-		`show(call_tool("snapshot"))`:              "never awaited",
-		`show(b"<svg/>")`:                          "not a whole PNG",
-		`show("` + cut + `")`:                      "not a whole PNG",
-		`show([await call_tool("snapshot")] * 21)`: "at most 20 pictures",
-		`a = []; a += [a] * 50; show(a)`:           "this list holds no picture",
+		`show(await call_tool("text"))`:             "this str holds no picture",
+		`show("/tmp/a.png")`:                        "this str holds no picture",
+		`show(type(await call_tool("snapshot"))())`: "this dict holds no picture",
+		`show(None)`:                                "this NoneType holds no picture",
+		`show(call_tool("snapshot"))`:               "never awaited",
+		`show(b"<svg/>")`:                           "not a whole PNG",
+		`show("` + cut + `")`:                       "not a whole PNG",
+		`show([await call_tool("snapshot")] * 21)`:  "at most 20 pictures",
+		`a = []; a += [a] * 50; show(a)`:            "this list holds no picture",
 	} {
 		expect(t, run(t, code, Limits{}, pictureTools), "error.message", want, "error.evidence.line", "1")
 	}

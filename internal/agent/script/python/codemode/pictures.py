@@ -35,7 +35,8 @@ def attach(value: object, pictures: bytes) -> object:
 
 
 def find(value: Any, enclosing: set[int]) -> Iterator[bytes]:
-    if type(value) in CARRIERS.values():
+    # One that was built anew from its type, as by dataclasses.asdict, has no pictures.
+    if type(value) in CARRIERS.values() and hasattr(value, "_pictures"):
         yield from map(binascii.a2b_base64, json.loads(value._pictures))
     elif isinstance(value, (bytes, bytearray, memoryview)):
         yield bytes(value)
