@@ -100,6 +100,9 @@ state in one file or profile, which two processes must not open.`,
 		if *shared {
 			added.settings = append(added.settings, setting{"scope", config.Shared})
 		}
+		if strings.EqualFold(name, catalog.SavedSource) {
+			note("Warning: saved scripts are off wherever a source is named %s, since their tools need that name. To have both, remove it and add it under another name.", name)
+		}
 		if *toProject {
 			return a.addToProject(command.Context(), added)
 		}
