@@ -158,6 +158,10 @@ func TestScriptsThatAreEditedByHandAreListedWithoutPython(t *testing.T) {
 	writeScript(t, p, "eager", "while True: pass\n@explode()\nasync def main(when: str = launch()):\n    'Feed the zebras.'\n")
 	c := p.Connect()
 	wantText(t, c.Must("search_tools", `{"query":"zebras"}`).Get("tools.0.signature").Str, "saved__eager(when?: string)")
+	wantEqual(t, "by category", c.Must("search_tools", `{"category":"script"}`).Get("tools.#.name").Raw, `["saved__broken","saved__eager"]`)
+	for _, tag := range []string{"saved", "script"} {
+		wantEqual(t, "by the tag "+tag, p.Connect("--surface", "code").Must("search", object{"tags": []string{tag}}).Get("total").Int(), 2)
+	}
 	wantText(t, c.Fails("script_error", "saved__broken", nil).Get("message").Str, "line 1: '(' was never closed")
 	if made, _ := os.ReadDir(cache); len(made) > 0 {
 		t.Errorf("Python was prepared: %v", made)
@@ -217,6 +221,22 @@ func TestAScriptsGrantIsForThatCodeAlone(t *testing.T) {
 	asks("saved__report", here)
 }
 
+// The card shows the saved script's code, and not that of the script which called it.
+func TestTheRestOfARunIsGrantedOnlyToTheSavedScriptOnTheCard(t *testing.T) {
+	t.Parallel()
+	p, shop := withPlacedTools(t, "")
+	c := workingIn(p, shop).Connect()
+	saveScript(c, "report", "async def main(): await call_tool('app__save', {'path': '/tmp/report.txt'})")
+	call := c.BeginCall("execute", object{"code": `for _ in range(3):
+    await call_tool("saved__report", {})
+await call_tool("app__save", {"path": "/tmp/unseen.txt"})`})
+	p.AsOwner("approve", p.AwaitApproval().Get("id").Str, "--for", "script")
+	card := p.AwaitApproval()
+	wantText(t, card.Get("arguments").Raw, "unseen.txt")
+	p.AsOwner("deny", card.Get("id").Str)
+	call.Wait()
+}
+
 func TestSavedScriptsThatCallOneAnother(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProduct(t)
@@ -273,10 +293,23 @@ sources = ["app", "memory"]
 	}
 }
 
+func TestARepeatedNoteIsNamedOnlyToThoseWhoMaySearch(t *testing.T) {
+	t.Parallel()
+	h := newWebHub(t, "[roles.blind]\nblocked = [\"vant_search\", \"vant_get_memory\"]\n[roles.sighted]\nsources = [\"memory\"]\n")
+	note := func(file string) string {
+		return testkit.JSON(object{"file": file, "content": "We buy the rival in May."})
+	}
+	h.Run("call", "vant_set_memory", note("takeover"))
+	wantEqual(t, "with search", h.as("sighted", "sighted").call("vant_set_memory", note("copy")).Get("repeats").Str, "takeover")
+	guess := h.as("blind", "blind").call("vant_set_memory", note("guess"))
+	wantText(t, guess.Text(), `"written":true`)
+	wantNoText(t, guess.Text(), "repeats", "takeover")
+}
+
 func TestAServerNamedSavedKeepsItsName(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProduct(t)
-	p.Configure("%s", p.Fake("saved").Table)
+	wantText(t, p.Try("", "add", "saved", "--", testkit.Build(t, "internal/testkit/fakeserver")).Stderr, "saved scripts are off")
 	writeScript(t, p, "echo", "async def main(text): return 'from the script'")
 	c := p.Connect()
 	wantEqual(t, "the server's tool", c.Must("saved__echo", `{"text":"up"}`).Text(), "up")

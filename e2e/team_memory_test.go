@@ -100,9 +100,9 @@ func TestATeamsMemoryIsWrittenThroughItsRemote(t *testing.T) {
 	wantText(t, ann.call("vant_set_memory", `{"file":"key","content":"ghp`+`_R8kq2LmX7vB4nT9cW1zY6hJ3sD5fG0aPeU2i"}`).Text(), "nothing was written")
 
 	ann.must("save_script", `{"name":"greet","code":"async def main():\n    return 'hello'"}`)
-	ann.must("vant_set_memory", `{"file":"last","content":"words"}`)
+	wantEqual(t, "what it repeats", ann.must("vant_set_memory", `{"file":"last","content":"taken"}`).Get("repeats").Str, "once")
 	team.Replicas[0].Kill()
-	testkit.Await(t, "bob to read it", func() bool { return bob.must("vant_get_memory", `{}`).Get("last").Str == "words" })
+	testkit.Await(t, "bob to read it", func() bool { return bob.must("vant_get_memory", `{}`).Get("last").Str == "taken" })
 	wantText(t, bob.must("saved__greet", `{}`).Text(), "hello")
 	person := team.Replicas[1]
 	clone := filepath.Join(person.User, "clone")

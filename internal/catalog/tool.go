@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,6 +35,9 @@ const (
 
 // Categories lists every category, the harmless ones first.
 var Categories = []Category{Reads, Navigation, Memory, Writes, Destructive, Money, AIMetered}
+
+// SearchCategories lists those by which tools can be looked for.
+var SearchCategories = append(slices.Clip(Categories), Scripted)
 
 // A Tool is one operation of a source. It does not change once it is listed.
 type Tool struct {

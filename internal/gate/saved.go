@@ -4,14 +4,22 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 )
 
+// A call of a saved script waits for memory's remote as a read of a note would. Searches and lists are
+// mostly after other tools, so they wait only for a remote that is quick.
+const (
+	patienceToRun  = time.Minute
+	patienceToList = 250 * time.Millisecond
+)
+
 // SavedScripts knows the saved scripts of each caller.
 type SavedScripts interface {
-	// Refresh reads the caller's scripts from memory.
-	Refresh(context.Context, *catalog.Caller) error
+	// Refresh reads the caller's scripts from memory. If that is being fetched, it first waits for at most patience.
+	Refresh(ctx context.Context, caller *catalog.Caller, patience time.Duration) error
 	// Of returns the caller's scripts as they were last read, or nil if there were none. It never blocks.
 	Of(*catalog.Caller) catalog.ScriptSet
 }
@@ -27,12 +35,17 @@ func (g *Gate) withSavedScripts(view View) View {
 	return view
 }
 
-// RefreshSavedScripts brings the caller's saved scripts up to date, if it may have any.
-func (g *Gate) RefreshSavedScripts(ctx context.Context, caller *catalog.Caller) error {
+// GlanceAtSavedScripts brings the caller's saved scripts up to date for a search or a list. If memory
+// cannot be read they stay as they were, and status says what is wrong with it.
+func (g *Gate) GlanceAtSavedScripts(ctx context.Context, caller *catalog.Caller) {
+	_ = g.refreshSavedScripts(ctx, caller, patienceToList)
+}
+
+func (g *Gate) refreshSavedScripts(ctx context.Context, caller *catalog.Caller, patience time.Duration) error {
 	if g.Saved == nil || g.View(caller).WhyNoSavedScripts() != "" {
 		return nil
 	}
-	return g.Saved.Refresh(ctx, g.withCurrentName(caller))
+	return g.Saved.Refresh(ctx, g.withCurrentName(caller), patience)
 }
 
 // WhyNoSavedScripts is empty if the caller may see and run saved scripts. They are notes that run

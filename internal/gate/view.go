@@ -211,7 +211,7 @@ func (v View) deniedCall(entry *catalog.Entry, call *catalog.Call, verdict polic
 func (g *Gate) AwaitLoading(ctx context.Context, caller *catalog.Caller, timeout time.Duration) (left []string) {
 	ctx, cancel := context.WithTimeout(ctx, min(timeout, g.settings().Limits.Wait.Duration))
 	defer cancel()
-	g.RefreshSavedScripts(ctx, caller) //nolint:errcheck // the other tools are still found, and status says what is wrong with memory
+	g.GlanceAtSavedScripts(ctx, caller)
 	return g.catalog.AwaitLoading(ctx, caller, func(src *catalog.SourceTools) bool {
 		return g.View(caller).Visible(src.UnlistedEntry(catalog.ResourceRead()))
 	})
@@ -220,7 +220,7 @@ func (g *Gate) AwaitLoading(ctx context.Context, caller *catalog.Caller, timeout
 // resolve is View.Resolve for a call, which can wait for the sources that might have the name.
 func (g *Gate) resolve(ctx context.Context, caller *catalog.Caller, name string) (View, *catalog.Entry, error) {
 	if strings.HasPrefix(name, catalog.SavedSource+catalog.Separator) {
-		if err := g.RefreshSavedScripts(ctx, caller); err != nil {
+		if err := g.refreshSavedScripts(ctx, caller, patienceToRun); err != nil {
 			return g.View(caller), nil, err
 		}
 	}

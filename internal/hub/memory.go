@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
@@ -25,7 +26,7 @@ func (h *hub) memorySpec(table config.Memory, route network.Settings) spec {
 		}
 		return memory.New(memory.Options{
 			Home: h.Home, Settings: settings, FindKey: h.secrets.FindKey, Model: h.model, Network: h.network.With(route),
-			Runner: h.tools, Log: slog.Default(), Team: h.teamMemory(),
+			Runner: h.tools, MaySearch: h.maySearchNotes, Log: slog.Default(), Team: h.teamMemory(),
 		})
 	}}
 }
@@ -34,10 +35,16 @@ func (h *hub) memory() *memory.Source {
 	return h.catalog.Snapshot().Source(memory.Name).Source.(*memory.Source)
 }
 
+func (h *hub) maySearchNotes(caller *catalog.Caller) bool {
+	view := h.gate.View(caller)
+	search, err := view.Resolve(memory.Name + catalog.Separator + "vant_search")
+	return err == nil && view.Allows(search)
+}
+
 func (h *hub) savedScripts() *saved.Library {
 	return &saved.Library{
-		Read: func(ctx context.Context, caller *catalog.Caller) (string, []brain.Script, error) {
-			return h.memory().Scripts(ctx, caller)
+		Read: func(ctx context.Context, caller *catalog.Caller, patience time.Duration) (string, []brain.Script, error) {
+			return h.memory().Scripts(ctx, caller, patience)
 		},
 		Run: h.tools.RunSaved, Seen: h.gate.Approvals.LapseScripts, Changed: h.catalog.Changed,
 	}

@@ -48,7 +48,7 @@ func (s *Service) tags(ctx context.Context, call *catalog.Call, _ struct{}) (any
 	for _, entry := range view.Tools() {
 		counts[entry.Category]++
 	}
-	for _, category := range catalog.Categories {
+	for _, category := range catalog.SearchCategories {
 		// A name that is both, such as memory, means the source.
 		if counts[category] > 0 && !slices.ContainsFunc(tags, func(t tag) bool { return strings.EqualFold(t.Name, string(category)) }) {
 			tags = append(tags, tag{string(category), "category", counts[category]})
@@ -64,6 +64,7 @@ type taggedSearchArguments struct {
 }
 
 func (s *Service) searchByTags(ctx context.Context, call *catalog.Call, in taggedSearchArguments) (any, error) {
+	s.Gate.GlanceAtSavedScripts(ctx, call.Caller) // They have a tag only once they have been read.
 	all := s.Gate.View(call.Caller).Sources()
 	sources, categories := map[string]bool{}, map[catalog.Category]bool{}
 	for _, name := range in.Tags {
@@ -71,7 +72,7 @@ func (s *Service) searchByTags(ctx context.Context, call *catalog.Call, in tagge
 		switch category := catalog.Category(strings.ToLower(name)); {
 		case source >= 0:
 			sources[all[source].Info.Name] = true
-		case slices.Contains(catalog.Categories, category):
+		case slices.Contains(catalog.SearchCategories, category):
 			categories[category] = true
 		default:
 			return nil, failure.New(failure.InvalidArguments, "tags: there is no tag %q", display.Shorten(name, 80)).WithNext("The tool tags lists them.")

@@ -92,8 +92,8 @@ func (s *Service) CheckScript(ctx context.Context, caller *catalog.Caller, code 
 
 // ScriptChanged implements memory.ScriptRunner.
 func (s *Service) ScriptChanged(ctx context.Context, caller *catalog.Caller) {
-	s.Gate.RefreshSavedScripts(ctx, caller) //nolint:errcheck // they are read again before any is used
-	s.Catalog.Changed()                     // Clients in other projects may list the script too.
+	s.Gate.GlanceAtSavedScripts(ctx, caller)
+	s.Catalog.Changed() // Clients in other projects may list the script too.
 }
 
 // refreshListedScripts reads the caller's saved scripts if its tool list shows any.
@@ -101,7 +101,7 @@ func (s *Service) refreshListedScripts(caller *catalog.Caller, surface config.Su
 	if surface == config.Direct || slices.ContainsFunc(s.Settings().Pinned, isSavedScript) {
 		ctx, cancel := context.WithTimeout(context.Background(), LoadingPatience)
 		defer cancel()
-		s.Gate.RefreshSavedScripts(ctx, caller) //nolint:errcheck // the list then has them as they were last read
+		s.Gate.GlanceAtSavedScripts(ctx, caller)
 	}
 }
 

@@ -62,8 +62,8 @@ func (s *Service) searchAmong(ctx context.Context, call *catalog.Call, in search
 		return nil, failure.New(failure.TooLarge, "the query is longer than %d bytes", maxQuery).WithNext("Search with a few words.")
 	case in.Limit < 0:
 		return nil, failure.New(failure.InvalidArguments, "limit: must not be negative")
-	case category != "" && !slices.Contains(catalog.Categories, category):
-		return nil, failure.New(failure.InvalidArguments, "category: %q is not one of %v", display.Shorten(in.Category, 80), catalog.Categories)
+	case category != "" && !slices.Contains(catalog.SearchCategories, category):
+		return nil, failure.New(failure.InvalidArguments, "category: %q is not one of %v", display.Shorten(in.Category, 80), catalog.SearchCategories)
 	}
 	s.Gate.AwaitLoading(ctx, call.Caller, LoadingPatience)
 	view := s.Gate.View(call.Caller)

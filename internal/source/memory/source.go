@@ -44,6 +44,8 @@ type Options struct {
 	Network network.Network
 	// Runner runs saved scripts. If it is nil, none can be saved.
 	Runner ScriptRunner
+	// MaySearch, if set, says whether policy lets a caller search the notes without asking.
+	MaySearch func(*catalog.Caller) bool
 	// Model, if set, lets search go by meaning too.
 	Model *meaning.Model
 	Log   *slog.Logger // nil discards
@@ -61,15 +63,16 @@ type Settings struct {
 
 // A Source opens each brain when it is first used.
 type Source struct {
-	home     home.Dir
-	settings Settings
-	log      *slog.Logger
-	findKey  func(string) (string, bool)
-	network  network.Network
-	runner   ScriptRunner
-	model    *meaning.Model
-	team     *brain.Team
-	tools    func() []*catalog.Tool
+	home      home.Dir
+	settings  Settings
+	log       *slog.Logger
+	findKey   func(string) (string, bool)
+	network   network.Network
+	runner    ScriptRunner
+	maySearch func(*catalog.Caller) bool
+	model     *meaning.Model
+	team      *brain.Team
+	tools     func() []*catalog.Tool
 
 	lifetime context.Context
 	stop     context.CancelFunc
@@ -93,7 +96,7 @@ func New(options Options) *Source {
 	if s.team = options.Team; s.team != nil {
 		s.settings.AutoSync = true
 	}
-	s.runner = options.Runner
+	s.runner, s.maySearch = options.Runner, options.MaySearch
 	s.tools = sync.OnceValue(s.offeredTools)
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	return s

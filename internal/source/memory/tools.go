@@ -34,6 +34,7 @@ func tool[In any](s *Source, name string, category catalog.Category, description
 		if err != nil {
 			return nil, err
 		}
+		caller.CannotSearch = s.maySearch != nil && !s.maySearch(call.Caller)
 		err = s.use(ctx, call.Caller, func(ctx context.Context, b *brain.Brain) (err error) {
 			answer, err = run(ctx, b, scopedCall{caller, call.Category}, in)
 			return err

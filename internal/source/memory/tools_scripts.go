@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog/schema"
@@ -26,14 +27,14 @@ type ScriptRunner interface {
 
 // Scripts returns the caller's saved scripts, and a name for the brain, branch and project that they come from.
 // It makes no brain where there is none. The Vant API has no scripts.
-func (s *Source) Scripts(ctx context.Context, caller *catalog.Caller) (place string, scripts []brain.Script, err error) {
+func (s *Source) Scripts(ctx context.Context, caller *catalog.Caller, patience time.Duration) (place string, scripts []brain.Script, err error) {
 	scoped, _ := s.scoped(caller, "") // Only a chosen scope can be refused.
 	if strings.HasPrefix(caller.Agent, VantAgentPrefix) {
 		return "", nil, nil
 	}
 	var branch string
 	err = s.Browse(ctx, caller, func(ctx context.Context, b *brain.Brain) (err error) {
-		branch, scripts, err = b.Scripts(ctx, scoped)
+		branch, scripts, err = b.Scripts(ctx, scoped, patience)
 		return err
 	})
 	place = fmt.Sprintf("%q %q %q", caller.Brain, branch, scoped.Scope.Project)

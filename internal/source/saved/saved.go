@@ -8,6 +8,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory/brain"
@@ -19,7 +20,7 @@ const maxCallers = 10_000
 // A Library keeps the saved scripts of each caller as they were last read. It is safe for concurrent use.
 type Library struct {
 	// Read returns a caller's scripts, sorted by name, and a name for the place that they come from.
-	Read func(context.Context, *catalog.Caller) (place string, scripts []brain.Script, err error)
+	Read func(ctx context.Context, caller *catalog.Caller, patience time.Duration) (place string, scripts []brain.Script, err error)
 	// Run runs a script's main with the arguments of a call.
 	Run func(context.Context, *catalog.Call, *catalog.SavedRun) (*catalog.Result, error)
 	// Seen is told which versions a place has, each time that they have been read.
@@ -68,10 +69,10 @@ func (l *Library) placeOf(caller *catalog.Caller) place {
 	return place{}
 }
 
-// Refresh reads the caller's scripts. It parses only those that have changed.
-func (l *Library) Refresh(ctx context.Context, caller *catalog.Caller) error {
+// Refresh implements gate.SavedScripts. It parses only the scripts that have changed.
+func (l *Library) Refresh(ctx context.Context, caller *catalog.Caller, patience time.Duration) error {
 	reading := l.readings.Add(1)
-	name, notes, err := l.Read(ctx, caller)
+	name, notes, err := l.Read(ctx, caller, patience)
 	if err != nil {
 		return err
 	}

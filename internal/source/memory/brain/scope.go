@@ -15,6 +15,8 @@ import (
 type Caller struct {
 	*catalog.Caller
 	Scope notes.Scope
+	// CannotSearch keeps the answer to a write from naming other notes.
+	CannotSearch bool
 }
 
 // Projects returns the folders of the projects that have notes on the caller's branch.

@@ -32,8 +32,11 @@ func (w Written) IsScript() bool {
 
 // Scripts returns the saved scripts that the caller's names mean, sorted by name, and the branch to which the caller has
 // switched, if any. That does not count as having read them. It runs before every search for a tool, so it looks at no other note.
-func (b *Brain) Scripts(ctx context.Context, caller Caller) (branch string, scripts []Script, err error) {
-	b.awaitFreshNotes(ctx)
+// It waits for a fetch as other reads do, but no longer than patience.
+func (b *Brain) Scripts(ctx context.Context, caller Caller, patience time.Duration) (branch string, scripts []Script, err error) {
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	b.awaitFreshNotes(waiting)
 	byName := map[string]Script{}
 	err = b.mutex.do(ctx, func() error {
 		// An agent whose branch is gone is told so by its next call of a memory tool.

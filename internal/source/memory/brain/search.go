@@ -106,12 +106,12 @@ func (v *view) index() (keep func(*passages.Note) bool, err error) {
 
 // afterWrite names the note that a new one nearly repeats, and lets the vectors of a deleted one go.
 // The write is done, so nothing here makes it fail.
-func (v *view) afterWrite(done edit) (repeats string) {
+func (v *view) afterWrite(writer Caller, done edit) (repeats string) {
 	if done.old.exists() == done.new.exists() {
 		return ""
 	}
 	keep, err := v.index()
-	if err != nil || !done.new.exists() {
+	if err != nil || !done.new.exists() || writer.CannotSearch {
 		return ""
 	}
 	isOther := func(n *passages.Note) bool { return n.File != done.new.file && keep(n) }

@@ -208,7 +208,7 @@ func (b *Brain) write(ctx context.Context, caller Caller, target Target, verb st
 				written, err = v.applyEdit(a, planned, verb, target.Commit)
 			}
 			if err == nil {
-				written.Repeats = v.afterWrite(planned)
+				written.Repeats = v.afterWrite(caller, planned)
 			}
 			return err
 		})

@@ -55,10 +55,26 @@ func (b *Brain) writeThrough(w *queuedWrite, target Target) (Written, error) {
 	}
 	select {
 	case outcome := <-w.answer:
+		if outcome.err == nil {
+			outcome.written.Repeats = b.afterTeamWrite(w, outcome.planned)
+		}
 		return outcome.written, outcome.err
 	case <-w.ctx.Done():
 		return Written{}, unknownOutcome()
 	}
+}
+
+// afterTeamWrite is afterWrite for a note that has reached this replica's files by way of the remote.
+func (b *Brain) afterTeamWrite(w *queuedWrite, done edit) (repeats string) {
+	_ = b.mutex.do(w.ctx, func() error { // The write is done, so nothing here makes it fail.
+		v, err := b.viewForReading(w.ctx, "")
+		if err == nil {
+			v.scope = w.caller.Scope
+			repeats = v.afterWrite(w.caller, done)
+		}
+		return err
+	})
+	return repeats
 }
 
 // runWrites pushes the queued writes for as long as the brain is open. Those that arrive during one push share the next.
