@@ -91,7 +91,16 @@ func (a Account) decode(text, server string) (stored storedLogin, err error) {
 
 func (a Account) learn(g storedLogin) {
 	for _, secret := range []string{g.AccessToken, g.RefreshToken, g.ClientSecret} {
+		a.learnSecret("login", secret)
+	}
+}
+
+// learnSecret keeps only a person's latest secrets of each kind, since people come, go and log in again without end.
+func (a Account) learnSecret(kind, secret string) {
+	if a.Person == "" {
 		a.Secrets.Learn(secret)
+	} else {
+		a.Secrets.LearnRecent(kind+" "+a.key()+" "+a.Person, secret)
 	}
 }
 

@@ -119,7 +119,7 @@ func (c Client) identify(ctx context.Context, f *flow, found discovery, applicat
 	} else if method != "" {
 		f.Login.AuthStyle = authStyleOf(method)
 	}
-	c.Secrets.Learn(registered.ClientSecret)
+	c.learnSecret("registration", registered.ClientSecret)
 	return nil
 }
 

@@ -2,13 +2,9 @@ package secrets
 
 import (
 	"bytes"
-	"cmp"
 	"io"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -16,37 +12,67 @@ import (
 // redacted stands in place of a secret.
 const redacted = "[secret]"
 
+// maxRecent is room for the tokens of a login, those that they have replaced, and the secret of its client.
+const maxRecent = 6
+
 // A Redactor removes known secrets from text that is logged or shown. The zero value knows none.
 type Redactor struct {
-	mu       sync.Mutex
-	known    map[string][]string              // each secret's forms
-	replacer atomic.Pointer[strings.Replacer] // nil after a change, until it is needed
+	mu     sync.RWMutex
+	known  map[string]bool
+	recent map[string][]string // by holder, the oldest first
+	// forms has every way to write each of those secrets, as often as it was learned.
+	forms textSet
 }
 
-// Learn adds a secret, with its [Pieces] and their [Encodings].
-func (r *Redactor) Learn(secret string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if _, isKnown := r.known[secret]; isKnown {
-		return
-	}
-	if r.known == nil {
-		r.known = map[string][]string{}
-	}
-	var forms []string
+// formsOf returns the [Pieces] of a secret in all their [Encodings].
+func formsOf(secret string) (forms []string) {
 	for _, piece := range Pieces(secret) {
 		forms = append(forms, Encodings(piece)...)
 	}
-	r.known[secret] = forms
-	r.replacer.Store(nil)
+	return forms
 }
 
-// Unlearn drops a secret that is no longer valid.
+// Learn adds a secret.
+func (r *Redactor) Learn(secret string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.known == nil {
+		r.known = map[string]bool{}
+	}
+	if !r.known[secret] {
+		r.known[secret] = true
+		r.forms.add(formsOf(secret))
+	}
+}
+
+// Unlearn undoes Learn for a secret that is no longer valid.
 func (r *Redactor) Unlearn(secret string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.known, secret)
-	r.replacer.Store(nil)
+	if r.known[secret] {
+		delete(r.known, secret)
+		r.forms.remove(formsOf(secret))
+	}
+}
+
+// LearnRecent adds a secret of a holder who keeps getting new ones, and drops that holder's oldest.
+func (r *Redactor) LearnRecent(holder, secret string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.recent == nil {
+		r.recent = map[string][]string{}
+	}
+	held := r.recent[holder]
+	if at := slices.Index(held, secret); at >= 0 {
+		held = slices.Delete(held, at, at+1)
+	} else {
+		r.forms.add(formsOf(secret))
+	}
+	if len(held) == maxRecent {
+		r.forms.remove(formsOf(held[0]))
+		held = slices.Delete(held, 0, 1)
+	}
+	r.recent[holder] = append(held, secret)
 }
 
 // LearnSetting learns all that is private in a variable, header or URL that the owner gave a source.
@@ -73,32 +99,11 @@ func (r *Redactor) LearnCredentials(name, value string) {
 	}
 }
 
-// sortedEncodings lists the longest first, so that a secret which holds another is removed whole. The caller holds the lock.
-func (r *Redactor) sortedEncodings() []string {
-	forms := slices.Concat(slices.Collect(maps.Values(r.known))...)
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	return slices.Compact(forms)
-}
-
-// Redact returns text with [secret] in place of each known secret.
+// Redact returns text with [secret] in place of each known secret. One that holds another is removed whole.
 func (r *Redactor) Redact(text string) string {
-	replacer := r.replacer.Load()
-	if replacer == nil {
-		replacer = r.rebuild()
-	}
-	return replacer.Replace(text)
-}
-
-func (r *Redactor) rebuild() *strings.Replacer {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var pairs []string
-	for _, form := range r.sortedEncodings() {
-		pairs = append(pairs, form, redacted)
-	}
-	replacer := strings.NewReplacer(pairs...)
-	r.replacer.Store(replacer)
-	return replacer
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.forms.replace(text, redacted)
 }
 
 // RedactJSON is Redact for each string and number of a JSON value, however that escapes them. All else stays byte for byte.
@@ -123,11 +128,7 @@ func (r *Redactor) RedactJSON(value jsontext.Value) jsontext.Value {
 
 // RedactStream is Redact for a text that is too large for memory.
 func (r *Redactor) RedactStream(stream io.Reader) io.Reader {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var values [][]byte
-	for _, form := range r.sortedEncodings() {
-		values = append(values, []byte(form))
-	}
-	return RedactReader(stream, values)
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return &redactingReader{stream: stream, redact: r.Redact, overlap: max(0, r.forms.longest-1)}
 }

@@ -1,7 +1,11 @@
 package secrets
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -59,5 +63,62 @@ func TestUnlearnKeepsWhatAnotherSecretHolds(t *testing.T) {
 	r.Unlearn(`{"client_secret":"stays-1","access_token":"first-1"}`)
 	if got := r.Redact("stays-1 first-1 second-2"); got != "[secret] first-1 [secret]" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestOnlyAHoldersRecentSecretsAreKept(t *testing.T) {
+	var r Redactor
+	r.Learn("token-0")
+	r.LearnRecent("bob", "token-1")
+	for i := range 100 {
+		r.LearnRecent("ann", fmt.Sprint("token-", i))
+		r.LearnRecent("ann", "client-secret")
+	}
+	if got := r.Redact("token-0 token-1 token-2 token-98 token-99 client-secret"); got != "[secret] [secret] token-2 [secret] [secret] [secret]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestATextSetReplacesAsTheStandardLibraryDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	word := func(length int) (text string) {
+		for range length {
+			text += string(rune('a' + random.IntN(2)))
+		}
+		return text
+	}
+	for range 2000 {
+		var set textSet
+		var texts, pairs []string
+		for range 8 {
+			texts = append(texts, word(startLength+random.IntN(5)))
+		}
+		set.add(texts)
+		set.remove(texts[:2])
+		for _, text := range slices.SortedFunc(slices.Values(texts[2:]), func(a, b string) int { return len(b) - len(a) }) {
+			pairs = append(pairs, text, "_")
+		}
+		text := word(random.IntN(40))
+		if got, want := set.replace(text, "_"), strings.NewReplacer(pairs...).Replace(text); got != want {
+			t.Fatalf("%q in %s gave %s, and not %s", texts[2:], text, got, want)
+		}
+	}
+}
+
+// BenchmarkARenewalAmongAThousandLogins is the time for which one new token holds up the next call.
+func BenchmarkARenewalAmongAThousandLogins(b *testing.B) {
+	var r Redactor
+	token := func(i int) string {
+		return "eyJhbGciOiJSUzI1NiJ9." + strings.Repeat(fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, i))), 12)
+	}
+	count := 0
+	for ; count < 2000; count++ {
+		r.Learn(token(count))
+	}
+	for b.Loop() {
+		count++
+		r.Learn(token(count))
+		r.Unlearn(token(count - 2000))
+		r.Redact(`{"title":"an ordinary call"}`)
 	}
 }

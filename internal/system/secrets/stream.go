@@ -3,6 +3,7 @@ package secrets
 import (
 	"bytes"
 	"io"
+	"strings"
 )
 
 // RedactReader returns the stream with [secret] in place of each of the values.
@@ -11,16 +12,21 @@ func RedactReader(stream io.Reader, values [][]byte) io.Reader {
 	if len(values) == 0 {
 		return stream
 	}
-	r := &redactingReader{stream: stream, values: values}
+	overlap := 0
 	for _, value := range values {
-		r.overlap = max(r.overlap, len(value)-1)
+		overlap = max(overlap, len(value)-1)
 	}
-	return r
+	return &redactingReader{stream: stream, overlap: overlap, redact: func(text string) string {
+		for _, value := range values {
+			text = strings.ReplaceAll(text, string(value), redacted)
+		}
+		return text
+	}}
 }
 
 type redactingReader struct {
 	stream  io.Reader
-	values  [][]byte
+	redact  func(string) string
 	overlap int // how much is held back, as it may be the start of a value
 	held    bytes.Buffer
 	err     error
@@ -31,11 +37,7 @@ func (r *redactingReader) Read(into []byte) (int, error) {
 		var n int
 		n, r.err = r.stream.Read(into)
 		r.held.Write(into[:n])
-		for _, value := range r.values {
-			if bytes.Contains(r.held.Bytes(), value) {
-				r.held = *bytes.NewBuffer(bytes.ReplaceAll(r.held.Bytes(), value, []byte(redacted)))
-			}
-		}
+		r.held = *bytes.NewBufferString(r.redact(r.held.String()))
 	}
 	switch {
 	case r.err == nil:
