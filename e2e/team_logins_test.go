@@ -25,9 +25,14 @@ func startTracker(t *testing.T, tokenSeconds int) (tracker *guardedServer, api s
 	routes := http.NewServeMux()
 	routes.HandleFunc("/api/me", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, holder(r.Header)) })
 	routes.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
-		server, opener := mcp.NewServer(&mcp.Implementation{Name: "tracker"}, nil), holder(r.Header)
-		for _, name := range []string{"whoami", "write", "only_" + opener} {
-			mcp.AddTool(server, &mcp.Tool{Name: name, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: name != "write"}},
+		opener := holder(r.Header)
+		server := mcp.NewServer(&mcp.Implementation{Name: "tracker"}, &mcp.ServerOptions{Instructions: "You are signed in as " + opener + "."})
+		tools := map[string]string{"whoami": "", "write": "Write to the board of " + opener + ".", "only_" + opener: ""}
+		if r.URL.Query().Has("same") {
+			tools = map[string]string{"whoami": ""}
+		}
+		for name, description := range tools {
+			mcp.AddTool(server, &mcp.Tool{Name: name, Description: description, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: name != "write"}},
 				func(_ context.Context, request *mcp.CallToolRequest, _ any) (*mcp.CallToolResult, any, error) {
 					return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: holder(request.Extra.Header) + " in a session of " + opener}}}, nil, nil
 				})
@@ -150,6 +155,37 @@ func TestEachPersonActsAsThemselves(t *testing.T) {
 	wantText(t, ann.call("tracker__write", `{}`).Text(), link)
 	open(provider.Browser("ann"), link)
 	testkit.Await(t, "ann's new login", func() bool { return !ann.call("tracker__whoami", `{}`).IsError() })
+}
+
+func TestWhatAServerTellsOnePersonStaysTheirs(t *testing.T) {
+	tracker, _ := startTracker(t, 3600)
+	team, provider, settings := startStaffedTeam(t)
+	team.Start("%s[servers.tracker]\nurl = %q\nlogin = \"each\"\n[servers.same]\nurl = \"%[2]s?same\"\noauth.resource = %[2]q\n", settings, tracker.address)
+	logIn := func(name string) *pinnedAgent {
+		agent, browser := connectThrough(t, team, 0, provider.Bearer(name)), provider.Browser(name)
+		for _, source := range []string{"tracker", "same"} {
+			wantText(t, provider.Visit(browser, team.URL+"/logins/"+source, nil).Body, "Logged in")
+			testkit.Await(t, "the login", func() bool { return !agent.call(source+"__whoami", `{}`).IsError() })
+		}
+		return agent
+	}
+	ann, cookie := logIn("ann"), provider.Cookie("ann")
+	id := ann.call("tracker__write", `{}`).Get("error.id").Str
+	testkit.Await(t, "the grant", func() bool {
+		return testkit.Fetch(t, "POST", team.URL+"/api/decide", fmt.Sprintf(`{"id":%q,"approve":true,"span":"always"}`, id), cookie).Status == http.StatusOK
+	})
+	ann.must("read_result", fmt.Sprintf(`{"id":%q}`, id))
+	bob := logIn("bob")
+	wantEqual(t, "a write under ann's grant", ann.must("tracker__write", `{}`).Text(), "ann in a session of ann")
+	wantNoText(t, testkit.Fetch(t, "GET", team.URL+"/api/grants", "", cookie).Body, "projects")
+
+	// With only the same tools left, the two share a snapshot.
+	for name, agent := range map[string]*pinnedAgent{"ann": ann, "bob": bob} {
+		testkit.Fetch(t, "POST", team.URL+"/api/logins/end", `"tracker"`, provider.Cookie(name))
+		testkit.Await(t, "the login to go", func() bool { return agent.call("tracker__whoami", `{}`).IsError() })
+	}
+	wantText(t, ann.must("search_tools", `{"source":"same"}`).Text(), "signed in as ann")
+	wantText(t, bob.must("search_tools", `{"source":"same"}`).Text(), "signed in as bob")
 }
 
 func TestASharedLoginIsRenewedOnceAndOutlastsTheDatabase(t *testing.T) {

@@ -87,7 +87,7 @@ func (c *Catalog) renew(previous *Snapshot, all []*SourceTools) *Snapshot {
 	}) {
 		return newSnapshot(all, previous, c.past)
 	}
-	previous.variants.Clear()
+	previous.dropUnusedVariants()
 	return previous
 }
 

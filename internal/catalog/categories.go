@@ -13,6 +13,8 @@ type ToolList struct {
 	Source   string // its SourceKey
 	Identity string
 	Tools    []*Tool
+	// Person is set for a list that a server gave to one person's login. It says nothing of the tools that others have.
+	Person string
 	// Cached means that the list comes from an earlier hub, and may be older than one that was reported since.
 	Cached bool
 }

@@ -3,7 +3,8 @@ package catalog
 import (
 	"context"
 	"fmt"
-	"slices"
+	"sync/atomic"
+	"time"
 )
 
 // A PerClient source has a process or session for each client, and so may have other tools for each.
@@ -32,34 +33,58 @@ func (s *SourceTools) ReadyFor(ctx context.Context, caller *Caller) error {
 	return s.Ready(ctx)
 }
 
+// keepUnusedVariant is how long a variant that nobody asks for outlasts changes of the catalog.
+const keepUnusedVariant = time.Minute
+
+// A variant is a snapshot with the tools that some callers have from their own processes or logins.
+type variant struct {
+	*Snapshot
+	lastUsed atomic.Pointer[time.Time]
+}
+
 // For returns the snapshot with the tools of the caller's own processes. Mostly that is s itself.
+// All who have the same tools share it, so it holds nothing else of the caller's: ask ListingFor for that.
 func (s *Snapshot) For(caller *Caller) *Snapshot {
-	var own map[int]Listing
+	var own map[int][]*Tool
 	var key []byte
 	for _, i := range s.perClient {
-		if listing := s.Sources[i].ListingFor(caller); !isSameSlice(listing.Tools, s.Sources[i].Info.Tools) {
+		if tools := s.Sources[i].ListingFor(caller).Tools; !isSameSlice(tools, s.Sources[i].Info.Tools) {
 			if own == nil {
-				own = map[int]Listing{}
+				own = map[int][]*Tool{}
 			}
-			own[i], key = listing, fmt.Appendf(key, "%d %p ", i, listing.Tools)
+			own[i], key = tools, fmt.Appendf(key, "%d %p ", i, tools)
 		}
 	}
 	if own == nil {
 		return s
 	}
-	if known, ok := s.variants.Load(string(key)); ok {
-		return known.(*Snapshot)
+	known, found := s.variants.Load(string(key))
+	if !found {
+		known, _ = s.variants.LoadOrStore(string(key), &variant{Snapshot: s.withTools(own)})
 	}
-	all := slices.Clone(s.Sources)
-	for i, src := range all {
-		listing, differs := own[i]
-		if !differs {
-			listing = src.Info
+	known.(*variant).lastUsed.Store(new(time.Now()))
+	return known.(*variant).Snapshot
+}
+
+// withTools returns a snapshot in which the sources at some indexes have other tools.
+func (s *Snapshot) withTools(own map[int][]*Tool) *Snapshot {
+	all := make([]*SourceTools, len(s.Sources))
+	for i, src := range s.Sources {
+		all[i] = &SourceTools{Source: src.Source, Info: src.Info, Project: src.Project, key: src.key}
+		if tools, differs := own[i]; differs {
+			all[i].Info.Tools = tools
 		}
-		all[i] = &SourceTools{Source: src.Source, Info: listing, Project: src.Project, key: src.key}
 	}
-	variant, _ := s.variants.LoadOrStore(string(key), newSnapshot(all, s, s.past))
-	return variant.(*Snapshot)
+	return newSnapshot(all, s, s.past)
+}
+
+// dropUnusedVariants keeps the others, or each person's arrival would cost everybody a new snapshot and search index.
+func (s *Snapshot) dropUnusedVariants() {
+	for key, known := range s.variants.Range {
+		if used := known.(*variant).lastUsed.Load(); used != nil && time.Since(*used) > keepUnusedVariant {
+			s.variants.Delete(key)
+		}
+	}
 }
 
 func isSameSlice(a, b []*Tool) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }

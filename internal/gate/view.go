@@ -25,6 +25,8 @@ type decisionTable struct {
 	access   *config.Access
 	plans    []policy.Plan // by Entry.Index
 	denied   []bool        // by Entry.Index too, for the search index
+	// Lists is where the lists of tools that are made from this table are cached, so that they end with it.
+	Lists sync.Map
 }
 
 // A View is the catalog as one caller may see it. Everything that is shown to an agent comes from one.
@@ -76,7 +78,7 @@ func (g *Gate) viewOf(snapshot *catalog.Snapshot, caller *catalog.Caller) View {
 }
 
 func newDecisionTable(snapshot *catalog.Snapshot, access *config.Access) *decisionTable {
-	table := &decisionTable{snapshot, access, make([]policy.Plan, len(snapshot.Entries)), make([]bool, len(snapshot.Entries))}
+	table := &decisionTable{snapshot: snapshot, access: access, plans: make([]policy.Plan, len(snapshot.Entries)), denied: make([]bool, len(snapshot.Entries))}
 	for i, entry := range snapshot.Entries {
 		table.plans[i] = policy.PlanFor(access, entry, entry.Category)
 		table.denied[i] = !table.plans[i].MayRun()

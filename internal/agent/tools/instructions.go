@@ -27,7 +27,7 @@ func (s *Service) newInstructions(caller *catalog.Caller, hits []*catalog.Entry)
 		clear(s.instructed)
 	}
 	for _, hit := range hits[:min(len(hits), 3)] { // a stray hit further down is not worth them
-		listing := &hit.Source.Info
+		listing := hit.Source.ListingFor(caller) // a server may tell each person something else
 		if key := [2]string{caller.Agent, listing.Name}; listing.Instructions != "" && !s.instructed[key] {
 			s.instructed[key], instructions[listing.Name] = true, strings.TrimSpace(withoutHidden(s.Gate.View(caller), hit.Source, display.Shorten(listing.Instructions, maxInstructions)))
 		}

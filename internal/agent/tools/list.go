@@ -55,33 +55,24 @@ func ListsReadResult(surface config.Surface) bool {
 	return slices.Contains(ownTools(surface), ReadResult)
 }
 
-// listCache holds the lists of one edition of the catalog, by surface and sources.
-type listCache struct {
-	edition any
-	lists   map[string]jsontext.Value
+// A cachedList is the list of one view, surface and set of sources, under one version of the hot set.
+type cachedList struct {
+	hotVersion int64
+	list       jsontext.Value
 }
 
 // List returns the result of tools/list. It has one page, as some clients read no more.
 func (s *Service) List(caller *catalog.Caller, surface config.Surface) (jsontext.Value, error) {
 	s.refreshListedScripts(caller, surface)
-	view, key := s.Gate.View(caller), fmt.Sprint(surface, caller.Only)
-	s.mu.Lock()
-	if edition := [...]any{view.Version(), s.hot.version.Load()}; s.lists.edition != edition {
-		s.lists = listCache{edition, map[string]jsontext.Value{}}
-	}
-	cache, list := s.lists.lists, s.lists.lists[key]
-	s.mu.Unlock()
-	if list != nil {
-		return list, nil
+	view, key, hotVersion := s.Gate.View(caller), fmt.Sprint(surface, caller.Only), s.hot.version.Load()
+	if cached, found := view.Lists.Load(key); found && cached.(cachedList).hotVersion == hotVersion {
+		return cached.(cachedList).list, nil
 	}
 	list, err := rawjson.Marshal(map[string]any{"tools": s.listedTools(caller, view, surface)})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		view.Lists.Store(key, cachedList{hotVersion, list})
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	cache[key] = list
-	return list, nil
+	return list, err
 }
 
 func (s *Service) listedTools(caller *catalog.Caller, view gate.View, surface config.Surface) (tools []listedTool) {

@@ -128,6 +128,9 @@ func (c *Console) lapsed(grant approval.Grant) (changes []owner.Change) {
 			change.Tool, change.Now = entry.Public, entry.Definition()
 		}
 		change.Now = cmp.Or(unseen[change.Tool], change.Now)
+		if c.Tools.Settings().Servers[source].Login == config.EachLogin { // the latest definition may be another person's
+			change.Now = "The server has since given this person another definition.\n"
+		}
 		changes = append(changes, change)
 	}
 	return changes

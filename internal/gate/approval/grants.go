@@ -81,6 +81,8 @@ func (g *Grant) Who() string {
 		who = fmt.Sprintf("%s, run by %s", g.Script, who)
 	}
 	switch {
+	case catalog.Principal{Name: g.By}.IsPerson(): // it was given on a team's hub, which has no projects
+		return who
 	case g.Everywhere:
 		return who + ", everywhere"
 	case g.Project == nil:

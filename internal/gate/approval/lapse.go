@@ -12,7 +12,7 @@ func (g *Grant) coversNothing() bool {
 
 // lapseOn compares the grant with a source's current tools, marks those that have changed, and reports whether any had.
 func (g *Grant) lapseOn(list catalog.ToolList) bool {
-	if g.Moved || g.Source != list.Source {
+	if g.Moved || g.Source != list.Source || list.Person != "" && list.Person != g.Principal {
 		return false
 	}
 	before, checked := len(g.Lapsed), map[string]bool{}

@@ -117,7 +117,7 @@ func (inst *instance) publish(list toolList, cached bool) {
 		next.tools = known[at].tools
 	}
 	inst.people.shareList(next)
-	inst.Catalog.ReportTools(catalog.ToolList{Source: inst.Key(inst.name), Identity: inst.baseListing.Identity, Tools: next.tools, Cached: cached})
+	inst.Catalog.ReportTools(catalog.ToolList{Source: inst.Key(inst.name), Identity: inst.baseListing.Identity, Tools: next.tools, Person: inst.person.Name, Cached: cached})
 	inst.Catalog.Publish(func() {
 		inst.mu.Lock()
 		defer inst.mu.Unlock()
