@@ -78,6 +78,9 @@ func (c *cache) add(hash string, found record, team *config.Team) (Access, error
 		c.byName[found.Name][found.ID] = e
 	}
 	e.record, e.nextReview, e.lookedUp, e.lastUsed = found, time.Time{}, time.Now(), time.Now()
+	if len(e.tokens) >= maxAccessTokens { // the database keeps no more, and those that it has are looked up again
+		c.dropTokens(e)
+	}
 	e.tokens[hash], c.byHash[hash] = found.TokenExpires, e
 	c.unsure[found.Name] = true // a change may have been seen, and passed over, since the record was read
 	return e.access, nil
@@ -97,12 +100,17 @@ func newEntry(found record, roles []string) *entry {
 // remove ends all that an entry let in. The caller holds the lock.
 func (c *cache) remove(e *entry) {
 	e.end(errAccessEnded)
-	for hash := range e.tokens {
-		delete(c.byHash, hash)
-	}
+	c.dropTokens(e)
 	if delete(c.byName[e.Name], e.ID); len(c.byName[e.Name]) == 0 {
 		delete(c.byName, e.Name)
 	}
+}
+
+func (c *cache) dropTokens(e *entry) {
+	for hash := range e.tokens {
+		delete(c.byHash, hash)
+	}
+	clear(e.tokens)
 }
 
 // toReread returns the entries of the principals that have changed, and of those that the cache is unsure of.
