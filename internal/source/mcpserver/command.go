@@ -104,5 +104,5 @@ func findProgram(command, folder, searchPath string) (string, error) {
 			return program, nil
 		}
 	}
-	return "", fmt.Errorf("the command %q is not on the server's PATH; give its full path, with its arguments in args, or add the server with `vantage-mcp add`", command)
+	return "", fmt.Errorf("the command %q is not on the server's PATH; give its full path, with its arguments in args", command)
 }

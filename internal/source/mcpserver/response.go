@@ -67,14 +67,14 @@ func (t *httpTransport) refusal(ctx context.Context, response *http.Response) er
 		return problem
 	}
 	detail := fmt.Sprintf("HTTP %s %s", response.Status, display.Shorten(strings.Join(strings.Fields(t.session.instance.Secrets.Redact(string(body))), " "), 300))
-	switch {
-	case refusal.status == http.StatusUnauthorized, refusal.status == http.StatusForbidden:
+	switch isForbidden := refusal.status == http.StatusUnauthorized || refusal.status == http.StatusForbidden; {
+	case isForbidden && t.session.instance.Logins == nil: // a member of a team can mend none of this
 		refusal.error = fmt.Errorf("%w: %w %s; check its headers and secrets, or use `vantage-mcp login` if it has OAuth", errNotTaken, errRefused, detail)
 	case refusal.status >= http.StatusInternalServerError:
 		refusal.error = errors.New(detail)
 	case refusal.status < http.StatusBadRequest:
 		refusal.error = fmt.Errorf("%w: %w HTTP %s, to %.200q; if you trust that address, make it the server's url", errNotTaken, errRefused, response.Status, response.Header.Get("Location"))
-	case message.RPCError() != nil:
+	case message.RPCError() != nil && !isForbidden:
 		refusal.error = message.RPCError()
 	default:
 		refusal.error = fmt.Errorf("%w: %w %s", errNotTaken, errRefused, detail)
