@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"fmt"
 	"net/http"
 	"os"
@@ -77,6 +78,15 @@ func TestAPersonsHubUsesTheTeamsAsASource(t *testing.T) {
 	agent.Fails("denied_by_owner", "read_result", call)
 	agent.Must("cancel_call", begin(`{"n":3}`))
 	wantEqual(t, "a withdrawn call can be approved", decide(true), false)
+	command := own.Command(own.Program, "call", "team__app__write", `{"n":4}`)
+	notes, _ := command.StderrPipe()
+	if err := command.Start(); err != nil {
+		t.Fatal(err)
+	}
+	noted, _ := bufio.NewReader(notes).ReadString('\n')
+	awaitCard()
+	wantText(t, noted, "waits for approval on the team's hub. It can be approved", card)
+	wantEqual(t, "the command's call is denied", decide(false) && command.Wait() != nil, true)
 	wantEqual(t, "writes that ran", len(app.Calls("write")), 1)
 
 	wantEqual(t, "a slow call", agent.Must("team__app__slow", `{"ms":2500}`).Text(), "done")
@@ -102,6 +112,13 @@ return [written["written"], len(notes["long"]), len(await call_tool("team__app__
 		return strings.Contains(agent.Must("search_tools", `{"query":"whoami"}`).Text(), "team__tracker__whoami")
 	})
 	wantEqual(t, "the caller", agent.Must("team__tracker__whoami", `{}`).Text(), "ann in a session of ann")
+
+	// A call that outwaits this hub's own limit is known not to have run.
+	settingsFile := filepath.Join(own.Home, "config.toml")
+	before, _ := os.ReadFile(settingsFile)
+	own.Configure("%s\n[limits]\ncall_timeout = \"20s\"\n", before)
+	agent.Fails("approval_expired", "read_result", begin(`{"n":5}`))
+	own.Configure("%s", before)
 
 	// A replica that dies takes its call with it, and nobody sends that again.
 	running := agent.BeginCall("team__app__slow", map[string]string{"file": filepath.Join(own.User, "never")})

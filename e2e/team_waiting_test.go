@@ -60,3 +60,26 @@ func TestADrainWaitsForAnApproval(t *testing.T) {
 	wantEqual(t, "the result, from the other replica", call.result().Text(), `{"text":"text"}`)
 	wantEqual(t, "the calls that ran", len(o.app.Calls("write")), 1)
 }
+
+func TestACardOutlastsTheSilenceOfItsAgent(t *testing.T) {
+	o := newOffice(t)
+	// A client that opens no stream is silent between its requests.
+	transport := &mcp.StreamableClientTransport{Endpoint: o.URL + "/mcp", HTTPClient: &http.Client{Transport: testkit.Bearer(o.provider.Bearer("ian"))}, DisableStandaloneSSE: true}
+	connect := func() officeAgent {
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "writer", Version: "1"}, nil).
+			Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { session.Close() })
+		return officeAgent{t, session}
+	}
+	call, left := connect().write("idle"), connect().write("gone")
+	wantText(t, call.told.Text(), "while you are idle")
+	o.awaitOnAll("lea", "state", left.id, true)
+	left.session.Close()
+	// The second call fell silent later, so its end shows that the first has been silent for long enough.
+	o.awaitOnAll("lea", "state", left.id, false)
+	wantEqual(t, "the approval", o.ask(0, "lea", "decide", call.approval("")).Status, http.StatusOK)
+	wantEqual(t, "the result", call.result().Text(), `{"text":"idle"}`)
+}

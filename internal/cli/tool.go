@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/agent/results"
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
@@ -35,6 +36,7 @@ func (a *app) callAndWait(ctx context.Context, name string, arguments any, toThe
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go a.announceApprovals(ctx, name, encoded)
+	go a.announceRemoteApprovals(ctx, name, time.Now())
 	for call := (socket.ToolCall{Name: name, Arguments: encoded}); ; {
 		result := new(catalog.Result)
 		err = a.hub().Ask(ctx, socket.MethodTool, call, &result.Wire)
@@ -64,6 +66,23 @@ func (a *app) announceApprovals(ctx context.Context, name string, arguments json
 			if approval.Agent == agentID && own && !announced[approval.Tool] {
 				announced[approval.Tool] = true
 				note("%s waits for approval. In another terminal: vantage-mcp approve %s", display.Line(approval.Tool), approval.ID)
+			}
+		}
+	}
+}
+
+// announceRemoteApprovals tells of the approvals that a team's hub waits for. It knows this command's call by its tool and its start.
+func (a *app) announceRemoteApprovals(ctx context.Context, name string, began time.Time) {
+	announced := map[string]bool{}
+	for ctx.Err() == nil {
+		time.Sleep(time.Second)
+		var running []tools.RunningWork
+		a.askIfRunning(ctx, socket.MethodRunning, nil, &running) //nolint:errcheck // only a hint depends on it
+		for _, work := range running {
+			own := work.Agent == agentID && strings.HasSuffix(work.Tool, name) && !work.Started.Before(began)
+			if own && work.RemoteApproval != "" && !announced[work.RemoteApproval] {
+				announced[work.RemoteApproval] = true
+				note("%s", display.Line(work.RemoteApproval))
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"time"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/rogpeppe/go-internal/robustio"
@@ -20,7 +22,11 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
 
-const maxFile = 4 << 20
+const (
+	maxFile = 4 << 20
+	// teamApprovalTTL leaves time for a link to reach a second person, and for them to come.
+	teamApprovalTTL = time.Hour
+)
 
 // Read returns the text of the home's config file as UTF-8. A missing file is an empty one.
 func Read(dir home.Dir) ([]byte, error) {
@@ -55,13 +61,17 @@ func loadText(dir home.Dir) (text []byte, settings *Config, err error) {
 // Parse checks the text of the home's config file. An error names the file, the line and the cause.
 func Parse(dir home.Dir, text []byte) (*Config, error) {
 	config := Default()
+	config.Limits.ApprovalTTL = Duration{} // its default depends on whether the file has a team
 	line, err := decode(config, text)
 	if err != nil {
 		return nil, fmt.Errorf("%s, line %d: %w", dir.Path(FileName), line, err)
 	}
+	approvalTTL := Default().Limits.ApprovalTTL
 	if config.Team != nil {
 		config.Team.noteGroupLines(text)
+		approvalTTL = Duration{teamApprovalTTL}
 	}
+	config.Limits.ApprovalTTL = cmp.Or(config.Limits.ApprovalTTL, approvalTTL)
 	config.fillInTeamDefaults()
 	return config, nil
 }

@@ -42,3 +42,11 @@ func TestATeamsSourcesHaveSafeDefaults(t *testing.T) {
 		}
 	}
 }
+
+func TestACallWaitsLongerOnATeamsHub(t *testing.T) {
+	for text, want := range map[string]string{"": "5m0s", aTeam: "1h0m0s", aTeam + "[limits]\napproval_ttl = '5m'": "5m0s"} {
+		if settings, err := Parse("", []byte(text)); err != nil || settings.Limits.ApprovalTTL.String() != want {
+			t.Errorf("%q does not give %s: %v", text, want, err)
+		}
+	}
+}

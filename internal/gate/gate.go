@@ -300,7 +300,7 @@ func (p *pipeline) run(ctx context.Context, entry *catalog.Entry, call *catalog.
 	if err == nil && !result.IsError {
 		arrived()
 	}
-	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+	if err != nil && limited.Err() != nil && ctx.Err() == nil && !failure.Is(err, failure.ApprovalExpired) {
 		err = failure.New(failure.OutcomeUnknown, "%s did not answer within %v, and the call was cancelled", entry.Public, timeout).
 			WithNext("Check whether it took effect before you repeat it. Whoever runs the hub can raise limits.call_timeout.").AsSourceFault()
 	}

@@ -46,6 +46,8 @@ type call struct {
 	answer      jsontext.Value
 	impatient   chan struct{} // gets a value when there is no point in making the agent wait
 	withdrawn   atomic.Bool   // it never ran because its agent had gone, so a repeat is a new call
+	// keptWhile, if set, counts as the agent's presence until it ends.
+	keptWhile atomic.Pointer[context.Context]
 }
 
 // A Job is a call to run.

@@ -68,6 +68,20 @@ func (p *presence) has(id string) bool {
 // only while a command waits for that call.
 func (c *Calls) Attend(agent string) (leave func()) { return c.presence.attend(agent) }
 
+// KeepWhile lets the agent's slow call outlast any silence of the agent, until its session ends.
+func (c *Calls) KeepWhile(session context.Context, agent, id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if slow := c.uncollected[agent][id]; slow != nil {
+		slow.keptWhile.Store(&session)
+	}
+}
+
+func (c *Calls) isWanted(running *call) bool {
+	session := running.keptWhile.Load()
+	return session != nil && (*session).Err() == nil || c.presence.has(running.agent) || c.presence.has(running.id)
+}
+
 type abandonedKey struct{}
 
 // WhenAbandoned calls end once the agent of the job that has this context has been gone for the Grace.
@@ -85,7 +99,7 @@ func WhenAbandoned(ctx context.Context, end func()) (stop func() bool) {
 func (c *Calls) watch(running *call, giveUp func()) (stop func() bool) {
 	return time.AfterFunc(watchEvery, panics.Guard(func() {
 		for {
-			if !c.presence.has(running.agent) && !c.presence.has(running.id) {
+			if !c.isWanted(running) {
 				giveUp()
 			}
 			if await(c.Life, running.done, watchEvery) || c.Life.Err() != nil {

@@ -71,6 +71,17 @@ func TestScriptLastsWhileItsAgentComesBackInTime(t *testing.T) {
 	})
 }
 
+func TestAKeptCallLastsUntilItsSessionEnds(t *testing.T) {
+	inScene(t, func(s *scene) {
+		session, end := context.WithCancel(s.Context())
+		id := s.start(script, nil)
+		s.KeepWhile(session, "ada", id)
+		s.expectAfter(time.Hour, id, false)
+		end()
+		s.expectAfter(time.Second, id, true)
+	})
+}
+
 func TestCommandsCallLastsWhileItIsCollected(t *testing.T) {
 	inScene(t, func(s *scene) {
 		id := s.start(script, nil)

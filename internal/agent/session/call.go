@@ -53,6 +53,9 @@ func (p *peer) call(ctx context.Context, call gate.Request) reply {
 			release()
 		}()
 	}
+	if answer.PendingID != "" && p.session.service.MayIdle(&p.caller, answer.PendingID) {
+		p.session.service.Calls.KeepWhile(p.session.life, p.caller.Agent, answer.PendingID)
+	}
 	if refusal := p.refusal.Load(); refusal != nil {
 		return reply{err: refusal}
 	}

@@ -33,6 +33,8 @@ type RunningWork struct {
 	State    string    `json:"state"`
 	Started  time.Time `json:"started"`
 	Progress string    `json:"progress,omitzero"`
+	// RemoteApproval is set while a team's hub waits for one, and says how to get it.
+	RemoteApproval string `json:"remote_approval,omitzero"`
 	// Parent is the id of the script that made the call.
 	Parent       string          `json:"parent,omitzero"`
 	audit.Origin `json:",embed"` //nolint:staticcheck // it does not know this option of JSON v2
@@ -66,6 +68,9 @@ func (s *Service) describeWork(item running.Item) RunningWork {
 	}
 	if s.Gate.Approvals.BlockingApproval(item.ID).ID != "" {
 		work.State = string(failure.AwaitingApproval)
+	} else if asked := s.remote.blocking(item.ID); asked != nil {
+		work.State = string(failure.AwaitingApproval)
+		work.RemoteApproval = asked.Tool + " waits for approval on the team's hub. " + asked.HowToApprove
 	}
 	if item.Tool == execute {
 		work.Code = log.CleanCode(gjson.GetBytes(item.Arguments, "code").Str, maxScriptShown)
@@ -100,6 +105,7 @@ type cancelArguments struct {
 
 type cancelAnswer struct {
 	Cancelled bool   `json:"cancelled"`
+	NeverRan  bool   `json:"never_ran,omitzero"`
 	Next      string `json:"next"`
 }
 
@@ -129,13 +135,13 @@ func (s *Service) cancel(ctx context.Context, call *catalog.Call, in cancelArgum
 	answer, _ := s.Calls.Collect(ctx, call.Caller.Agent, in.ID, s.Settings().Limits.Wait.Duration)
 	switch {
 	case neverRan:
-		return cancelAnswer{true, "It awaited approval, and did not run."}, nil
+		return cancelAnswer{Cancelled: true, NeverRan: true, Next: "It awaited approval, and did not run."}, nil
 	case answer != nil && !gjson.GetBytes(answer, "isError").Bool():
 		return cancelAnswer{Next: "It ended before it could be cancelled. For its result: " + howToCall(call.Caller, ReadResult, in.ID)}, nil
 	case answer != nil && (own[at].Tool == execute || own[at].Category == catalog.Scripted):
-		return cancelAnswer{true, "The calls that it had made are not undone. To see them: " + howToCall(call.Caller, ReadResult, in.ID)}, nil
+		return cancelAnswer{Cancelled: true, Next: "The calls that it had made are not undone. To see them: " + howToCall(call.Caller, ReadResult, in.ID)}, nil
 	}
-	return cancelAnswer{true, "What it had already done is not undone."}, nil
+	return cancelAnswer{Cancelled: true, Next: "What it had already done is not undone."}, nil
 }
 
 // howToCall spells out a call of read_result or cancel_call, as the caller's surface lets it be made.

@@ -121,6 +121,9 @@ func (s *Service) pending(caller *catalog.Caller) (calls []PendingCall) {
 	}
 	for _, item := range s.workOf(caller) {
 		call := PendingCall{ID: item.ID, State: string(failure.StillRunning), Tool: s.publicName(caller, item.Tool), Progress: progressOf(item)}
+		if s.remote.blocking(item.ID) != nil {
+			call.State = string(failure.AwaitingApproval)
+		}
 		if _, isOwn := uncollected[item.ID]; isOwn {
 			delete(uncollected, item.ID)
 			calls = append(calls, call)

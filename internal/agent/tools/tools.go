@@ -62,7 +62,6 @@ type Service struct {
 
 	mu         sync.Mutex
 	instructed map[[2]string]bool // by agent and source
-	lists      listCache
 }
 
 // New returns the one Service of a hub.
@@ -221,10 +220,21 @@ func (s *Service) notYet(caller *catalog.Caller, id string, unannounced bool) er
 		waiting.Token, waiting.Message = failure.AwaitingApproval, asked.Tool+" waits for approval on the team's hub, and runs once that is given"
 		waiting.Next = fmt.Sprintf("%s To withdraw it: %s. To wait for the result: %s", asked.HowToApprove, end, collect)
 	}
-	if !caller.Connection.DetectsDisconnect {
+	if s.MayIdle(caller, id) {
+		waiting.Next = "It goes on waiting while you are idle, so you may end your turn and collect the result later. " + waiting.Next
+	} else if !caller.Connection.DetectsDisconnect {
 		waiting.Next = fmt.Sprintf("Keep waiting: after %v with no request from you, a script ends and an unapproved call is withdrawn. ", results.Grace) + waiting.Next
 	}
 	return waiting
+}
+
+// MayIdle reports whether the call waits for an approval on a team's hub. That may take a second person many minutes,
+// during which an agent makes no request. A command and a person's hub keep asking, so their silence means that they are gone.
+func (s *Service) MayIdle(caller *catalog.Caller, id string) bool {
+	if caller.Peer == nil || s.IsRelay(caller) {
+		return false
+	}
+	return s.remote.blocking(id) != nil || s.Settings().Team != nil && s.Gate.Approvals.BlockingApproval(id).ID != ""
 }
 
 // howToApprove tells an agent how its call gets to someone who may approve it.

@@ -94,7 +94,12 @@ func (c *teamCall) giveUp(ctx context.Context, cause error) error {
 	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
 	defer cancel()
 	result, _ := c.ask(brief, "cancel_call") // if this fails too, the team's hub withdraws the call once we have been silent for a while
-	if result.Release(); ctx.Err() != nil {
+	defer result.Release()
+	if result != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && gjson.Get(result.Text(), "never_ran").Bool() {
+		return failure.New(failure.ApprovalExpired, "nobody on the team's hub decided on %s within this hub's limits.call_timeout, so it did not run", c.tool).
+			WithNext("Ask the user to have an approver ready, then call it again.")
+	}
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	if errors.Is(cause, errSessionLost) {
