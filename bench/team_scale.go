@@ -34,6 +34,7 @@ func teamAtScale(r *run) {
 
 	row("Disk for a record, with its indexes", fmt.Sprintf("%.0f bytes", bytes/float64(large.records)), "", "", "")
 	row("A replica's memory for each person who is connected", fmt.Sprintf("%.0f KiB", each), "", "", "")
+	time.Sleep(2 * time.Second) // in which it gives its spare memory back
 	idle := processorTime(replica)
 	time.Sleep(10 * time.Second)
 	row("Its processor time in an idle second", short((processorTime(replica)-idle)/10), "", "", "")
@@ -47,7 +48,8 @@ func (r *run) comparePages(large, small *office) {
 		{"Changes only", "admin", "changes=true", "app__update"},
 		{"Until long ago", "admin", "until=" + url.QueryEscape(longAgo.Format(time.RFC3339)), "app__"},
 		{"A common word", "admin", "query=codex", "codex"},
-		{"A person's name", "admin", "query=p1@example.com", "p1@"},
+		{"One person's calls", "admin", "query=as+p1@example.com", "p1@"},
+		{"A person's name anywhere in a record", "admin", "query=p1@example.com", "p1@"},
 		{"A rare word", "admin", "query=zebra", "zebra"},
 		{"A rare outcome", "admin", "query=expired", "zebra"},
 		{"A word that no record has", "admin", "query=nowhere", ""},

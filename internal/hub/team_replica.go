@@ -30,6 +30,7 @@ func (h *hub) prepareReplica() (err error) {
 	if h.Team == nil {
 		return nil
 	}
+	collectLessOften()
 	h.web = teamweb.New(teamweb.Options{Settings: h.Team.Settings, Ready: h.readiness, Metrics: h.writeMetrics, Answered: h.replica.counts.answers.Add})
 	h.Team.Replicas, err = replicas.New(h.Team.DB, h.Team.Key)
 	return err

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"os"
 	"runtime/debug"
 	"runtime/metrics"
 )
@@ -9,6 +10,14 @@ const (
 	quietBytes = 256 << 10 // more than the chores of a tick allocate
 	quietTicks = 3
 )
+
+// collectLessOften suits a replica, whose heap is small beside what its calls allocate. At Go's default, collecting
+// is the largest single cost of a call. The operator's GOGC comes first.
+func collectLessOften() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300)
+	}
+}
 
 // A heapTrimmer gives memory back to the system once the hub has gone quiet. Go by itself would keep it for minutes.
 type heapTrimmer struct {

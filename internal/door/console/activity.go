@@ -157,6 +157,10 @@ func recordedWords(words []string) (recorded [][]string) {
 func (c *Console) showActivity(r request) (any, error) {
 	words := strings.Fields(strings.ToLower(r.FormValue("query")))
 	filter := audit.Filter{Words: recordedWords(words), Changes: r.FormValue("changes") == "true", Outcomes: true, Only: r.auth.Rights().Callers()}
+	// A click on a row's caller ends the query with "as" and a person's name. That is found much sooner than a word.
+	if last := len(words) - 1; last > 0 && words[last-1] == "as" && (catalog.Principal{Name: words[last]}).IsPerson() && c.Team != nil {
+		filter.Agent, filter.Words = words[last], recordedWords(words[:last])
+	}
 	filter.Since, _ = time.Parse(time.RFC3339, r.FormValue("since")) // without one, there is no bound
 	filter.Until, _ = time.Parse(time.RFC3339, r.FormValue("until"))
 	limit, total := r.limit(), 0
