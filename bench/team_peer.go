@@ -10,11 +10,11 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/system/child"
 	"github.com/vantage-mcp/vantage-mcp/internal/testkit"
 )
 
@@ -101,11 +101,9 @@ func (r *run) keepRunning(p *testkit.Product, program string, arguments ...strin
 	defer output.Close()
 	command := p.Command(program, arguments...)
 	command.Stdout, command.Stderr = output, output
-	r.check(command.Start())
-	r.Cleanup(func() {
-		command.Process.Signal(syscall.SIGINT) //nolint:errcheck // it may have ended; killing it would leave its workers
-		command.Wait()                         //nolint:errcheck // it was told to end
-	})
+	group, err := child.Start(command) // ContextForge's workers have children that would outlive them
+	r.check(err)
+	r.Cleanup(group.Kill)
 	return output.Name()
 }
 
