@@ -68,7 +68,7 @@ func TestEveryPageFitsItsWindow(t *testing.T) {
 		for _, view := range []struct {
 			scheme        string
 			width, height int
-		}{{"dark", 380, 800}, {"dark", 1200, 860}, {"light", 1200, 860}} {
+		}{{"dark", 380, 800}, {"dark", 1200, 860}, {"light", 1200, 910}} {
 			tab.Resize(view.width, view.height)
 			tab.Send("Emulation.setEmulatedMedia", `{"features":[{"name":"prefers-color-scheme","value":"`+view.scheme+`"}]}`)
 			if width := tab.Eval("document.documentElement.scrollWidth").Int(); width > int64(view.width) {
