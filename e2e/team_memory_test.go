@@ -114,6 +114,45 @@ func TestATeamsMemoryIsWrittenThroughItsRemote(t *testing.T) {
 	wantEqual(t, "bob's commits", strings.Count(authors, "bob@example.com"), each+2)
 }
 
+func TestAnAgentThatHasMovedUndoesNobodysChange(t *testing.T) {
+	t.Parallel()
+	team := testkit.NewTeam(t, 2)
+	remote := filepath.Join(t.TempDir(), "brain.git")
+	team.Replicas[0].Output("git", "init", "--quiet", "--bare", "--initial-branch=main", remote)
+	team.Start("[memory]\nremote = %q\n", remote)
+	// The bots have no sessions, so each is one agent wherever it goes.
+	call := func(token, tool, arguments string) testkit.Answer {
+		return httpAnswer((&webHub{t: t, url: team.URL, token: token}).post(httpCall(tool, arguments), "X-Agent-Id: one"))
+	}
+	write := func(token, text string) testkit.Answer {
+		return call(token, "vant_set_memory", testkit.JSON(map[string]string{"file": "plan", "content": text}))
+	}
+	leave := func(replica *testkit.Replica) {
+		replica.Run("stop")
+		replica.Kill()
+		replica.Start()
+	}
+	ann, bob := team.Token("ann", "member"), team.Token("bob", "member")
+	team.Replicas[1].Run("stop") // so that the first replica becomes their home
+	team.Replicas[1].Kill()
+	wantEqual(t, "a new note", write(ann, "one\n").Token(), "")
+	wantEqual(t, "its author's next write", write(ann, "one\ntwo\n").Token(), "")
+	team.Replicas[1].Start()
+	call(bob, "vant_set_memory", `{"file":"plan","content":"by bob\n","append":true}`)
+
+	leave(team.Replicas[0])
+	refused := write(ann, "ONE\ntwo\n")
+	wantEqual(t, "a write after the move", refused.Token(), "conflict")
+	wantEqual(t, "the text that it shows", refused.Get("error.evidence.current").Str, "one\ntwo\nby bob\n")
+	wantEqual(t, "the write, made again", write(ann, "one\ntwo\nby bob\nby ann\n").Token(), "")
+
+	// Back on the first replica, what she read there is out of date. A merge from it would keep the lines that she removes.
+	leave(team.Replicas[1])
+	wantEqual(t, "a write after the move back", write(ann, "one\ntwo\n").Token(), "conflict")
+	write(ann, "one\ntwo\n")
+	wantEqual(t, "the note", call(ann, "vant_get_memory", `{}`).Get("plan").Str, "one\ntwo\n")
+}
+
 func TestATeamsMemoryTakesNoWritesWithoutARemote(t *testing.T) {
 	t.Parallel()
 	team := testkit.NewTeam(t, 1).Start("")

@@ -23,6 +23,8 @@ type Connection struct {
 	Local bool
 	// Anonymous means that several clients, which cannot be told apart, have this ID.
 	Anonymous bool
+	// Stay is set on a team's hub. It is new each time that the client's principal comes to this replica.
+	Stay string
 }
 
 // ClientKey tells apart the clients that each get their own process of a server. The command line counts as one

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/postgres"
 )
@@ -37,6 +38,7 @@ type principalState struct {
 type stay struct {
 	context.Context
 	end context.CancelCauseFunc
+	id  string
 	// narrowed has, for the lifetime of each token in use, one that also ends with the stay.
 	narrowed map[context.Context]context.Context
 	// running counts the requests that must end before the principal can move.
@@ -97,7 +99,7 @@ func (p *principalState) findHome(ctx context.Context) (err error) {
 	case p.home != p.team.Set.ID:
 		p.endStay()
 	case !p.isHere():
-		begun := &stay{narrowed: map[context.Context]context.Context{}}
+		begun := &stay{id: catalog.NewID(), narrowed: map[context.Context]context.Context{}}
 		begun.Context, begun.end = context.WithCancelCause(term)
 		begun.makeWay, begun.askMakeWay = context.WithCancel(context.Background())
 		p.stay = begun
@@ -138,7 +140,7 @@ func (p *principalState) narrow(from bearer) (bearer, context.Context) {
 		})
 		stay.narrowed[token] = both
 	}
-	from.valid = stay.narrowed[token]
+	from.valid, from.stay = stay.narrowed[token], stay.id
 	return from, stay
 }
 

@@ -59,6 +59,8 @@ type bearer struct {
 	signIn string
 	// valid ends when the token is rotated, revoked or expires. A person's outlasts the renewal of their token.
 	valid context.Context
+	// stay is the id of the principal's stay on this replica.
+	stay string
 }
 
 // caller returns the caller with that id among the principal's agents. An agent's results and processes outlast its
@@ -67,7 +69,7 @@ func (b bearer) caller(agent string) catalog.Caller {
 	if id := b.principal.TokenID + b.signIn; id != "" {
 		agent += "#" + id
 	}
-	return catalog.Caller{Agent: b.principal.AgentID(agent), Principal: b.principal, Connection: catalog.Connection{TokenValid: b.valid}}
+	return catalog.Caller{Agent: b.principal.AgentID(agent), Principal: b.principal, Connection: catalog.Connection{TokenValid: b.valid, Stay: b.stay}}
 }
 
 // withToken serves the requests that carry a named token, a person's, or the hub's own.

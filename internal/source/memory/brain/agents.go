@@ -53,17 +53,19 @@ func Digest(text string) string {
 }
 
 func (b *Brain) agent(caller Caller) *agent {
-	a := b.agents[caller.Agent]
+	// What an agent read during an earlier stay on this replica is out of date, since it has read and written elsewhere since.
+	key := caller.Agent + caller.Connection.Stay
+	a := b.agents[key]
 	if a == nil {
 		if len(b.agents) >= maxAgentsInMemory {
 			clear(b.agents)
 		}
-		a = loadAgent(filepath.Join(b.options.StateFolder, Digest(caller.Agent)+".v1"))
+		a = loadAgent(filepath.Join(b.options.StateFolder, Digest(key)+".v1"))
 		a.digest = Digest(caller.Agent)
 		if caller.Connection.Anonymous {
 			a.anonymous = newAnonymousReads()
 		}
-		b.agents[caller.Agent] = a
+		b.agents[key] = a
 	}
 	a.author = strings.Join(strings.Fields(caller.Client), " ") // it goes on one line of a commit
 	return a

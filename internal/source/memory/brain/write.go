@@ -53,6 +53,8 @@ type writeConflict struct {
 	current note
 	// uncertain means that the write is fine if its client has read the current text, which the hub cannot know.
 	uncertain bool
+	// unread means that a team's replica knows of no read of the note by the agent.
+	unread bool
 }
 
 func (c *writeConflict) Error() string { return c.current.file + " changed" }
@@ -111,8 +113,15 @@ func (v *view) merge(a *agent, current, sent note) (edit, error) {
 			WithNext("Put the right letters in their place, use append, or ask the owner to save the file as UTF-8.")
 	}
 	baseID, looked := a.base(v.branch, current.file)
-	if !looked {
+	switch {
+	case looked:
+	case v.options.Team == nil:
 		return edit{old: current, new: sent}, nil
+	case current.exists() && current.id != sent.id:
+		// The text may derive from an older one, which the agent read on another replica or in a session that is lost.
+		return edit{}, &writeConflict{view: v, current: current, unread: true}
+	default:
+		baseID = current.id
 	}
 	plan, err := v.mergeFrom(baseID, current, sent)
 	if err == nil && a.anonymous != nil {
@@ -240,6 +249,10 @@ func (c *writeConflict) refusal(a *agent) error {
 	evidence := map[string]any{"file": name, "branch": c.view.branch, "current": c.current.text()}
 	if scope := c.view.scope.Of(c.current.file); scope != "" {
 		evidence["scope"] = scope
+	}
+	if c.unread {
+		return failure.New(failure.Conflict, "Conflict: %s may hold others' changes that you have not seen, and nothing was written", name).
+			WithEvidence(evidence).WithNext("Make your change again on the text in evidence.current, or repeat the call if it is what you mean.")
 	}
 	if c.uncertain {
 		return failure.New(failure.Conflict, "Conflict: this would undo a recent change to %s that you may not have seen, and nothing was written", name).
