@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -111,6 +113,7 @@ func TestAReplicaThatDiesLosesOnlyItsOwnCalls(t *testing.T) {
 	thief := &bot{team, spared.token, lost.session}
 	wantEqual(t, "another's session", thief.post(doomed.Direct(), httpCall("app__echo", `{"text":"x"}`)).Status, 404)
 
+	stored := `{"id":` + lost.call(other.Direct(), "app__big", `{"bytes":500000}`).Get("stored.id").Raw + "}"
 	_, lostAnswer := lost.beginSlow(other.Direct())
 	finish, sparedAnswer := spared.beginSlow(other.Direct())
 	doomed.Kill()
@@ -121,6 +124,8 @@ func TestAReplicaThatDiesLosesOnlyItsOwnCalls(t *testing.T) {
 	// The next request waits for the lease to lapse.
 	wantEqual(t, "the lost session", lost.post(other.Direct(), httpCall("app__write", `{}`)).Status, 404)
 	wantEqual(t, "a write in a new session", lost.connect(other.Direct()).call(other.Direct(), "app__write", `{}`).Token(), "")
+	wantEqual(t, "a lost result", lost.call(other.Direct(), "read_result", stored).Token(), "outcome_unknown")
+	wantEqual(t, "what is no id", lost.call(other.Direct(), "read_result", `{"id":"latest"}`).Token(), "invalid_arguments")
 	wantEqual(t, "slow calls and writes that ran", fmt.Sprint(len(team.app.Calls("slow")), len(team.app.Calls("write"))), "2 1")
 }
 
@@ -268,6 +273,32 @@ func TestEachPrincipalHasLimitsOfItsOwn(t *testing.T) {
 		t.Errorf("Retry-After is %q", wait)
 	}
 	wantEqual(t, "another's call", modest.call(other, "app__echo", `{"text":"hi"}`).Text(), "hi")
+}
+
+func TestARequestCountsWhileItsBodyArrives(t *testing.T) {
+	t.Parallel()
+	team := startReplicated(t, testkit.NewTeam(t, 1), "[team.limits]\nopen_requests = 1")
+	replica, b := team.Replicas[0], team.bot("bot")
+	beginUpload := func() net.Conn {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(replica.Direct(), "http://"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { conn.Close() })
+		fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: 9000000\r\n\r\n{", b.token)
+		return conn
+	}
+	awaitOpen := func(count string) {
+		testkit.Await(t, count+" open requests", func() bool { return strings.Contains(team.metrics(replica), "vantage_open_requests "+count) })
+	}
+	first, second := beginUpload(), beginUpload()
+	awaitOpen("2")
+	status, _ := bufio.NewReader(beginUpload()).ReadString('\n')
+	wantText(t, status, "429")
+	first.Close()
+	second.Close()
+	awaitOpen("0")
+	wantEqual(t, "a call afterwards", b.call(replica.Direct(), "app__echo", `{"text":"hi"}`).Text(), "hi")
 }
 
 func TestAnIdlePrincipalIsLetGo(t *testing.T) {

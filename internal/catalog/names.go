@@ -73,4 +73,11 @@ func Near(name string, entries []*Entry, limit int) []string {
 }
 
 // NewID returns an id that cannot be guessed: 80 random bits, short enough to type.
-func NewID() string { return strings.ToLower(rand.Text()[:16]) }
+func NewID() string { return strings.ToLower(rand.Text()[:idLength]) }
+
+const idLength = 16
+
+// IsID reports whether [NewID] could have returned the text.
+func IsID(text string) bool {
+	return len(text) == idLength && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz234567") == ""
+}

@@ -55,6 +55,10 @@ func (s *Service) readResult(ctx context.Context, call *catalog.Call, in readArg
 	}
 	answer, known := s.Calls.Collect(ctx, agent, in.ID, wait)
 	switch {
+	case !known && s.Settings().Team != nil && catalog.IsID(in.ID): // no replica knows which ids a dead one had given out
+		return nil, failure.New(failure.OutcomeUnknown, "the hub no longer has a call or stored result %q of yours; it has expired, or was lost with a replica", in.ID).
+			WithNext("Check whether the call took effect before you repeat it. A call that still awaited approval did not run. " +
+				"An id that was meant for an approver or for another agent does not work here.")
 	case !known:
 		return nil, failure.New(failure.InvalidArguments, "id: you have no call or stored result %q", display.Shorten(in.ID, 80)).
 			WithNext("If that is the id under error.id or stored.id, it has expired or the hub has restarted. After a restart a call that awaited approval never runs, " +

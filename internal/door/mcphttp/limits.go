@@ -33,6 +33,7 @@ func (team *Replica) open(name string, r request) (p *principalState, closed fun
 		}
 	case p.requests >= limits.OpenRequests && r.startsWork(), p.requests >= 2*limits.OpenRequests:
 		// The second half is for cancellations and for answers to a server's questions, which let other requests end.
+		// A request that has not been read yet may be one of those.
 		return nil, nil, overLimit("requests at a time", limits.OpenRequests, "open_requests")
 	}
 	change := func(by int) {
@@ -50,6 +51,24 @@ func (team *Replica) open(name string, r request) (p *principalState, closed fun
 		change(-1)
 		p.lastUsed = time.Now()
 	}, nil
+}
+
+// readWithinLimit reads a request, or refuses it. On a team's hub the request counts as open while its body arrives, so that
+// no principal can make the replica hold any number of bodies.
+func (d *Door) readWithinLimit(w http.ResponseWriter, plain *http.Request, from bearer) (r request, isRead bool) {
+	if team, unread := d.Replica, (request{Request: plain}); team != nil && plain.Method == http.MethodPost {
+		_, closed, err := team.open(from.principal.Name, unread)
+		if err != nil {
+			team.refuseAsBusy(w, unread, time.Second, err)
+			return unread, false
+		}
+		defer closed()
+	}
+	r, err := readRequest(w, plain)
+	if err != nil {
+		refuse(w, r.message, err)
+	}
+	return r, err == nil
 }
 
 // perMinute lets a whole minute's requests come at once.

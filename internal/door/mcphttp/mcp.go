@@ -45,9 +45,8 @@ func (d *Door) newMCPHandler() *mcpHandler {
 }
 
 func (h *mcpHandler) serve(w http.ResponseWriter, plain *http.Request, from bearer) {
-	r, err := readRequest(w, plain)
-	if err != nil {
-		refuse(w, r.message, err)
+	r, isRead := h.readWithinLimit(w, plain, from)
+	if !isRead {
 		return
 	}
 	h.atHome(w, r, from, func(from bearer) {
