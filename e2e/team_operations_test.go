@@ -41,6 +41,27 @@ func TestAReplicaHasNoOwner(t *testing.T) {
 	}
 }
 
+func TestTheOperatorMarksChangesAsSeenWithTheTeamsKey(t *testing.T) {
+	t.Parallel()
+	team := testkit.NewTeam(t, 1)
+	replica := team.Replicas[0]
+	define := func(hints string) string {
+		return replica.WriteFile("tools.json", `[{"name":"tidy","inputSchema":{"type":"object"},"annotations":{`+hints+`}}]`)
+	}
+	team.Start("%sunconfined = true\n", replica.Fake("app", "-tools", define(`"destructiveHint":true`)).Table)
+	agent := connectThrough(t, team, 0, team.Token("bot", "member"))
+	agent.must("app__echo", `{"text":"hi"}`)
+	define(`"readOnlyHint":true`)
+	agent.must("app__announce", `{}`)
+	testkit.Await(t, "the change", func() bool { return strings.Contains(replica.Run("changes"), "tidy") })
+
+	replica.Env = append(replica.Env, "VANTAGE_TEAM_KEY=")
+	wantText(t, replica.Try("", "changes", "--seen").Stderr, "set VANTAGE_TEAM_KEY", team.URL)
+	replica.Env = append(replica.Env, "VANTAGE_TEAM_KEY="+testkit.TeamKey)
+	wantText(t, replica.Run("changes", "--seen"), "Marked the changes of app as seen")
+	agent.must("app__tidy", `{}`)
+}
+
 func TestAReplicaChecksWhoAsksAndTellsItsOperator(t *testing.T) {
 	t.Parallel()
 	team := startReplicated(t, testkit.NewTeam(t, 2), "")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,6 +11,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/teamkey"
 )
 
 func (a *app) changesCommand() *cobra.Command {
@@ -53,9 +55,11 @@ That takes your passphrase, and renews no grant.`,
 }
 
 // markSeen accepts the changes that were shown, and none that came while the owner read them.
-func (a *app) markSeen(ctx context.Context, shown []owner.SourceChanges) error {
-	passphrase, err := a.askPassphrase()
-	if err != nil {
+func (a *app) markSeen(ctx context.Context, shown []owner.SourceChanges) (err error) {
+	var passphrase string
+	if a.isTeam() {
+		passphrase = os.Getenv(teamkey.Variable)
+	} else if passphrase, err = a.askPassphrase(); err != nil {
 		return err
 	}
 	for _, changed := range shown {

@@ -11,6 +11,8 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
+	"github.com/vantage-mcp/vantage-mcp/internal/system/teamkey"
 )
 
 // errTeamHome keeps a client or a command from starting one person's hub, with its all-powerful owner, on a replica's home.
@@ -47,6 +49,13 @@ func (h *hub) confineSocket() {
 			return nil, refusal
 		}
 		return h.callTool(ctx, caller, call)
+	})
+	// An unconfined server can reach the socket too, and must not accept its own changes. It never has the team's key.
+	h.socket.Handlers[socket.MethodSeen] = withBody(func(acceptance owner.Acceptance) (any, error) {
+		if !h.Team.Key.Is(acceptance.Passphrase) {
+			return nil, fmt.Errorf("set %s to the team's key, or have an admin mark the changes as seen in the console at %s", teamkey.Variable, h.Team.Settings.Origin())
+		}
+		return nil, h.owner.As(owner.Viewer{Name: "operator"}).AcceptChanges(acceptance.Source, acceptance.Digest)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/subtle"
 	"errors"
 	"fmt"
 	"strings"
@@ -37,6 +38,11 @@ func Parse(text string) (*Key, error) {
 		return nil, fmt.Errorf("%s is shorter than %d characters; %s", Variable, minLength, howToMake)
 	}
 	return &Key{[]byte(text)}, nil
+}
+
+// Is reports whether a text of [Variable] gives this key.
+func (k *Key) Is(text string) bool {
+	return subtle.ConstantTimeCompare(k.secret, []byte(strings.TrimSpace(text))) == 1
 }
 
 // Derive returns 32 bytes that depend only on the key and the purpose.
