@@ -13,8 +13,10 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
@@ -116,13 +118,16 @@ func Hash(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(t
 
 func newSecret(prefix string) string { return prefix + rand.Text() + rand.Text() }
 
+// databaseWarnings keeps an outage from filling the log with a line for each request.
+var databaseWarnings = rate.Sometimes{Interval: 10 * time.Second}
+
 // hideCause logs an error of the database, and returns ErrDatabase in its place.
 func hideCause(err error) error {
 	if err == nil {
 		return nil
 	}
 	if !errors.Is(err, context.Canceled) {
-		slog.Warn("sign-in cannot use the database", "error", err)
+		databaseWarnings.Do(func() { slog.Warn("sign-in cannot use the database", "error", err) })
 	}
 	return ErrDatabase
 }

@@ -107,12 +107,15 @@ func (s *Set) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, renewalPatience)
 	defer cancel()
 	sent := time.Now()
-	renewed, err := s.reserved.Exec(ctx, `UPDATE replicas SET lease_until = now() + $2, draining = draining OR $3 WHERE id = $1`, s.ID, LeaseTime, s.IsDraining())
+	// The term is written too, because an insert that timed out may have added the row late, with an earlier one.
+	_, term := s.lease.currentTerm()
+	renewed, err := s.reserved.Exec(ctx, `UPDATE replicas SET lease_until = now() + $2, draining = draining OR $3, term = $4 WHERE id = $1`,
+		s.ID, LeaseTime, s.IsDraining(), term)
 	if err == nil && renewed.RowsAffected() == 0 {
 		if s.lease.end() {
 			slog.Warn("this replica's lease lapsed, so its principals have moved and their calls here are ended")
 		}
-		_, term := s.lease.currentTerm()
+		_, term = s.lease.currentTerm()
 		_, err = s.reserved.Exec(ctx, `INSERT INTO replicas (id, address, lease_until, term, draining) VALUES ($1, $2, now() + $3, $4, $5)`,
 			s.ID, s.address, LeaseTime, term, s.IsDraining())
 	}
