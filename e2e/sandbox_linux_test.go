@@ -97,16 +97,15 @@ func TestARealPythonServerStaysInItsSandbox(t *testing.T) {
 	wantNoText(t, refused.Text(), "closed.txt")
 }
 
-func TestNpxDownloadsIntoASandboxThatHasNoNetwork(t *testing.T) {
-	p := withSandboxes(t)
-	manual, server := p.WriteFile("manuals/a.txt", "how to"), testkit.ReferenceServer(t, "filesystem")[1]
+// serveDocsPackage starts an npm registry with one package, docs. That runs the server, unless it can reach the network.
+func serveDocsPackage(t *testing.T, p *testkit.Product, manual, server string) (address string, requests *atomic.Int32) {
 	// The download runs this script, and fails if it has the server's variable or folder, or can read the hub's home.
 	installs := fmt.Sprintf(`test -z "$API_TOKEN" && ! cat %s && ! ls %s`, manual, p.Home)
 	manifest := fmt.Sprintf(`"name":"docs","version":"1.0.0","bin":{"docs":"a.js"},"hasInstallScript":true,"scripts":{"postinstall":%q}`, installs)
 	p.WriteFile("package/package.json", "{"+manifest+"}")
 	p.WriteFile("package/a.js", fmt.Sprintf("#!/usr/bin/env node\nfetch(process.env.npm_config_registry).then(() => process.exit(7), () => import(%q))", server))
 	p.Output("tar", "-czf", filepath.Join(p.User, "docs.tgz"), "-C", p.User, "package")
-	var requests atomic.Int32
+	requests = new(atomic.Int32)
 	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if requests.Add(1); strings.HasSuffix(r.URL.Path, ".tgz") {
 			http.ServeFile(w, r, filepath.Join(p.User, "docs.tgz"))
@@ -116,8 +115,15 @@ func TestNpxDownloadsIntoASandboxThatHasNoNetwork(t *testing.T) {
 			fmt.Fprintf(w, `{"name":"docs","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":{%s,"dist":{"tarball":"http://%s/docs.tgz"}}}}`, manifest, r.Host)
 		}
 	}))
-	defer registry.Close()
-	wantText(t, p.Run("add", "docs", "--sandbox", "--allow-read", sandbox.NodeModules(server), "-e", "API_TOKEN=a-private-value", "-e", "npm_config_registry="+registry.URL,
+	t.Cleanup(registry.Close)
+	return registry.URL, requests
+}
+
+func TestNpxDownloadsIntoASandboxThatHasNoNetwork(t *testing.T) {
+	p := withSandboxes(t)
+	manual, server := p.WriteFile("manuals/a.txt", "how to"), testkit.ReferenceServer(t, "filesystem")[1]
+	registry, requests := serveDocsPackage(t, p, manual, server)
+	wantText(t, p.Run("add", "docs", "--sandbox", "--allow-read", sandbox.NodeModules(server), "-e", "API_TOKEN=a-private-value", "-e", "npm_config_registry="+registry,
 		"--", "npx", "-y", "docs", filepath.Dir(manual)), "no network", filepath.Dir(manual), "Added docs")
 	before := requests.Load()
 	wantEqual(t, "the manual", p.Connect().Must("docs__read_text_file", atPath(manual)).Text(), "how to")

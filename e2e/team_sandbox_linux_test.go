@@ -42,3 +42,19 @@ func TestATeamsServersAreConfinedAndNeverSeeItsKey(t *testing.T) {
 	wantText(t, string(git), "GIT_TERMINAL_PROMPT")
 	wantNoText(t, boxed+free+string(git), testkit.TeamKey, "VANTAGE_DATABASE_URL", "of-the-database")
 }
+
+func TestATeamsNpxServerIsDownloadedAndThenHasNoNetwork(t *testing.T) {
+	t.Parallel()
+	if err := sandbox.Check(); err != nil {
+		t.Skip(err)
+	}
+	team := testkit.NewTeam(t, 1)
+	replica, server := team.Replicas[0], testkit.ReferenceServer(t, "filesystem")[1]
+	manual := replica.WriteFile("manuals/a.txt", "how to")
+	registry, _ := serveDocsPackage(t, replica.Product, manual, server)
+	// The table says nothing of a sandbox. The server's own code is among its arguments, so that it may read that.
+	team.Start("[servers.docs]\ncommand = 'npx'\nargs = %s\nenv = { API_TOKEN = 'a-private-value', npm_config_registry = %q }\n",
+		testkit.JSON([]string{"-y", "docs", filepath.Dir(manual), filepath.Dir(server)}), registry)
+	bot := connectThrough(t, team, 0, team.Token("bot", "member"))
+	wantEqual(t, "the manual", bot.must("docs__read_text_file", testkit.JSON(atPath(manual))).Text(), "how to")
+}
