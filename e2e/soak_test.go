@@ -31,8 +31,8 @@ import (
 )
 
 var (
-	soakTime = flag.Duration("soak", 20*time.Second, "how long TestSoak kills processes for")
-	soakSeed = flag.Uint64("seed", 1, "the seed of TestSoak")
+	soakTime = flag.Duration("soak", 20*time.Second, "how long TestSoak and TestTeamSoak kill processes for")
+	soakSeed = flag.Uint64("seed", 1, "the seed of TestSoak and TestTeamSoak")
 )
 
 const (

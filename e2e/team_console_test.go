@@ -82,19 +82,6 @@ func (o *office) awaitOnAll(person, route, text string, shown bool) {
 	}
 }
 
-// homeOf returns the replica that runs a principal's calls, and the other one.
-func (o *office) homeOf(name string) (home, other int) {
-	o.t.Helper()
-	var id string
-	if err := o.Postgres.Connect().QueryRow(o.t.Context(), `SELECT replica FROM homes WHERE principal = $1`, name).Scan(&id); err != nil {
-		o.t.Fatal(err)
-	}
-	if gjson.Get(o.Replicas[0].Log(), "replica").Str == id {
-		return 0, 1
-	}
-	return 1, 0
-}
-
 type officeAgent struct {
 	t       *testing.T
 	session *mcp.ClientSession
@@ -162,7 +149,7 @@ func TestABrowserSignsInAndApprovesOnTheOtherReplica(t *testing.T) {
 	first := ian.write("the first text")
 	wantText(t, first.told.Text(), "No approver has the console open", "someone else with the role lead or admin", o.URL+"/#approvals")
 	wantNoText(t, first.told.Text(), "vantage-mcp", "owner", "passphrase")
-	_, other := o.homeOf("ian@example.com")
+	_, other := o.HomeOf("ian@example.com")
 
 	o.provider.Next("lea")
 	browser := o.Replicas[0].NewBrowser()
@@ -238,7 +225,7 @@ func TestOnlyARolesApproversLetItsCallsRun(t *testing.T) {
 	wantEqual(t, "the calls that ran", len(o.app.Calls("write")), 3)
 
 	// A session's grant and running work are on one replica, and are ended from the other.
-	_, other := o.homeOf("ian@example.com")
+	_, other := o.HomeOf("ian@example.com")
 	slow := ian.begin("app__slow", map[string]any{"ms": 600_000})
 	wantEqual(t, "granting", o.ask(other, "lea", "decide", slow.approval(`,"span":"session"`)).Status, http.StatusOK)
 	o.awaitOnAll("ian", "grants", `"by":"lea@example.com"`, true)

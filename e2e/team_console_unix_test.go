@@ -16,7 +16,7 @@ import (
 func TestAFrozenReplicaDoesNotStallTheConsole(t *testing.T) {
 	o := newOffice(t)
 	call := o.agent(o.provider.Bearer("ann")).write("text")
-	home, other := o.homeOf("ann@example.com")
+	home, other := o.HomeOf("ann@example.com")
 	o.awaitOnAll("ann", "state", call.id, true)
 	shows := func() bool { return strings.Contains(o.ask(other, "ann", "state", "").Body, call.id) }
 

@@ -195,9 +195,9 @@ func logInAtATerminal(t *testing.T, provider *testkit.Provider, account string, 
 	wantEqual(t, "the outcome of the login", command.Wait(), nil)
 }
 
-func TestRealClientsLogInThroughNginx(t *testing.T) {
+func TestRealClientsLogInThroughNginxAndABrowserApproves(t *testing.T) {
 	t.Parallel()
-	s, user := startWithProvider(t, testkit.NewTeamBehindNginx(t, 2), ""), testkit.NewProduct(t)
+	s, user := startWithProvider(t, testkit.NewTeamBehindNginx(t, 2), "[limits]\nwait = '2m'"), testkit.NewProduct(t)
 	user.Env = append(user.Env, s.Authority.Env...)
 	wantText(t, s.Cookie("ann"), "__Host-")
 	agents, address := user.PrepareAgents(), s.URL+"/mcp"
@@ -205,13 +205,34 @@ func TestRealClientsLogInThroughNginx(t *testing.T) {
 	logInAtATerminal(t, s.Provider, "ann", user, agents.Claude, "mcp", "login", "team")
 	wantText(t, strings.Join(user.ToolsInClaude(agents.Claude, "team"), " "), "call_tool")
 
-	user.WriteFile(".codex/config.toml", "check_for_update_on_startup = false\nmcp_oauth_credentials_store = 'file'\n[analytics]\nenabled = false\n[mcp_servers.team]\nurl = '"+address+"'\n")
+	user.WriteFile(".codex/config.toml", "check_for_update_on_startup = false\nmcp_oauth_credentials_store = 'file'\n[analytics]\nenabled = false\n[mcp_servers.team]\ntool_timeout_sec = 120\nurl = '"+address+"'\n")
 	logInAtATerminal(t, s.Provider, "ann", user, agents.Codex, "mcp", "login", "team")
 	echo := func() string {
 		return user.CallThroughCodex(agents.Codex, "team", "call_tool", `{"name":"app__echo","arguments":{"text":"hi"}}`).Text()
 	}
 	wantEqual(t, "a call by Codex", echo(), "hi")
 	wantText(t, s.sql(`SELECT person, client_name FROM sign_ins`), "ann@example.com Claude Code", "ann@example.com Codex")
+
+	// The browser signs in through nginx, and approves Codex's write on the replica that does not have the call.
+	s.Next("ann")
+	browser := user.NewBrowser()
+	browser.AcceptAnyCertificate()
+	tab := browser.Open(s.URL + "/#account")
+	tab.Click("button", "Sign in")
+	tab.AwaitText("Claude Code")
+	_, other := s.HomeOf("ann@example.com")
+	tab = browser.Open(s.Replicas[other].Direct())
+	tab.AwaitText("Approvals")
+	written := make(chan testkit.Answer, 1)
+	go func() {
+		defer close(written)
+		written <- user.CallThroughCodex(agents.Codex, "team", "call_tool", `{"name":"app__write","arguments":{"text":"from Codex"}}`)
+	}()
+	tab.AwaitText("from Codex")
+	wantEqual(t, "writes before the approval", len(s.fake.Calls("write")), 0)
+	tab.Click("button", "Approve once")
+	wantEqual(t, "the approved write", (<-written).Text(), `{"text":"from Codex"}`)
+	wantEqual(t, "writes after it", len(s.fake.Calls("write")), 1)
 
 	// The replicas start again so that they forget the tokens, which each client must then renew by itself.
 	s.sql(`UPDATE access_tokens SET expires = now()`)

@@ -49,7 +49,7 @@ func TestATeamsGrantFollowsItsPrincipalUntilItEnds(t *testing.T) {
 	id := o.grant(0, o.agent(token).write("first"))
 	o.ask(0, "ada", "decide", fmt.Sprintf(`{"id":%q}`, o.agent(o.Token("other", "ci")).write("not granted, and so denied").id))
 
-	home, other := o.homeOf("bot")
+	home, other := o.HomeOf("bot")
 	o.Replicas[home].Signal(os.Interrupt)
 	o.agent(token).mustRun("app__write")
 	o.Replicas[home].Start()
@@ -83,7 +83,7 @@ func TestAChangedToolLapsesAndIsAcceptedOnEveryReplica(t *testing.T) {
 		o.provider.Config(), testkit.Build(t, "internal/testkit/fakeserver"), define("Post a text."))
 	token := o.Token("bot", "ci")
 	o.grant(0, o.agent(token).begin("app__post", nil))
-	home, other := o.homeOf("bot")
+	home, other := o.HomeOf("bot")
 	o.Replicas[home].Signal(os.Interrupt)
 	bot := o.agent(token)
 	bot.mustRun("app__post")

@@ -16,7 +16,7 @@ import (
 func TestAPausedReplicaRunsNoCallThatIsApprovedMeanwhile(t *testing.T) {
 	o := newOffice(t)
 	call := o.agent(o.provider.Bearer("ann")).write("text")
-	home, other := o.homeOf("ann@example.com")
+	home, other := o.HomeOf("ann@example.com")
 	o.awaitOnAll("ann", "state", call.id, true)
 
 	// The approval waits in the replica's socket, and is the first thing that it reads when it wakes.
@@ -50,7 +50,7 @@ func TestADrainWaitsForAnApproval(t *testing.T) {
 	}
 	defer session.Close()
 	call := officeAgent{t, session}.write("text")
-	home, other := o.homeOf("ann@example.com")
+	home, other := o.HomeOf("ann@example.com")
 	o.awaitOnAll("ann", "state", call.id, true)
 
 	ended := o.Replicas[home].BeginStop()

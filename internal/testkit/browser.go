@@ -95,6 +95,11 @@ func (b *Browser) send(session, method, params string) gjson.Result {
 	}
 }
 
+// AcceptAnyCertificate lets the browser open the address of a test's own TLS server.
+func (b *Browser) AcceptAnyCertificate() {
+	b.send("", "Security.setIgnoreCertificateErrors", `{"ignore":true}`)
+}
+
 // A Tab is one page of a browser.
 type Tab struct {
 	*Browser

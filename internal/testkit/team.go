@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,8 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/system/home"
 )
@@ -103,6 +106,19 @@ func (team *Team) Start(format string, args ...any) *Team {
 		replica.awaitListening()
 	}
 	return team
+}
+
+// HomeOf returns which of two replicas runs a principal's calls, and the other one.
+func (team *Team) HomeOf(principal string) (home, other int) {
+	team.T.Helper()
+	var id string
+	if err := team.Postgres.Connect().QueryRow(context.Background(), `SELECT replica FROM homes WHERE principal = $1`, principal).Scan(&id); err != nil {
+		team.T.Fatalf("%v", err)
+	}
+	if gjson.Get(team.Replicas[0].Log(), "replica").Str == id {
+		return 0, 1
+	}
+	return 1, 0
 }
 
 // Start starts the replica again after Kill.
