@@ -129,6 +129,8 @@ func configKeys(table string, value reflect.Value, tables map[string][][3]string
 			configKeys(path, member, tables)
 		case kind.Kind() == reflect.Pointer && kind.Elem().Kind() == reflect.Struct:
 			configKeys(path, reflect.New(kind.Elem()).Elem(), tables)
+		case kind.Kind() == reflect.Slice && kind.Elem().Kind() == reflect.Struct:
+			configKeys("["+path+"]", reflect.New(kind.Elem()).Elem(), tables)
 		case kind.Kind() == reflect.Map && kind.Elem().Kind() == reflect.Struct:
 			configKeys(path+".NAME", reflect.New(kind.Elem()).Elem(), tables)
 		default:

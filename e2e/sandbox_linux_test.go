@@ -62,7 +62,7 @@ args = [%[2]q, "/"]
 	shop.Must("docs__write_file", write)
 	wantText(t, garden.Call("docs__write_file", write).Text(), "EACCES")
 	wantText(t, shop.Call("docs__write_file", map[string]string{"path": manual, "content": ""}).Text(), "EACCES")
-	wantText(t, shop.Call("docs__read_text_file", atPath(diary)).Text(), "EACCES")
+	wantText(t, shop.Call("docs__read_text_file", atPath(diary)).Result.Raw, "EACCES", "docs runs in a sandbox")
 	wantText(t, shop.Call("docs__list_directory", atPath(p.User)).Text(), "EACCES")
 	wantText(t, shop.Call("bare__read_text_file", atPath(manual)).Text(), "EACCES")
 	wantText(t, shop.Must("vantage_status", nil).Text(), "no network; reads ~/manuals")

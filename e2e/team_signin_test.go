@@ -180,6 +180,27 @@ func TestAPersonIsTheirSubjectAndTheirGroupsGiveRoles(t *testing.T) {
 	s.awaitStatuses(token, "401 401")
 }
 
+func TestASlipInTheConfigSignsNobodyOutAndHindersNoRevocation(t *testing.T) {
+	s := newSignInTeam(t, "")
+	client := s.Register("test", "http://127.0.0.1/callback")
+	token, refresh := client.SignIn(s.Browser("ann"))
+	renew := func() string {
+		return client.Post("token", "grant_type", "refresh_token", "refresh_token", refresh).JSON().Get("error").Str
+	}
+	s.Configure("%s", s.settings("[team.groups]\n'Design.EU' = 'member'"))
+	s.awaitStatuses(token, "401 401")
+	wantEqual(t, "a renewal during the slip", renew(), "temporarily_unavailable")
+	s.Configure("%s", s.settings(signInGroups))
+	s.awaitStatuses(token, "200 200")
+	wantEqual(t, "a renewal after it", renew(), "")
+
+	bot, operator := s.Token("nightly", "guest"), s.Replicas[0]
+	s.Configure("%s", s.settings("[team.groups]\n'design.eu' = 'membr'"))
+	wantText(t, operator.Try("", "token", "revoke", "nightly").Stderr, `there is no role "membr"; use one of ["admin" "member"]`)
+	s.awaitStatuses(bot, "401 401")
+	wantText(t, operator.Run("log"), "token nightly")
+}
+
 func TestOnlyTheBrowserThatBeganASignInFinishesIt(t *testing.T) {
 	s := newSignInTeam(t, "")
 	browser := s.NewBrowser("ann")

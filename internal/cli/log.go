@@ -77,7 +77,7 @@ On a team's hub it reads the database. With --since and --json it exports any nu
 // openLog returns the log of this home. A team's is in its database, so it needs no replica.
 func (a *app) openLog(ctx context.Context) (log *audit.Log, closeLog func() error, err error) {
 	var team *hub.Team
-	if _, err := config.Load(a.home); err != nil {
+	if _, err := config.InForce(a.home); err != nil {
 		note("The settings cannot be read, so the audit log is taken to be in the home's files: %v", err)
 	} else if team, err = hub.OpenTeam(ctx, a.home); err != nil {
 		return nil, nil, err

@@ -17,17 +17,20 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/system/secrets"
 )
 
-// isTeam reports whether the home's config can be read and has a [team] table.
+// isTeam reports whether the settings in force have a [team] table.
 func (a *app) isTeam() bool {
-	settings, err := config.Load(a.home)
+	settings, err := config.InForce(a.home)
 	return err == nil && settings.Team != nil
 }
 
 // asOperator works on the tokens and people in a team's database. Whoever can reach that needs no passphrase and no replica.
 func (a *app) asOperator(ctx context.Context, work func(*owner.Service) error) error {
-	settings, err := config.Load(a.home)
+	settings, err := config.InForce(a.home)
 	if err != nil {
 		return err
+	}
+	if _, err := config.Load(a.home); err != nil {
+		note("The last good settings are used, because of this error: %v", err)
 	}
 	team, err := hub.OpenTeam(ctx, a.home)
 	if team == nil {

@@ -142,6 +142,16 @@ func (l *lastGood) longerThan(text []byte) []byte {
 	return nil
 }
 
+// InForce returns the settings that a running hub goes by: the file's or, if that has an error, the last good ones.
+// So a typo in the file cannot keep an operator from revoking a token.
+func InForce(dir home.Dir) (*Config, error) {
+	settings, err := Load(dir)
+	if last := readLastGood(dir); err != nil && last != nil && last.damage == nil {
+		return Parse(dir, last.Text)
+	}
+	return settings, err
+}
+
 // Accept takes the config file to be what the owner means, even if it is missing, empty or looks cut short. It must be valid.
 func Accept(dir home.Dir) (*Config, error) {
 	lock, err := lockFile(dir)

@@ -77,13 +77,19 @@ func (c *Config) AccessOf(role string) *Access {
 // HasRole reports whether the config has a table for the role.
 func (c *Config) HasRole(role string) bool { return role != "" && c.AccessOf(role) != noAccess }
 
+// roleNames includes the roles that a team's hub has without a table.
+func (c *Config) roleNames() []string {
+	c.AccessOf("")
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.access)), func(name string) bool { return name == "" })
+}
+
 // CheckRole says how to describe a role that the config lacks.
 func (c *Config) CheckRole(role string) error {
-	known := slices.Sorted(maps.Keys(c.Roles))
+	known := c.roleNames()
 	switch {
 	case c.HasRole(role):
 		return nil
-	case known == nil:
+	case len(known) == 0:
 		return fmt.Errorf("%s has no roles; add one first, as in [roles.%s] with preset = \"read-only\" on the next line", FileName, cmp.Or(role, "ci"))
 	case role == "":
 		return fmt.Errorf("a token needs a role; give --role with one of %q", known)

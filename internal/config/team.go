@@ -49,7 +49,7 @@ func (c *Config) checkTeam() (key []string, err error) {
 	}
 	for _, group := range slices.Sorted(maps.Keys(team.Groups)) {
 		if !c.HasRole(team.Groups[group]) {
-			return []string{"groups", group}, fmt.Errorf("there is no role %q; describe it in [roles.%[1]s]", team.Groups[group])
+			return []string{"groups", group}, fmt.Errorf("there is no role %q; use one of %q, or describe it in [roles.%[1]s]", team.Groups[group], c.roleNames())
 		}
 	}
 	return nil, nil

@@ -28,7 +28,7 @@ type Team struct {
 
 // OpenTeam connects to the database of a home with a [team] table. For any other home it returns nil.
 func OpenTeam(ctx context.Context, dir home.Dir) (*Team, error) {
-	settings, err := config.Load(dir)
+	settings, err := config.InForce(dir)
 	if err != nil || settings.Team == nil {
 		return nil, err
 	}

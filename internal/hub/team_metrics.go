@@ -49,6 +49,7 @@ func (h *hub) writeMetrics(to io.Writer) {
 	}{
 		{"vantage_ready", "1 if the replica is ready.", oneIf[h.readiness() == nil]},
 		{"vantage_database_up", "1 if the replica can renew its lease.", oneIf[h.Team.Replicas.ReachesDatabase()]},
+		{"vantage_config_applied", "0 while config.toml has an error, so that the last good settings hold.", oneIf[h.configProblem() == ""]},
 		{"vantage_replicas", "Replicas that this one knows, with itself.", len(h.Team.Replicas.Others()) + 1},
 		{"vantage_principals", "People and bots that this replica remembers.", load.Principals},
 		{"vantage_sessions", "MCP sessions and stateless agents that this replica serves.", load.Sessions},

@@ -143,11 +143,11 @@ func (trip visit) again() Fact {
 
 // showFailure tells a person why they are not in, and what they or their admin can do.
 func (s *Server) showFailure(w http.ResponseWriter, trip visit, account identity.Account, err error) {
-	slog.Warn("a sign-in failed", "subject", account.Subject, "error", err)
+	slog.Warn("a sign-in failed", "subject", account.Subject, "groups", account.Groups, "error", err)
 	status, page := http.StatusForbidden, Page{Title: "You have no access to this hub", Text: []string{sentence(err)}, Link: trip.again()}
 	switch {
 	case errors.Is(err, identity.ErrNoGroup):
-		page.Text = append(page.Text, "Ask an admin to add you to a group that is listed under [team.groups], or to list one of yours.")
+		page.Text = append(page.Text, "Ask an admin to add you to a group that is listed under [team.groups], or to list one of yours. Letter case counts.")
 		groups := display.Shorten(strings.Join(account.Groups, ", "), 1000)
 		if groups == "" {
 			groups = "The provider named none. The hub's groups_claim or scopes may be wrong."

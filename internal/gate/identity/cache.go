@@ -41,6 +41,28 @@ type cache struct {
 	// unsure has the principals whose entries are to be read again, whether or not a change was noted.
 	unsure        map[string]bool
 	reviewedUnder *config.Team
+	// replaced has the tables that were in force within the last slipTime, with when each ended.
+	replaced map[*config.Team]time.Time
+}
+
+// slipTime is how long an operator has to take back a slip in the config before clients are told to sign in again.
+const slipTime = 10 * time.Minute
+
+// heldLately reports whether a record would give access under a config that was in force a moment ago.
+func (c *cache) heldLately(found record) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(append(slices.Collect(maps.Keys(c.replaced)), c.reviewedUnder), func(team *config.Team) bool {
+		if team == nil {
+			return false
+		}
+		_, err := found.roles(team)
+		return err == nil
+	})
+}
+
+func newCache() *cache {
+	return &cache{byHash: map[string]*entry{}, byName: map[string]map[string]*entry{}, unsure: map[string]bool{}, replaced: map[*config.Team]time.Time{}}
 }
 
 func (c *cache) get(hash string) (Access, bool) {
@@ -62,9 +84,6 @@ func (c *cache) add(hash string, found record, team *config.Team) (Access, error
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.byHash == nil {
-		c.byHash, c.byName, c.unsure = map[string]*entry{}, map[string]map[string]*entry{}, map[string]bool{}
-	}
 	e := c.byName[found.Name][found.ID]
 	if e != nil && !slices.Equal(roles, e.access.Roles) {
 		c.remove(e)
@@ -163,7 +182,10 @@ func (c *cache) review(team *config.Team, followed time.Time) (due, expired []st
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now, sameConfig := time.Now(), team == c.reviewedUnder
-	c.reviewedUnder = team
+	if !sameConfig {
+		c.replaced[c.reviewedUnder], c.reviewedUnder = now, team
+	}
+	maps.DeleteFunc(c.replaced, func(_ *config.Team, ended time.Time) bool { return now.Sub(ended) > slipTime })
 	for name, entries := range c.byName {
 		isDue := false
 		for _, e := range entries {

@@ -101,7 +101,9 @@ func (d *Directory) Renew(ctx context.Context, refreshToken, clientID string) (T
 		return d.readRecord(ctx, selectSignIn+`s.expires`+fromSignIns+`WHERE s.family_hash = $1 AND s.client_hash = $2`, Hash(familyOf(refreshToken)), Hash(clientID))
 	})
 	if err == nil {
-		_, err = found.roles(d.Team())
+		if _, err = found.roles(d.Team()); err != nil && d.cache.heldLately(found) {
+			err = errConfigChanged
+		}
 	}
 	if err != nil {
 		return TokenPair{}, err

@@ -38,6 +38,8 @@ const maxLookups = 2
 var (
 	// ErrRefused means that a token, code or cookie opens nothing. Any other error means that the hub cannot tell now.
 	ErrRefused = errors.New("it is wrong, has expired, or was revoked")
+	// errConfigChanged is no ErrRefused, so that a client keeps its tokens in case the change was a slip.
+	errConfigChanged = errors.New("a change of the hub's config has just taken this account's access; ask an admin whether that was meant")
 	// ErrDatabase stands in for the database's own error, which is logged, because anyone may be shown this one.
 	ErrDatabase = errors.New("the hub cannot reach its database; try again in a moment")
 )
@@ -67,7 +69,7 @@ type Options struct {
 // A Directory is one process's view of who has access. A replica must also call [Directory.Run].
 type Directory struct {
 	Options
-	cache    cache
+	cache    *cache
 	follower follower
 	lookups  chan struct{}
 	rechecks singleflight.Group
@@ -75,7 +77,7 @@ type Directory struct {
 
 // New returns a directory with an empty cache.
 func New(options Options) *Directory {
-	return &Directory{Options: options, lookups: make(chan struct{}, maxLookups)}
+	return &Directory{Options: options, cache: newCache(), lookups: make(chan struct{}, maxLookups)}
 }
 
 // Team returns the [team] table as it is now. If the table has been taken out, no person has access.

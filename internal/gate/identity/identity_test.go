@@ -29,7 +29,7 @@ func TestTheCacheIsTrustedOnlyForAStatedTime(t *testing.T) {
 		"without the provider":    {true, true, time.Hour},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			var known cache
+			known := newCache()
 			began, later := time.Now(), time.Now().Add(24*time.Hour)
 			access, err := known.add("hash", record{
 				ID: "id", Name: "ann@example.com", Issuer: testIssuer, Groups: []string{"design"}, Confirmed: began, CanRecheck: c.canRecheck, Expires: later, TokenExpires: later,

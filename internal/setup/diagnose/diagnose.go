@@ -129,7 +129,7 @@ func (c *checker) home() details {
 		c.fail("secrets", "Restore the file, or delete it and set each secret again with `vantage-mcp secret`.", "%v", err)
 	}
 	isSet := (&owner.Passphrase{Home: c.Home}).IsSet()
-	if found["passphrase"] = isSet; !isSet {
+	if found["passphrase"] = isSet; !isSet && c.Settings.Team == nil {
 		c.advise("passphrase", "Run `vantage-mcp passphrase`.", "none is set, so no call that waits can be approved")
 	}
 	return found
@@ -150,7 +150,7 @@ func (c *checker) clients(ctx context.Context, knowsSources bool) []install.Entr
 			}
 		}
 	}
-	if !slices.ContainsFunc(states, func(state install.EntryState) bool { return state.Installed }) {
+	if c.Settings.Team == nil && !slices.ContainsFunc(states, func(state install.EntryState) bool { return state.Installed }) {
 		c.advise("clients", "Run `vantage-mcp install`, unless you have set up a client in another way.", "none of the clients that install knows has our entry")
 	}
 	return states

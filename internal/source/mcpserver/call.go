@@ -103,7 +103,7 @@ func (inst *instance) send(ctx context.Context, tool *catalog.Tool, method strin
 		if tool != nil && live.isTeamHub() {
 			return (&teamCall{live: live, tool: inst.name + catalog.Separator + tool.Name, options: options}).finish(ctx, result)
 		}
-		inst.adviseSharing(result)
+		inst.advise(result)
 		return result, nil
 	}
 	return nil, failure.New(failure.ToolFailed, "the server %s still wants more input for %s after %d rounds", inst.name, what, maxRounds)

@@ -104,12 +104,13 @@ func (inst *instance) sharingAdvice(complaint string) string {
 		`or set scope = "shared" under [servers.%[1]s] in %[2]s. Or give each process its own, if the server has an option for that.`, inst.name, inst.SettingsFile())
 }
 
-// adviseSharing adds sharingAdvice to a tool's own error.
-func (inst *instance) adviseSharing(result *catalog.Result) {
+// advise adds to a tool's own error what the hub knows of its likely cause.
+func (inst *instance) advise(result *catalog.Result) {
 	if !result.IsError {
 		return
 	}
-	if advice := inst.sharingAdvice(display.Shorten(gjson.GetBytes(result.Wire, "content.0.text").Str, 4000)); advice != "" {
+	complaint := display.Shorten(gjson.GetBytes(result.Wire, "content.0.text").Str, 4000)
+	if advice := cmp.Or(inst.sharingAdvice(complaint), inst.refusalAdvice(complaint)); advice != "" {
 		if advised, err := sjson.SetBytes(result.Wire, "content.-1", map[string]string{"type": "text", "text": "Tell the user: " + advice}); err == nil {
 			result.Wire = advised
 		}

@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
@@ -160,6 +162,19 @@ func variable(environment []string, name string) string {
 		}
 	}
 	return ""
+}
+
+// refusal matches what programs say when the sandbox keeps them from a file or the network.
+var refusal = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)EACCES|EPERM|permission denied|operation not permitted`)
+})
+
+// refusalAdvice is empty unless a tool's complaint suggests that its server's sandbox refused it something.
+func (inst *instance) refusalAdvice(complaint string) string {
+	if inst.settings.Sandbox == nil || !refusal().MatchString(complaint) {
+		return ""
+	}
+	return fmt.Sprintf("%s runs in a sandbox, which may have refused this. Folders and the network are allowed in sandbox under [servers.%[1]s] in the hub's config.", inst.name)
 }
 
 // sandboxAdvice is the next step after a sandboxed server has failed.

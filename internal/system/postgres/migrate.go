@@ -50,7 +50,7 @@ func migrate(ctx context.Context, pool *pgxpool.Pool) error {
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("cannot bring the database's tables up to date: %w", err)
+		return fmt.Errorf("cannot bring the database's tables up to date, for which the hub's user must be able to create tables, as the database's owner is: %w", err)
 	}
 	return nil
 }

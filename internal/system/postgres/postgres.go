@@ -42,7 +42,7 @@ func Open(ctx context.Context, address string) (*DB, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the database; check team.database and that PostgreSQL is running: %w", err)
+		return nil, fmt.Errorf("cannot reach the database; check its address (VANTAGE_DATABASE_URL, or else team.database) and that PostgreSQL is running: %w", err)
 	}
 	if err := migrate(ctx, pool); err != nil {
 		pool.Close()
