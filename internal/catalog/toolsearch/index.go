@@ -45,6 +45,7 @@ type label struct {
 	core                []int32 // of the summary
 	deletes             int32   // the term of its name that says so, or -1
 	deprecated, builtin bool
+	forOwnAccount       bool
 }
 
 // labelStems is a label before the terms are known.
@@ -136,7 +137,7 @@ func (x *Index) labelOf(roots labelStems, tool Tool) label {
 	if i := slices.IndexFunc(roots.name, func(root string) bool { return root == "delet" || root == "remov" }); i >= 0 {
 		deletes = x.termOf[roots.name[i]]
 	}
-	return label{x.termsOf(roots.name), x.termsOf(roots.summary), x.termsOf(roots.core), deletes, isDeprecated(tool.Description), tool.Builtin}
+	return label{x.termsOf(roots.name), x.termsOf(roots.summary), x.termsOf(roots.core), deletes, isDeprecated(tool.Description), tool.Builtin, isForOwnAccount(tool)}
 }
 
 // termsOf leaves out a stem that only joins the ones before it, as that of a whole camelCase name does.

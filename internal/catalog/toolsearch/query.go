@@ -47,6 +47,8 @@ type parsedQuery struct {
 	keywords []keyword
 	// bySubject lets a word stand for its subject. The model does that better, so this is for a search without it.
 	bySubject bool
+	// inFirstPerson is set if the request says "I" or "my".
+	inFirstPerson bool
 	// mentioned are the tools whose names stand in the query as such.
 	mentioned []int32
 }
@@ -71,26 +73,33 @@ func (x *Index) parseQuery(query string, bySubject bool) *parsedQuery {
 			if _, ok := x.vocabulary[previous+word]; ok && len(previous) > 1 && len(word) > 1 {
 				r.addWord(previous+word, weight*joinedWords)
 			}
-			if word == "my" || word == "me" { // APIs say "the authenticated user".
-				r.addWord("authenticated", politeWord)
-			}
 			if previous = word; !textindex.IsFiller(word) {
 				r.addWord(word, weight)
 			}
 		}
 	}
+	words := textindex.Words(query)
+	r.addFirstPerson(words)
+	r.addChangeOfState(words)
 	if len(r.keywords) == 0 {
-		for _, word := range textindex.Words(query) {
+		for _, word := range words {
 			r.addWord(word, 1)
 		}
 	}
 	return r
 }
 
+// keyword returns nil if the request has none with that stem.
+func (r *parsedQuery) keyword(root string) *keyword {
+	if i := slices.IndexFunc(r.keywords, func(other keyword) bool { return other.root == root }); i >= 0 {
+		return &r.keywords[i]
+	}
+	return nil
+}
+
 // add returns a new keyword, or nil if the request has it already, which then gains weight.
 func (r *parsedQuery) add(root string, weight float32) *keyword {
-	if i := slices.IndexFunc(r.keywords, func(other keyword) bool { return other.root == root }); i >= 0 {
-		known := &r.keywords[i]
+	if known := r.keyword(root); known != nil {
 		known.weight = min(max(known.weight, weight)+repetition*min(known.weight, weight), max(known.weight, 2*weight))
 		return nil
 	}

@@ -202,6 +202,9 @@ func (r *parsedQuery) rerank(hits []hit, similarity []float32) {
 		if label.deletes >= 0 && similarity[label.deletes] == 0 {
 			hits[i].words *= 1 - deletionLoss
 		}
+		if r.inFirstPerson && label.forOwnAccount {
+			hits[i].rest += ownAccountGain
+		}
 		if label.deprecated {
 			hits[i].words *= 1 - deprecationLoss
 		}

@@ -64,6 +64,23 @@ func TestFirstHit(t *testing.T) {
 	}
 }
 
+func TestFirstPersonAndChangesOfState(t *testing.T) {
+	tools := append(sample(),
+		Tool{Name: "update_ticket", Summary: "Update a ticket"}, Tool{Name: "close_window", Summary: "Close a window"},
+		Tool{Name: "update_window", Summary: "Update a window"}, Tool{Name: "list_boards", Summary: "List a team's boards"},
+		Tool{Name: "list_own_boards", Summary: "List the boards of the signed-in user"}, Tool{Name: "get_viewer", Summary: "Get the authenticated user"})
+	index := New(tools, nil)
+	for query, want := range map[string]string{
+		"reopen a ticket": "update_ticket", "please reassign the ticket": "update_ticket", "close the window": "close_window",
+		"get a ticket from the archive": "get_ticket", "list my boards": "list_own_boards", "list boards": "list_boards",
+		"who am I": "get_viewer", "delete my file": "delete_file",
+	} {
+		if found, _ := search(index, query, 1, nil); tools[found[0]].Name != want {
+			t.Errorf("%q finds %q, want %q", query, tools[found[0]].Name, want)
+		}
+	}
+}
+
 func TestNamesRankFirstAndFiltersHold(t *testing.T) {
 	random, words := rand.New(rand.NewPCG(7, 7)), strings.Fields("get list delete remove file folder issue the a user comment label 查询")
 	phrase := func(length int, between string) string {
