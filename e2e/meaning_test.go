@@ -62,7 +62,10 @@ func TestSearchGoesByMeaning(t *testing.T) {
 			t.Errorf("%q finds the tool %q, want %q", query, got, want)
 		}
 	}
+	c.Must("vant_set_memory", object{"file": "retention", "content": "# Retention\nWe keep logs for 30 days, then remove them.\nBackups are kept for a year."})
 	for content, want := range map[string]string{
+		"Logs are deleted after 30 days.":              "retention",
+		"Logs must not contain email addresses.":       "",
 		"Before winter, the van needs new tyres!":      "car",
 		"Our van must get fresh tyres before winter.":  "car",
 		"Never let the dog get chocolate.":             "kitchen",

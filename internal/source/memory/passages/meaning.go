@@ -91,31 +91,36 @@ func (p Passage) similarity(query *meaning.Query) (best float64, complete bool) 
 	return best, complete
 }
 
-// What two texts must have in common for one to repeat the other: nearly all words, or else many and the meaning.
+// What two texts must have in common for one to repeat the other: nearly all words, or else some and the meaning.
 const (
-	mostWords, manyWords = 0.75, 0.35
-	sameMeaning          = 0.8
+	mostWords, someWords = 0.75, 0.25
+	sameMeaning          = 0.78
 	// comparedBytes bounds the work for long notes.
 	comparedBytes = 16 << 10
 )
 
-// Repeated returns a note that says nearly the same as a text, as a whole or in one section, or else nil.
+// Repeated returns a note that says nearly the same as a text, as a whole or in one section or line, or else nil.
 // It gets a note's text from read. The model may be nil.
 func (x *Index) Repeated(text string, model *meaning.Model, keep func(*Note) bool, read func(*Note) string) *Note {
 	text = text[:min(len(text), comparedBytes)]
+	isShort := len(text) <= 2*sectionBytes
 	var closest Passage
 	var closestText string
 	var most float64
 	for _, hit := range x.Search(text[:cut(text, 0)], nil, 3, keep) {
 		whole := read(hit.Note)
-		for _, part := range slices.Concat([]string{whole[:min(len(whole), comparedBytes)]}, sections(hit.In(whole), "")) {
+		compared := slices.Concat([]string{whole[:min(len(whole), comparedBytes)]}, sections(hit.In(whole), ""))
+		if isShort { // A heading and other lines would hide that one line means the same.
+			compared = slices.AppendSeq(compared, parts(hit.In(whole)))
+		}
+		for _, part := range compared {
 			if overlap := x.text.Overlap(text, part); overlap > most {
 				closest, closestText, most = hit, part, overlap
 			}
 		}
 	}
 	// The model reads only the start of a long text, which says too little of the rest.
-	if most >= mostWords || most >= manyWords && len(text) <= 2*sectionBytes && model.Similarity(text, closestText) >= sameMeaning {
+	if most >= mostWords || most >= someWords && isShort && model.Similarity(text, closestText) >= sameMeaning {
 		return closest.Note
 	}
 	return nil
