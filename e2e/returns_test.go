@@ -24,12 +24,12 @@ func TestWhatAToolGaveIsKnownWithoutItsValues(t *testing.T) {
 	wantEqual(t, "before a call", returnsOf(c, "app__arguments"), "")
 	c.Must("app__arguments", `{"items":[{"id":7,"title":"Harbour"}],"members":{"ann@example.com":{"role":"admin"}}}`)
 	c.Must("app__arguments", `{"items":[],"members":{}}`)
-	const want = "{items: {id: number, title: string}[], members: {[key]: {role: string}}}"
+	const want = "{items: {id: number, title: string}[], members: {[key]: {role: string}}} (as last seen)"
 	wantEqual(t, "the outline", returnsOf(c, "app__arguments"), want)
 	wantText(t, c.Must("search_tools", `{"query":"app__arguments"}`).Get("tools.0.signature").Str, ") -> "+want)
 
 	c.Must("execute", map[string]string{"code": `len(await call_tool("app__big", {"bytes": 5_000_000}))`})
-	wantEqual(t, "a large result", returnsOf(c, "app__big"), "string")
+	wantEqual(t, "a large result", returnsOf(c, "app__big"), "string (as last seen)")
 
 	p.Run("stop")
 	wantText(t, p.Run("describe", "app__arguments"), "Returns: "+want)
@@ -49,7 +49,7 @@ func TestNobodyLearnsFromAnothersCalls(t *testing.T) {
 	for _, client := range []*webHub{h, one, two} {
 		known = append(known, client.call("describe_tools", `{"names":["app__arguments"]}`).Get("tools.0.returns").Str)
 	}
-	wantEqual(t, "what each knows", strings.Join(known, ";"), ";{count: number};")
+	wantEqual(t, "what each knows", strings.Join(known, ";"), ";{count: number} (as last seen);")
 }
 
 func TestADescriptionThatIsWrongIsAddedTo(t *testing.T) {
@@ -80,7 +80,7 @@ noise = await call_tool("files__read_media_file", {"path": %q})
 show([noise, noise])`, filepath.Join(folder, "noise.png"))})
 	wantEqual(t, "the pictures", answer.Result.Get(`content.#(type=="image")#.mimeType`).Raw, `["image/png","image/jpeg","image/jpeg"]`)
 	wantEqual(t, "fits a client", len(answer.Result.Raw) < 1_000_000, true)
-	wantEqual(t, "the sketch", returnsOf(c, "everything__get-tiny-image"), "string and a picture to show()")
+	wantEqual(t, "the sketch", returnsOf(c, "everything__get-tiny-image"), "string and a picture to show() (as last seen)")
 
 	for _, hit := range c.Must("search_tools", `{"source":"memory","limit":100}`).Get("tools").Array() {
 		wantText(t, hit.Get("signature").Str, ") -> {")

@@ -11,7 +11,7 @@ import (
 
 // returns sketches what a script gets from a tool: what the tool says itself, and what else the caller's principal last got.
 func (s *Service) returns(caller *catalog.Caller, entry *catalog.Entry) shape.Sketch {
-	return entry.Returns.Or(s.Usage.Answers.Outline(caller.Principal, entry))
+	return entry.Returns.Or(s.Usage.Answers.Outline(caller.Principal, entry).AsLastSeen())
 }
 
 // learnAnswer notes what a call gave. An API's reply with its headers is left out, because it is not the usual value.

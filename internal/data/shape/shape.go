@@ -39,6 +39,15 @@ func (s Sketch) Or(other Sketch) Sketch {
 	return Sketch{s.Short + "|" + other.Short, s.Full + "|" + other.Full, s.Kinds + other.Kinds}
 }
 
+// AsLastSeen adds that the sketch is of one value, and promises nothing about the next. An empty sketch stays empty.
+func (s Sketch) AsLastSeen() Sketch {
+	const note = " (as last seen)"
+	if s.Full == "" {
+		return s
+	}
+	return Sketch{s.Short + note, s.Full + note, s.Kinds}
+}
+
 // WithPicture adds that a picture comes beside the value.
 func (s Sketch) WithPicture() Sketch {
 	const note = " and a picture to show()"
