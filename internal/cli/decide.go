@@ -98,10 +98,13 @@ func (a *app) decide(ctx context.Context, decision owner.Decision) error {
 	if decision.Passphrase, err = a.askPassphrase(); err != nil {
 		return err
 	}
-	if err := a.hub().Ask(ctx, socket.MethodDecide, decision, nil); err != nil {
+	var decided approval.Approval
+	if err := a.hub().Ask(ctx, socket.MethodDecide, decision, &decided); err != nil {
 		return err
 	}
 	switch tool := display.Line(asked.Tool); {
+	case decided.Granted != nil:
+		say("Approved %s.\n%s", tool, describeNewGrant(*decided.Granted))
 	case decision.Approve:
 		say("Approved %s.", tool)
 	case decision.WholeScript:
@@ -112,6 +115,21 @@ func (a *app) decide(ctx context.Context, decision owner.Decision) error {
 		say("Denied %s.", tool)
 	}
 	return nil
+}
+
+func describeNewGrant(grant approval.Grant) string {
+	lasts := map[approval.Span]string{
+		approval.ForScript: "until this run of the script ends", approval.ForSession: "until that agent leaves",
+		approval.ForHour: "for an hour", approval.Always: "until you revoke it",
+	}[grant.Span]
+	if grant.Script != nil && grant.Span != approval.ForScript {
+		lasts += ", and lapses if the script changes"
+	}
+	covers := describeCover(grant)
+	if grant.Limits.String() == "" && grant.Label == "" {
+		covers += " with any arguments"
+	}
+	return fmt.Sprintf("Granted %s to %s.\nThe grant lasts %s. To end it: vantage-mcp revoke %s", covers, display.Line(grant.Who()), lasts, grant.ID)
 }
 
 // pickCall returns the one call that the decision's id means. To stop a script, any of its calls will do.

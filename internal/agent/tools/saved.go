@@ -9,6 +9,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/memory"
 	"github.com/vantage-mcp/vantage-mcp/internal/source/saved"
 )
@@ -69,7 +70,7 @@ func (s *Service) RunSaved(ctx context.Context, call *catalog.Call, run *catalog
 		named := *failure.From(err)
 		named.Message = run.Name + ", " + named.Message
 		if !strings.Contains(named.Next, memory.SaveScript) {
-			named.Next = strings.TrimSpace(named.Next + " " + saved.HowToMend(run.Name))
+			named.Next = strings.TrimSpace(named.Next + " Check your arguments first, and change the script only if the fault is its own. " + saved.HowToMend(run.Name))
 		}
 		return nil, &named
 	}
@@ -91,9 +92,17 @@ func (s *Service) CheckScript(ctx context.Context, caller *catalog.Caller, code 
 }
 
 // ScriptChanged implements memory.ScriptRunner.
-func (s *Service) ScriptChanged(ctx context.Context, caller *catalog.Caller) {
+func (s *Service) ScriptChanged(ctx context.Context, caller *catalog.Caller) (lapsed []string) {
+	before := s.Gate.Approvals.Grants()
 	s.Gate.GlanceAtSavedScripts(ctx, caller)
 	s.Catalog.Changed() // Clients in other projects may list the script too.
+	for _, grant := range s.Gate.Approvals.Grants() {
+		if grant.Moved && grant.Script != nil && grant.Principal == caller.Principal.Name &&
+			slices.ContainsFunc(before, func(old approval.Grant) bool { return old.ID == grant.ID && !old.Moved }) {
+			lapsed = append(lapsed, grant.Tools()+" for "+grant.Script.String())
+		}
+	}
+	return lapsed
 }
 
 // refreshListedScripts reads the caller's saved scripts if its tool list shows any.

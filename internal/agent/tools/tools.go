@@ -215,6 +215,9 @@ func (s *Service) notYet(caller *catalog.Caller, id string, unannounced bool) er
 			waiting.Message = "the script's call of " + waiting.Message
 			waiting.Evidence = map[string]string{"arguments": display.Shorten(string(asked.Arguments), 200)}
 		}
+		if asked.ScriptChanged {
+			waiting.Message += "; its grant lapsed when the script, or one that it calls, was changed"
+		}
 		waiting.Next = fmt.Sprintf("%s To withdraw it: %s. To wait for the result: %s", s.howToApprove(caller, asked, unannounced), end, collect)
 	} else if asked := s.remote.blocking(id); asked != nil {
 		waiting.Token, waiting.Message = failure.AwaitingApproval, asked.Tool+" waits for approval on the team's hub, and runs once that is given"
@@ -254,6 +257,10 @@ func (s *Service) howToApprove(caller *catalog.Caller, asked approval.Approval, 
 	if unannounced {
 		how = "Nobody has been notified, so tell the user before you wait. "
 	}
-	return how + fmt.Sprintf("Ask the user to approve it at %s, or to run `vantage-mcp approve %s` in their own terminal (with `--for %s` if more such calls follow).",
-		s.Console(), asked.ID, span)
+	how += fmt.Sprintf("Ask the user to approve it at %s, or to run `vantage-mcp approve %s` in their own terminal", s.Console(), asked.ID)
+	if asked.SavedScript != "" {
+		return how + fmt.Sprintf(". Adding `--for %s` allows such calls until this run ends. "+
+			"Adding `--for always --script` allows this saved script's calls of this tool in later runs too, until its code changes.", span)
+	}
+	return how + fmt.Sprintf(" (with `--for %s` if more such calls follow).", span)
 }

@@ -32,7 +32,19 @@ type ValidationError struct {
 	Cause string
 }
 
-var plainWords = strings.NewReplacer("required: missing properties:", "missing", "unexpected additional properties", "there is no argument", "type: ", "", "want one of", "but must be")
+var plainWords = strings.NewReplacer("required: missing properties:", "missing", "type: ", "", "want one of", "but must be")
+
+// inPlainWords rewords the library's cause. Of several unknown names, the first is the error's Field.
+func inPlainWords(cause string) string {
+	names, isUnknown := strings.CutPrefix(cause, unexpectedProperty)
+	if !isUnknown {
+		return plainWords.Replace(cause)
+	}
+	if _, others, ok := strings.Cut(names, `" `); ok {
+		return "there is no argument of this name, nor " + strings.TrimSuffix(others, "]")
+	}
+	return "there is no argument of this name"
+}
 
 func (e *ValidationError) Error() string { return e.Cause }
 
@@ -99,7 +111,7 @@ func (v *Validator) Validate(arguments jsontext.Value, parseStrings bool) (jsont
 		case given && parseStrings && holdsJSON(value) && strings.HasPrefix(cause, "type:"):
 			return v.Validate(rawjson.SetMember(arguments, field, jsontext.Value(value.(string))), true)
 		default:
-			return nil, &ValidationError{field, plainWords.Replace(cause)}
+			return nil, &ValidationError{field, inPlainWords(cause)}
 		}
 	}
 	if len(dropped) > 0 {

@@ -49,9 +49,10 @@ func (q *Queue) decide(id string, action func(*pending) error) (Approval, error)
 // It returns once the call has started, or fails with why it has not.
 func (q *Queue) Approve(id string, terms Terms, by string) (Approval, error) {
 	started := make(chan error, 1)
-	approval, err := q.decide(id, func(p *pending) error {
+	var granted *Grant
+	approval, err := q.decide(id, func(p *pending) (err error) {
 		if terms.Grants() {
-			if err := q.grant(p, terms, by); err != nil {
+			if granted, err = q.grant(p, terms, by); err != nil {
 				return err
 			}
 		}
@@ -62,17 +63,18 @@ func (q *Queue) Approve(id string, terms Terms, by string) (Approval, error) {
 	if err != nil {
 		return Approval{}, err
 	}
+	approval.Granted = granted
 	return approval, q.awaitStart(id, by, started)
 }
 
-// grant adds a grant for a waiting call, and releases the other waiting calls that it covers.
-func (q *Queue) grant(p *pending, terms Terms, by string) error {
+// grant adds a grant for a waiting call, and releases the other waiting calls that it covers. It returns a copy.
+func (q *Queue) grant(p *pending, terms Terms, by string) (*Grant, error) {
 	grant, err := q.newGrant(p, terms, by)
 	if err == nil {
 		err = q.grants.add(grant)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	record := audit.ForCall(grant.ID, p.call.Caller)
 	record.Event, record.Tool, record.By, record.Reason = audit.Granted, grant.Covers, by+", for "+string(grant.Span), grant.Reach()
@@ -83,7 +85,7 @@ func (q *Queue) grant(p *pending, terms Terms, by string) error {
 			q.settle(other, outcome{by: "grant " + grant.ID, forOwner: "A grant for " + grant.Covers + " approved this call."})
 		}
 	}
-	return nil
+	return new(*grant), nil
 }
 
 // ApproveInClient lets a call run once, because the user approved it in the agent's own client.

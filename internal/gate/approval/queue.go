@@ -55,6 +55,10 @@ type Approval struct {
 	Warning string `json:"warning,omitzero"`
 	// Spans are those for which the call can be granted.
 	Spans []Span `json:"spans"`
+	// ScriptChanged is set if the call waits although an earlier version of its saved script had a grant for it.
+	ScriptChanged bool `json:"script_changed,omitzero"`
+	// Granted is set only in the answer to an approval that gave a grant.
+	Granted *Grant `json:"granted,omitzero"`
 }
 
 // Link returns the address of the call's card in the console at an address.
@@ -237,6 +241,9 @@ func (q *Queue) enqueue(p *pending) (by string, err error) {
 	}
 	if err != nil {
 		p.Unnarrowed, p.Warning = err.Error(), r.warning()
+	}
+	if p.ScriptChanged = q.wasGrantedToEarlierCode(p, r); p.ScriptChanged {
+		p.Warning = strings.TrimSpace(p.Warning + " This script had a grant for this call, but its code has changed since.")
 	}
 	q.waiting = append(q.waiting, p)
 	q.changed()

@@ -59,6 +59,18 @@ func (q *Queue) LapseScripts(place string, isCurrent func(version string) bool) 
 	})
 }
 
+// wasGrantedToEarlierCode reports whether a lapsed grant of the call's saved script would cover it, but for the change of code.
+func (q *Queue) wasGrantedToEarlierCode(p *pending, r *request) bool {
+	return p.scriptLimit != nil && slices.ContainsFunc(q.grants.all(), func(grant *Grant) bool {
+		if !grant.Moved || grant.Script == nil {
+			return false
+		}
+		renewed := *grant
+		renewed.Moved, renewed.Script = false, &ScriptLimit{Chain: grant.Script.Chain, Versions: p.scriptLimit.Versions}
+		return !grant.Script.admits(p.call.Caller.Script) && renewed.covers(r)
+	})
+}
+
 // narrowAsOffered gives a script's grant the limits of the call's offer, but none of the offer's other tools.
 func (g *Grant) narrowAsOffered(offer *Offer, call *catalog.Call) {
 	if offer != nil && !offer.SessionOnly {

@@ -40,7 +40,10 @@ func tool[In any](s *Source, name string, category catalog.Category, description
 			return err
 		})
 		if write, ok := answer.(interface{ IsScript() bool }); ok && write.IsScript() && s.runner != nil {
-			s.runner.ScriptChanged(ctx, call.Caller)
+			lapsed := s.runner.ScriptChanged(ctx, call.Caller)
+			if saved, ok := answer.(savedScript); ok {
+				answer = saved.withLapsedGrants(lapsed)
+			}
 		}
 		if err != nil && caller.Scope.Redact(err.Error()) != err.Error() && !failure.Is(err, failure.InvalidArguments) {
 			err = failure.New(failure.From(err).Token, "%s", caller.Scope.Redact(err.Error()))

@@ -147,8 +147,10 @@ func (s *Source) searchTool() *catalog.Tool {
 			switch count := len(answer.Titles); {
 			case count == 0 && in.Scope != "" && in.Scope != allScopes:
 				answer.Next = "This scope holds no notes yet."
+			case count == 0 && call.Caller.Scope.Project != "":
+				answer.Next = "This project has no notes yet, and there are no shared ones."
 			case count == 0:
-				answer.Next = "Memory holds no notes yet."
+				answer.Next = "Memory holds no notes yet outside projects."
 			case listing:
 			case count > reportedTitles:
 				answer.Titles = answer.Titles[:reportedTitles]

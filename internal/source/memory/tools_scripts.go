@@ -21,8 +21,8 @@ const SaveScript = "save_script"
 type ScriptRunner interface {
 	// CheckScript says why the caller could not run the code. It runs none of it.
 	CheckScript(ctx context.Context, caller *catalog.Caller, code string) error
-	// ScriptChanged follows each write of a saved script's note.
-	ScriptChanged(context.Context, *catalog.Caller)
+	// ScriptChanged follows each write of a saved script's note. It names those of the caller's grants that the write has ended.
+	ScriptChanged(context.Context, *catalog.Caller) (lapsed []string)
 }
 
 // Scripts returns the caller's saved scripts, and a name for the brain, branch and project that they come from.
@@ -56,6 +56,13 @@ type savedScript struct {
 	Signature string `json:"signature"`
 	brain.Written
 	Next string `json:"next"`
+}
+
+func (s savedScript) withLapsedGrants(lapsed []string) savedScript {
+	if len(lapsed) > 0 {
+		s.Next += " The change has ended the grant of " + strings.Join(lapsed, ", and of ") + ". Tell the user that the next run waits for approval again."
+	}
+	return s
 }
 
 func (s *Source) saveScriptTool() *catalog.Tool {

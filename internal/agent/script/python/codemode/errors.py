@@ -23,6 +23,10 @@ HINTS = [
         "An await is missing: write `await call_tool(...)`, and `(await call_tool(...))[key]` to index its value.",
     ),
     (
+        r"'async_generator'|type async_generator",
+        "Read it with `async for`, and no await: `items = [item async for item in pages(name, params)]`.",
+    ),
+    (
         r"'await' outside async function|asynchronous comprehension outside",
         "Declare the function with `async def`, and await it where it is called.",
     ),
@@ -70,7 +74,8 @@ HINTS = [
     (r"call_tool\(\) got an unexpected keyword", 'Pass the arguments as one dict: call_tool("name", {"key": value}).'),
     (
         r"show: this \w+ holds no picture",
-        "Pass the whole value that `await call_tool(...)` gave, or a picture's bytes or base64. A path will not do.",
+        "show takes a picture's bytes or base64, or the whole value of a tool that gives a picture. Scripts have no "
+        "network or files, so for a URL or a path, first find a tool that downloads or reads it.",
     ),
     (r"^EOFError: EOF when reading a line", "Scripts have no input. Put the values in the code."),
 ]
@@ -115,7 +120,7 @@ def find_hint(error: BaseException, message: str) -> str:
     return next((hint for pattern, hint in HINTS if re.search(pattern, subject)), "")
 
 
-def describe(raised: BaseException) -> dict[str, object]:
+def describe(raised: BaseException, is_saved: bool = False) -> dict[str, object]:
     """Return a protocol.Problem."""
     error = first_leaf(raised)
     where = place(traceback.walk_tb(error.__traceback__)) or place(traceback.walk_tb(raised.__traceback__))
@@ -129,7 +134,9 @@ def describe(raised: BaseException) -> dict[str, object]:
     message = clip(message, MAX_MESSAGE)
     if isinstance(error, ToolError):
         where["cause"] = cause(error)
-        hint = clip(str(getattr(error, "next", "")), MAX_MESSAGE) or "Catch ToolError to carry on after a failed call."
+        hint = clip(str(getattr(error, "next", "")), MAX_MESSAGE)
+        if not hint and not is_saved:  # Whoever calls a saved script is not writing it.
+            hint = "Catch ToolError to carry on after a failed call."
     else:
         hint = find_hint(error, message)
     return {"message": message, "hint": hint, "place": where}

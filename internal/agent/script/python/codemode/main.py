@@ -67,9 +67,13 @@ def rehearse() -> None:
 
 def run() -> None:
     """Run the script. The host ends the interpreter when it is told the outcome."""
+    arguments = b""
     try:
         try:
-            result = execute(host.ask(b"script").decode(), host.ask(b"arguments"))
+            code, arguments = host.ask(b"script").decode(), host.ask(b"arguments")
+            result = execute(code, arguments)
+            if result is None and not arguments and source.never_calls_main(code):
+                os.write(1, b"[main was defined, but not called. End the code with a call, such as: await main(...)]\n")
         except SystemExit as stop:
             if stop.code:
                 raise
@@ -90,7 +94,7 @@ def run() -> None:
         vars(sys.modules["__main__"]).clear()
         host.ask(b"exhausted", values.encode(errors.place(traceback.walk_tb(error.__traceback__))))
     except BaseException as error:
-        host.ask(b"fail", values.encode(errors.describe(error)))
+        host.ask(b"fail", values.encode(errors.describe(error, is_saved=bool(arguments))))
 
 
 def execute(code: str, arguments: bytes = b"") -> object:

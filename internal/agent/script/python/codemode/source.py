@@ -24,12 +24,7 @@ START: dict[str, Any] = {"lineno": 1, "col_offset": 0}
 
 def compile_script(code: str) -> types.CodeType:
     """Return a module that defines the script as the coroutine function FUNCTION."""
-    code = code.removeprefix("\ufeff").replace("\r\n", "\n")
-    linecache.cache[FILENAME] = (len(code), None, [line + "\n" for line in code.split("\n")], FILENAME)
-    try:
-        tree = ast.parse(code, FILENAME)
-    except IndentationError:
-        tree = ast.parse(textwrap.dedent(code), FILENAME)
+    tree = parse(code)
     futures = [node for node in tree.body if isinstance(node, ast.ImportFrom) and node.module == "__future__"]
     docstring = tree.body[:1] if ast.get_docstring(tree, clean=False) is not None else []
     body = [node for node in tree.body if node not in futures]
@@ -44,6 +39,25 @@ def compile_script(code: str) -> types.CodeType:
     body.insert(0, ast.Global(global_names(words, tree), **START))
     function = ast.AsyncFunctionDef(FUNCTION, ast.arguments(), body, **START)
     return compile(ast.Module([*docstring, *futures, function], []), FILENAME, "exec", dont_inherit=True)
+
+
+def parse(code: str) -> ast.Module:
+    code = code.removeprefix("\ufeff").replace("\r\n", "\n")
+    linecache.cache[FILENAME] = (len(code), None, [line + "\n" for line in code.split("\n")], FILENAME)
+    try:
+        return ast.parse(code, FILENAME)
+    except IndentationError:
+        return ast.parse(textwrap.dedent(code), FILENAME)
+
+
+def never_calls_main(code: str) -> bool:
+    """Report whether the script defines main, as a saved script does, and has nothing that could call it."""
+    if "def main" not in code:
+        return False
+    tree = parse(code)
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
+    is_defined = any(function.name == "main" and not function.decorator_list for function in functions)
+    return is_defined and not any(isinstance(node, ast.Name) and node.id == "main" for node in ast.walk(tree))
 
 
 def words_of(code: str) -> set[str]:
