@@ -100,7 +100,9 @@ func newPeople(t testing.TB, count int) (*Directory, []string) {
 func TestAKnownTokenCostsNoQueryAndASlowRevocationIsSeen(t *testing.T) {
 	d, tokens := newPeople(t, 3)
 	slow, _ := d.DB.Begin(t.Context())
-	if _, err := slow.Exec(t.Context(), `UPDATE people SET revoked = true WHERE subject = '0'`); err != nil {
+	defer slow.Rollback(t.Context()) //nolint:errcheck // after a failure, the database could otherwise never be closed
+	// This is a sign-out, since two revocations of people would wait for each other to drop their grants.
+	if _, err := slow.Exec(t.Context(), `DELETE FROM sign_ins WHERE id = '0'`); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := d.SetRevoked(t.Context(), "1@example.com", true); err != nil { // it begins later, and is seen first
