@@ -37,7 +37,11 @@ func (inst *instance) confine(command *exec.Cmd) (*exec.Cmd, error) {
 	}
 	// The cache must carry nothing from one project or principal to another, or to a run that has the network.
 	key := fmt.Appendf(nil, "%q %q %q %q %t %q", inst.settings.Command, inst.settings.Args, granted.Read, granted.Write, wanted.Network, caller.Principal.Name+caller.Principal.TokenID)
-	cache := filepath.Join(cachesOf(inst.Home, inst.Key(inst.name)), fmt.Sprintf("%.4x", sha256.Sum256(key)))
+	nameBytes := 4
+	if caller.Principal.IsPerson() { // among thousands of people, two would get the same short name
+		nameBytes = 8
+	}
+	cache := filepath.Join(cachesOf(inst.Home, inst.Key(inst.name)), fmt.Sprintf("%.*x", nameBytes, sha256.Sum256(key)))
 	if err := os.MkdirAll(filepath.Join(cache, "tmp"), 0o700); err != nil {
 		return nil, fmt.Errorf("its sandbox has no cache: %w", err)
 	}
