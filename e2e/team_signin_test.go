@@ -72,9 +72,9 @@ func (s *signInTeam) openStream(token string) (awaitEnd func()) {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(s.t.Context(), testkit.Patience)
 	s.t.Cleanup(cancel)
-	request, _ := http.NewRequestWithContext(ctx, "GET", s.URL+"/mcp", nil)
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, s.URL+"/mcp", nil)
 	request.Header = http.Header{"Accept": {"text/event-stream"}, "Mcp-Session-Id": {strings.TrimPrefix(s.as(token).session(), "Mcp-Session-Id: ")}}
-	response, err := testkit.Bearer(token).RoundTrip(request)
+	response, err := testkit.Bearer(token).RoundTrip(request) //nolint:bodyclose // awaitEnd closes it
 	if err != nil || response.StatusCode != http.StatusOK {
 		s.t.Fatalf("the stream did not open: %v %v", response, err)
 	}
@@ -234,10 +234,12 @@ func TestOnlyTheBrowserThatBeganASignInFinishesIt(t *testing.T) {
 		return strings.Contains(testkit.Fetch(t, "GET", client.Address(), "", cookie).Body, "ann@example.com")
 	}
 	wantEqual(t, "a bearer token as a cookie", isSignedIn("Cookie: vantage_session="+s.Bearer("ann")), false)
+	// The balancer gives each request to the next replica.
+	onBoth := func() string { return fmt.Sprint(isSignedIn(cookie), isSignedIn(cookie)) }
 	testkit.Fetch(t, "POST", s.URL+"/logout", "", cookie, "Sec-Fetch-Site: cross-site")
-	wantEqual(t, "after another site's sign-out", isSignedIn(cookie) && isSignedIn(cookie), true)
+	wantEqual(t, "after another site's sign-out", onBoth(), "true true")
 	testkit.Fetch(t, "POST", s.URL+"/logout", "", cookie)
-	testkit.Await(t, "both replicas to end the session", func() bool { return !isSignedIn(cookie) && !isSignedIn(cookie) })
+	testkit.Await(t, "both replicas to end the session", func() bool { return onBoth() == "false false" })
 }
 
 func TestTheProviderIsAskedAgain(t *testing.T) {

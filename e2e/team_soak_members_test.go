@@ -38,7 +38,7 @@ var (
 	cardLink = regexp.MustCompile(`call=(\w+)`)
 	soakJobs = []string{"read", "write", "approved write", "denied write", "script", "slow call", "large result", "own login", "note", "another's id"}
 	// faultTokens are the failures that a fault may cause.
-	faultTokens = []string{"outcome_unknown", "source_unavailable", "busy"}
+	faultTokens = []string{"outcome_unknown", "source_unavailable", "approval_expired", "busy"}
 )
 
 func accountOf(mark string) string { return strings.Split(mark, "-")[1] }
