@@ -25,7 +25,8 @@ import (
 
 const (
 	idleTime = 30 * time.Second
-	// retryAfter keeps a machine that cannot get the model from trying at every search.
+	// retryAfter keeps a machine that cannot get the model from trying at every search. It doubles with each
+	// failure, since a home with no room would otherwise download the model once a minute.
 	retryAfter = time.Minute
 )
 
@@ -50,7 +51,8 @@ type Model struct {
 	idle     *time.Timer
 	fetching chan struct{} // set during a download, and closed at its end
 	problem  error
-	failedAt time.Time
+	failures int
+	retryAt  time.Time
 }
 
 // NewModel returns a model that is switched off. Its download ends with life.
@@ -65,7 +67,7 @@ func NewModel(life context.Context, folder string) *Model {
 func (m *Model) Configure(settings Settings) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.settings, m.problem, m.failedAt = settings, nil, time.Time{}
+	m.settings, m.problem, m.failures, m.retryAt = settings, nil, 0, time.Time{}
 }
 
 // IsEnabled is false for a nil model.
@@ -95,12 +97,12 @@ func (m *Model) get(mayFetch bool) (model *minilm.Model, fetching <-chan struct{
 	if !m.settings.Enabled {
 		return nil, nil
 	}
-	if m.loaded == nil && (m.fetching == nil || m.settings.Folder != "") && time.Since(m.failedAt) > retryAfter {
+	if m.loaded == nil && (m.fetching == nil || m.settings.Folder != "") && time.Now().After(m.retryAt) {
 		switch packed, err := m.readPacked(); {
 		case packed != nil: // It serves even if the home had no room for it.
 			m.loaded, m.problem = minilm.Load(packed), nil
 		case !errors.Is(err, errNotHere):
-			m.problem, m.failedAt = err, time.Now()
+			m.fail(err)
 		case mayFetch:
 			m.startFetch()
 		}
@@ -109,6 +111,12 @@ func (m *Model) get(mayFetch bool) (model *minilm.Model, fetching <-chan struct{
 		m.idle.Reset(idleTime)
 	}
 	return m.loaded, m.fetching
+}
+
+// fail needs the lock held.
+func (m *Model) fail(err error) {
+	m.problem, m.retryAt = err, time.Now().Add(retryAfter<<min(m.failures, 8))
+	m.failures++
 }
 
 func (m *Model) readPacked() ([]byte, error) {
@@ -131,8 +139,8 @@ func (m *Model) startFetch() {
 	finish := func(err error) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if m.fetching, m.problem = nil, err; err != nil {
-			m.failedAt = time.Now()
+		if m.fetching = nil; err != nil {
+			m.fail(err)
 			slog.Warn("search goes by words, because its model could not be downloaded", "error", err)
 		}
 		close(done)
