@@ -53,7 +53,7 @@ func StartPostgres(t T, settings ...string) *Postgres {
 func (p *Postgres) command(program string, arguments ...string) *exec.Cmd {
 	words := append([]string{filepath.Join(p.programs, program), "-D", filepath.Join(p.folder, "data")}, arguments...)
 	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root
-		words = append([]string{"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "--pdeathsig=QUIT"}, words...)
+		words = append([]string{Need(p.t, "setpriv"), "--reuid=postgres", "--regid=postgres", "--clear-groups", "--pdeathsig=QUIT"}, words...)
 	}
 	command := exec.Command(words[0], words[1:]...)
 	command.Dir, command.Env = p.folder, []string{}
