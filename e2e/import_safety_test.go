@@ -24,7 +24,7 @@ func decisionForLater(t *testing.T, p *testkit.Product, tool string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	later := &catalog.Entry{Tool: &catalog.Tool{Name: tool}, Qualified: "app__" + tool}
+	later := &catalog.Entry{Tool: &catalog.Tool{Name: tool}, Qualified: "app__" + tool, Source: new(catalog.SourceTools)}
 	return string(policy.Decide(&settings.Policy, later, catalog.Destructive))
 }
 

@@ -24,7 +24,7 @@ func TestOnlyTheOwnerReachesTheConsolesRoutes(t *testing.T) {
 	approve := `{"approve":true,"id":` + p.AwaitApproval().Get("id").Raw + "}"
 
 	// The routes are read from the source, so that a new one is covered too.
-	source, _ := os.ReadFile(filepath.Join(testkit.Root(), "internal", "door", "console", "console.go"))
+	source, _ := os.ReadFile(filepath.Join(testkit.Root(), "internal", "door", "console", "routes.go"))
 	routes := regexp.MustCompile(`"(GET|POST) (/api/\S+)":`).FindAllStringSubmatch(string(source), -1)
 	wantEqual(t, "routes found", len(routes) >= 20, true)
 	token := p.Token()
