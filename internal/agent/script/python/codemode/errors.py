@@ -74,8 +74,10 @@ HINTS = [
     (r"call_tool\(\) got an unexpected keyword", 'Pass the arguments as one dict: call_tool("name", {"key": value}).'),
     (
         r"show: this \w+ holds no picture",
-        "show takes a picture's bytes or base64, or the whole value of a tool that gives a picture. Scripts have no "
-        "network or files, so for a URL or a path, first find a tool that downloads or reads it.",
+        (
+            "show takes a picture's bytes or base64, or the whole value of a tool that gives a picture. Scripts have "
+            "no network or files, so for a URL or a path, first find a tool that downloads or reads it."
+        ),
     ),
     (r"^EOFError: EOF when reading a line", "Scripts have no input. Put the values in the code."),
 ]
