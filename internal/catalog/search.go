@@ -28,7 +28,7 @@ func (s *Snapshot) buildIndex(vectors *meaning.Collection) *toolsearch.Index {
 		tools[i] = toolsearch.Tool{
 			Name: entry.Name, Source: entry.Source.Info.Name, Summary: entry.Summary(), Description: display.Shorten(entry.Title+" "+entry.Description, maxIndexed),
 			Parameters: display.Shorten(names.String(), maxIndexed), ParameterText: display.Shorten(descriptions.String(), maxIndexed),
-			Builtin: entry.Source.Info.Builtin,
+			Builtin: entry.Source.Info.Builtin, Saved: entry.Category == Scripted,
 		}
 	}
 	return toolsearch.New(tools, vectors)

@@ -21,6 +21,8 @@ type Tool struct {
 	Parameters, ParameterText          string
 	// Builtin is set for the hub's own tools, whose names start with a brand.
 	Builtin bool
+	// Saved is set for a saved script.
+	Saved bool
 }
 
 // An Index does not change, and is safe for concurrent use.
@@ -41,11 +43,11 @@ type Index struct {
 
 // A label holds the terms of a tool's name and summary, by which the best hits are reranked.
 type label struct {
-	name, summary       []int32
-	core                []int32 // of the summary
-	deletes             int32   // the term of its name that says so, or -1
-	deprecated, builtin bool
-	forOwnAccount       bool
+	name, summary              []int32
+	core                       []int32 // of the summary
+	deletes                    int32   // the term of its name that says so, or -1
+	deprecated, builtin, saved bool
+	forOwnAccount              bool
 }
 
 // labelStems is a label before the terms are known.
@@ -137,7 +139,7 @@ func (x *Index) labelOf(roots labelStems, tool Tool) label {
 	if i := slices.IndexFunc(roots.name, func(root string) bool { return root == "delet" || root == "remov" }); i >= 0 {
 		deletes = x.termOf[roots.name[i]]
 	}
-	return label{x.termsOf(roots.name), x.termsOf(roots.summary), x.termsOf(roots.core), deletes, isDeprecated(tool.Description), tool.Builtin, isForOwnAccount(tool)}
+	return label{x.termsOf(roots.name), x.termsOf(roots.summary), x.termsOf(roots.core), deletes, isDeprecated(tool.Description), tool.Builtin, tool.Saved, isForOwnAccount(tool)}
 }
 
 // termsOf leaves out a stem that only joins the ones before it, as that of a whole camelCase name does.

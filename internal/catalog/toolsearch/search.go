@@ -81,7 +81,22 @@ func (x *Index) Search(ctx context.Context, request Request) (tools []int, total
 	for _, h := range hits[:min(len(hits), request.Limit)] {
 		tools = append(tools, int(h.tool))
 	}
-	return tools, len(t.hits)
+	return x.withSavedScript(tools, t.hits), len(t.hits)
+}
+
+// withSavedScript gives the last of several places to the best saved script that matches, if none has a place. A script
+// does a whole job, so the tools for the job's steps are often closer to the words of a request than the script is.
+func (x *Index) withSavedScript(tools []int, hits []hit) []int {
+	if len(tools) < 3 || slices.ContainsFunc(tools, func(tool int) bool { return x.labels[tool].saved }) {
+		return tools
+	}
+	bestScore := float32(-1)
+	for _, h := range hits {
+		if x.labels[h.tool].saved && h.score > bestScore {
+			tools[len(tools)-1], bestScore = int(h.tool), h.score
+		}
+	}
+	return tools
 }
 
 // matches returns the tools that have the request's name, one of its words, or its meaning.
@@ -92,7 +107,7 @@ func (x *Index) matches(request Request, meant *meaning.Query, t *scratch) []hit
 	for tool, words := range t.scores {
 		_, isNamed := slices.BinarySearch(named, int32(tool))
 		similarity, known := meant.Similarity(x.texts[tool])
-		matches := isNamed || words > 0 || known && similarity >= meant.Floor+floorMargin
+		matches := isNamed || words > 0 || known && (similarity >= meant.Floor+floorMargin || x.labels[tool].saved && similarity >= meant.Floor)
 		if !matches || request.Keep != nil && !request.Keep(tool) {
 			continue
 		}

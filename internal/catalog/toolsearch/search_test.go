@@ -41,6 +41,21 @@ func search(index *Index, query string, limit int, keep func(int) bool) ([]int, 
 	return index.Search(context.Background(), Request{Query: query, Limit: limit, Keep: keep})
 }
 
+func TestASavedScriptThatMatchesGetsAPlace(t *testing.T) {
+	const summary = "Go through what came in overnight, and give each ticket a label"
+	tools := append(sample(), Tool{Source: "saved", Name: "morning_round", Summary: summary, Description: summary, Saved: true})
+	index, script := New(tools, nil), len(tools)-1
+	if found, _ := search(index, "create a ticket", 3, nil); tools[found[0]].Name != "create_ticket" || found[2] != script {
+		t.Errorf("found %v, of which the last should be %d", found, script)
+	}
+	if found, _ := search(index, "get a file", 3, nil); slices.Contains(found, script) {
+		t.Errorf("found %v, though the script does not match", found)
+	}
+	if found, _ := search(index, "create a ticket", 3, func(tool int) bool { return tool != script }); slices.Contains(found, script) {
+		t.Errorf("found %v, though the script is hidden", found)
+	}
+}
+
 func TestFirstHit(t *testing.T) {
 	tools := sample()
 	index := New(tools, nil)
