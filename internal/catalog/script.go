@@ -47,12 +47,29 @@ func (s *Script) SavedNames() (names []string) {
 	return names
 }
 
+// SavedAuthors returns those who last changed the scripts in the SavedChain, but for the owner.
+func (s *Script) SavedAuthors() (names []string) {
+	for _, script := range s.SavedChain() {
+		if author := script.Saved.Author; !author.IsOwner() && !slices.Contains(names, author.Name) {
+			names = append(names, author.Name)
+		}
+	}
+	return names
+}
+
 // A SavedScript is one version of a saved script.
 type SavedScript struct {
 	Name string `json:"name"` // of its tool
 	Code string `json:"code"`
 	// Version is a hash of the code and of the file that holds it, so a copy in another scope has another.
 	Version string `json:"-"`
+	// Author is who last changed it.
+	Author Principal `json:"-"`
+}
+
+// IsForeignTo reports whether someone else has written the script, whom a principal need not trust as it does the owner.
+func (s *SavedScript) IsForeignTo(principal Principal) bool {
+	return !s.Author.IsOwner() && s.Author.Name != principal.Name
 }
 
 // A SavedRun is one run of a saved script.

@@ -11,6 +11,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/approval"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/audit"
 	"github.com/vantage-mcp/vantage-mcp/internal/gate/owner"
 )
 
@@ -93,7 +94,7 @@ func describeApproval(asked approval.Approval) string {
 		who += " in " + asked.Project
 	}
 	if asked.SavedScript != "" {
-		who += ", through " + asked.SavedScript
+		who += ", through " + audit.WithAuthor(asked.SavedScript, asked.ScriptAuthor)
 	}
 	text := fmt.Sprintf("%s  %s  [%s]  from %s, %v left\n%s", asked.ID, display.Line(asked.Tool), asked.Category,
 		display.Line(who), time.Until(asked.Expires).Round(time.Second), display.Indented(display.JSON(asked.Arguments), "    "))

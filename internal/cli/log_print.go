@@ -98,7 +98,7 @@ func (p *logPrinter) show(records []audit.Record) error {
 		default:
 			who := r.Who()
 			if r.SavedScript != "" {
-				who += " through " + r.SavedScript
+				who += " through " + audit.WithAuthor(r.SavedScript, r.ScriptAuthor)
 			}
 			rows = append(rows, []string{r.Time.Local().Format(time.DateTime), r.Event, r.Tool, who, r.Project, r.By, string(r.Arguments)})
 		}

@@ -59,6 +59,7 @@ func New(dir home.Dir, tools *catalog.Catalog, settings func() *config.Config, l
 	g := &Gate{catalog: tools, settings: settings, audit: log, home: guard, limiters: map[string]*limiter{}}
 	g.Approvals = approval.NewQueue(dir, tools, log, g.recheck)
 	g.Approvals.ApprovesOwn = func(caller *catalog.Caller) bool { return settings().AccessOf(caller.Principal.Role).ApprovesOwn() }
+	g.Approvals.BeyondAuthor = g.beyondAuthor
 	g.Running = &running.Registry{Catalog: tools, Audit: log}
 	return g, nil
 }
@@ -155,7 +156,7 @@ func (p *pipeline) attempt(ctx context.Context) (*catalog.Result, error) {
 	p.record.Category = call.Category
 	p.audit.SetArguments(p.record, call.Arguments)
 	p.listed.Resolved(entry, call)
-	switch verdict := view.decide(entry, call); verdict.Decision {
+	switch p.decideFor(view, entry, call) {
 	case config.Allow:
 		p.record.By = byPolicy
 	case config.Confirm:
@@ -163,7 +164,7 @@ func (p *pipeline) attempt(ctx context.Context) (*catalog.Result, error) {
 			return nil, err
 		}
 	default:
-		return nil, view.deniedCall(entry, call, verdict)
+		return nil, view.deniedCall(entry, call, view.decide(entry, call))
 	}
 	// A source may take long to start, and the policy may change meanwhile.
 	call.StillAllowed = func() error {
@@ -173,7 +174,7 @@ func (p *pipeline) attempt(ctx context.Context) (*catalog.Result, error) {
 		if p.AccessOf(p.Caller) == view.access {
 			return nil
 		}
-		switch decision := p.View(p.Caller).decide(entry, call).Decision; {
+		switch decision := p.decideFor(p.View(p.Caller), entry, call); {
 		case decision == config.Deny:
 			return denied(entry.Public)
 		case decision == config.Confirm && p.record.By == byPolicy:

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
+	"github.com/vantage-mcp/vantage-mcp/internal/config"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
 )
 
 // A call of a saved script waits for memory's remote as a read of a note would. Searches and lists are
@@ -22,6 +24,30 @@ type SavedScripts interface {
 	Refresh(ctx context.Context, caller *catalog.Caller, patience time.Duration) error
 	// Of returns the caller's scripts as they were last read, or nil if there were none. It never blocks.
 	Of(*catalog.Caller) catalog.ScriptSet
+}
+
+// beyondAuthor returns the outermost saved script behind a call whose author could not make that call unasked, or nil.
+// Such a call waits for approval whatever its caller may do, or else the author would have the caller's rights.
+func (g *Gate) beyondAuthor(entry *catalog.Entry, call *catalog.Call) *catalog.Script {
+	for _, script := range call.Caller.Script.SavedChain() {
+		if !script.Saved.IsForeignTo(call.Caller.Principal) {
+			continue
+		}
+		role := script.Saved.Author.Role
+		if role == "" || policy.PlanFor(g.settings().AccessOf(role), entry, call.Category).Decide(entry, call).Decision != config.Allow {
+			return script
+		}
+	}
+	return nil
+}
+
+// decideFor is [View.decide], which also takes the authors of saved scripts into account.
+func (g *Gate) decideFor(view View, entry *catalog.Entry, call *catalog.Call) config.Decision {
+	decision := view.decide(entry, call).Decision
+	if decision == config.Allow && g.beyondAuthor(entry, call) != nil {
+		return config.Confirm
+	}
+	return decision
 }
 
 // withSavedScripts adds the caller's saved scripts to a view.

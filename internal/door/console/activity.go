@@ -84,7 +84,7 @@ func viewRecord(record audit.Record, isTeam bool) recordView {
 	}
 	facts := []string{record.Folder}
 	if record.Script != "" {
-		facts = append(facts, inScript, record.SavedScript)
+		facts = append(facts, inScript, audit.WithAuthor(record.SavedScript, record.ScriptAuthor))
 	}
 	decider, how, _ := strings.Cut(record.By, ", ")
 	isPerson := catalog.Principal{Name: decider}.IsPerson()

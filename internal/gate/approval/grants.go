@@ -130,6 +130,7 @@ func (g *Grant) covers(r *request) bool {
 		g.Moved || slices.Contains(g.Lapsed, entry.Name) || g.Definitions[entry.Name] != entry.Definition(),
 		g.Category != "" && call.Category != g.Category && call.Category != entry.Category,
 		g.IsSelfGiven() && !r.approvesOwn,
+		r.beyondAuthor != nil && !g.Script.includes(r.beyondAuthor, call.Caller.Script),
 		g.Span == ForSession && g.src.Source != entry.Source.Source,
 		(g.Category == "" || g.Label != "") && r.givesUpWork():
 		return false

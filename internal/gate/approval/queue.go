@@ -92,6 +92,8 @@ type Queue struct {
 	OnWait func(ctx context.Context, approval Approval, source string, caller *catalog.Caller)
 	// ApprovesOwn, if set, reports whether a caller's role lets its people approve their own calls.
 	ApprovesOwn func(*catalog.Caller) bool
+	// BeyondAuthor, if set, returns the saved script behind a call whose author could not make the call unasked, or nil.
+	BeyondAuthor func(*catalog.Entry, *catalog.Call) *catalog.Script
 
 	catalog *catalog.Catalog
 	audit   *audit.Log
@@ -244,6 +246,10 @@ func (q *Queue) enqueue(p *pending) (by string, err error) {
 	}
 	if p.ScriptChanged = q.wasGrantedToEarlierCode(p, r); p.ScriptChanged {
 		p.Warning = strings.TrimSpace(p.Warning + " This script had a grant for this call, but its code has changed since.")
+	}
+	if script := r.beyondAuthor; script != nil {
+		p.Warning = strings.TrimSpace(fmt.Sprintf("%s %s last changed %s, and may not make this call unasked. Only a grant to this saved script covers such calls.",
+			p.Warning, script.Saved.Author.Name, script.Saved.Name))
 	}
 	q.waiting = append(q.waiting, p)
 	q.changed()

@@ -47,6 +47,11 @@ func (l *ScriptLimit) admits(script *catalog.Script) bool {
 	return !slices.ContainsFunc(chain[start].Saved.Used(), func(used catalog.SavedScript) bool { return !slices.Contains(l.Versions, used.Version) })
 }
 
+// includes reports whether a limit that admits the calls of one script reaches up to an outer one that called it. The limit may be nil.
+func (l *ScriptLimit) includes(outer, calling *catalog.Script) bool {
+	return l != nil && len(l.Chain) > len(calling.SavedChain())-len(outer.SavedChain())
+}
+
 // LapseScripts ends, for good, the grants that were given in a place to a saved script which has since been changed, shadowed or deleted there.
 func (q *Queue) LapseScripts(place string, isCurrent func(version string) bool) {
 	q.lapse(func(grant *Grant) bool {

@@ -53,10 +53,16 @@ type request struct {
 	found     *where.Places
 	// approvesOwn is whether the caller is a person who may approve their own calls.
 	approvesOwn bool
+	// beyondAuthor is what [Queue.BeyondAuthor] says of the call.
+	beyondAuthor *catalog.Script
 }
 
 func (q *Queue) requestFor(entry *catalog.Entry, call *catalog.Call) *request {
-	return &request{entry: entry, call: call, arguments: where.NewCall(entry, call), trails: &q.trails, approvesOwn: q.ApprovesOwn != nil && q.ApprovesOwn(call.Caller)}
+	r := &request{entry: entry, call: call, arguments: where.NewCall(entry, call), trails: &q.trails, approvesOwn: q.ApprovesOwn != nil && q.ApprovesOwn(call.Caller)}
+	if q.BeyondAuthor != nil {
+		r.beyondAuthor = q.BeyondAuthor(entry, call)
+	}
+	return r
 }
 
 // places returns where the call acts. What it leaves to the server, its earlier calls tell.

@@ -26,8 +26,9 @@ type Record struct {
 	Project   string `json:"project,omitzero"`
 	// Script is the id of the script that made the call, and of the record that has the script's Code.
 	Script string `json:"script,omitzero"`
-	// SavedScript is as in an [Origin].
-	SavedScript string `json:"saved_script,omitzero"`
+	// SavedScript and ScriptAuthor are as in an [Origin].
+	SavedScript  string `json:"saved_script,omitzero"`
+	ScriptAuthor string `json:"script_author,omitzero"`
 	// By is what let the call through: policy, owner, the name of a person, or grant and its id. For a denial, it is who gave that.
 	By string `json:"by,omitzero"`
 	// Reason says who cancelled the call, or what else ended it.
@@ -45,7 +46,7 @@ func ForCall(id string, caller *catalog.Caller) Record {
 	from := OriginOf(caller)
 	record := Record{ID: id, Agent: from.Agent, Client: from.Client, Folder: from.Folder, Principal: from.Principal, Role: from.Role, Project: from.Project}
 	if caller.Script != nil {
-		record.Script, record.SavedScript = caller.Script.ID, from.SavedScript
+		record.Script, record.SavedScript, record.ScriptAuthor = caller.Script.ID, from.SavedScript, from.ScriptAuthor
 	}
 	return record
 }
@@ -66,12 +67,23 @@ type Origin struct {
 	Project   string `json:"project,omitzero"`
 	// SavedScript names the saved script that makes the call, after those that called it, as in "saved__triage > saved__label".
 	SavedScript string `json:"saved_script,omitzero"`
+	// ScriptAuthor names who last changed those scripts. It leaves out the owner.
+	ScriptAuthor string `json:"script_author,omitzero"`
+}
+
+// WithAuthor returns a saved script's name as people are shown it.
+func WithAuthor(savedScript, author string) string {
+	if author == "" {
+		return savedScript
+	}
+	return savedScript + " (last changed by " + author + ")"
 }
 
 // OriginOf returns what the owner is shown of a caller.
 func OriginOf(caller *catalog.Caller) Origin {
 	origin := Origin{Agent: caller.Agent, Client: caller.Client, Folder: caller.Folder, Principal: caller.Principal.Name, Role: caller.Principal.Role}
 	origin.SavedScript = strings.Join(caller.Script.SavedNames(), " > ")
+	origin.ScriptAuthor = strings.Join(caller.Script.SavedAuthors(), ", ")
 	if caller.Project != nil {
 		origin.Project = caller.Project.Name
 	}

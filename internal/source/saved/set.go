@@ -75,7 +75,7 @@ func (s *set) holds(notes []brain.Script) bool {
 func (l *Library) newScript(note brain.Script) *script {
 	code := pysignature.Normalize(strings.ToValidUTF8(note.Text, "\uFFFD"))
 	version := fmt.Sprintf("%x", sha256.Sum256([]byte(note.File+"\n"+code)))
-	s := &script{SavedScript: catalog.SavedScript{Name: Prefix + note.Name, Code: code, Version: version}, note: note}
+	s := &script{SavedScript: catalog.SavedScript{Name: Prefix + note.Name, Code: code, Version: version, Author: note.Author()}, note: note}
 	s.tool = &catalog.Tool{Name: note.Name, Category: catalog.Scripted, Version: version}
 	signature, err := pysignature.Parse(code)
 	if err != nil {

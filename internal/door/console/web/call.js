@@ -8,7 +8,7 @@ import { badge } from "./widgets.js";
 /** Is the top of a card. The clock, and the note of the calls behind this one, are the card's to keep current. */
 export const callHeader = (approval, clock, behind) => el("header",
   el("p.who", showAsker(approval), showPlace(approval),
-    approval.saved_script && [", through ", el("span.name", approval.saved_script), ","], " wants to run"),
+    approval.saved_script && [", through ", el("span.name", approval.saved_script), approval.script_author && ` (last changed by ${approval.script_author})`, ","], " wants to run"),
   clock,
   el("h2", el("span.name", approval.tool), badge(approval.category), behind),
   approval.summary && el("p.muted", approval.summary));

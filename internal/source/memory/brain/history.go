@@ -208,7 +208,7 @@ func (b *Brain) Restore(ctx context.Context, caller Caller, target Target, revis
 			return edit{}, failure.New(failure.InvalidArguments, "no such earlier version of %q was found", target.Name).WithNext("Pick a revision from vant_history.")
 		}
 		current, err := v.note(wanted.file)
-		plan := edit{old: current, new: wanted}
+		plan := edit{old: current, new: wanted, restores: true}
 		if _, looked := a.base(v.branch, wanted.file); looked {
 			plan.nextBase = &wanted
 		}

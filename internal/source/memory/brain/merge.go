@@ -96,6 +96,9 @@ func (b *Brain) Merge(ctx context.Context, caller Caller, name, intoName string,
 			}
 			v.scope = caller.Scope
 			m := &merge{view: v, label: from, author: a.author, refuseClashes: !keepBoth}
+			if from != b.trunk(ctx) { // Anyone may bring a branch up to date.
+				m.askedBy = &caller
+			}
 			err := m.join(theirs, false)
 			merged.Revision, merged.Outcome = short(v.tip), m.outcome.in(caller.Scope)
 			return err
@@ -110,6 +113,7 @@ type merge struct {
 	*view
 	label         string // names the other side in conflict marks and messages
 	author        string
+	askedBy       *Caller // if set, only scripts that this caller may change can be merged
 	refuseClashes bool
 	rewritten     bool // the other side is the branch's own history, rewritten
 
@@ -185,6 +189,9 @@ func (m *merge) checkClashes() error {
 // between the two would leave old files that look like edits, and the next commit would undo the merge.
 func (m *merge) moveTo(commit string) error {
 	changes, err := m.repo.Diff(m.ctx, m.tip, commit)
+	if err == nil {
+		err = m.checkScripts(changes)
+	}
 	if err == nil && m.rewritten {
 		err = m.backUpDropped(changes)
 	}

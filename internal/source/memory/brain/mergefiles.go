@@ -105,7 +105,7 @@ func (m *merge) mergeFile(path string, base, ours, theirs note) note {
 		return theirs
 	case !theirs.exists() && !m.rewritten:
 		return ours
-	case !isText(path, ours) || !isText(path, theirs):
+	case !isText(path, ours) || !isText(path, theirs) || haveTwoAuthors(path, ours, theirs):
 		m.conflict(path)
 		return ours
 	}

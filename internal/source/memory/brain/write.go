@@ -42,6 +42,8 @@ type edit struct {
 	// what the agent sent, so that its next write keeps the others' lines as well.
 	nextBase *note
 	merged   bool
+	// appends and restores are set if the agent has not sent the whole text.
+	appends, restores bool
 	// followsRead means that the agent derived the text from the version base.
 	followsRead bool
 	base        history.ID
@@ -159,7 +161,7 @@ func (b *Brain) Append(ctx context.Context, caller Caller, target Target, conten
 		if err != nil {
 			return edit{}, err
 		}
-		plan := edit{old: old, new: appended(old, content)}
+		plan := edit{old: old, new: appended(old, content), appends: true}
 		// The agent now knows what it read plus its own addition, but not what others wrote in between.
 		if baseID, looked := a.base(v.branch, old.file); looked && baseID == old.id {
 			plan.nextBase = &plan.new
@@ -193,9 +195,16 @@ func (b *Brain) Delete(ctx context.Context, caller Caller, target Target) (Writt
 	})
 }
 
-func (b *Brain) write(ctx context.Context, caller Caller, target Target, verb string, plan func(*view, *agent) (edit, error)) (written Written, err error) {
+func (b *Brain) write(ctx context.Context, caller Caller, target Target, verb string, unsigned func(*view, *agent) (edit, error)) (written Written, err error) {
 	if _, err := caller.Scope.Candidates(target.Name); err != nil {
 		return Written{}, err
+	}
+	plan := func(v *view, a *agent) (edit, error) {
+		planned, err := unsigned(v, a)
+		if err != nil {
+			return edit{}, err
+		}
+		return v.signScript(caller, planned)
 	}
 	if b.options.Team != nil {
 		return b.writeThrough(&queuedWrite{ctx: ctx, caller: caller, verb: verb, plan: plan}, target)
