@@ -1,6 +1,7 @@
 package brain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -201,6 +202,9 @@ func (b *Brain) write(ctx context.Context, caller Caller, target Target, verb st
 	}
 	plan := func(v *view, a *agent) (edit, error) {
 		planned, err := unsigned(v, a)
+		if c, ok := errors.AsType[*writeConflict](err); ok && notes.ScriptName(c.current.file) != "" { // A conflict invites a second try, which may be in vain.
+			err = cmp.Or(v.checkMayChangeScript(caller, c.current.file, c.current), err)
+		}
 		if err != nil {
 			return edit{}, err
 		}
