@@ -69,6 +69,8 @@ func TestAPersonsHubUsesTheTeamsAsASource(t *testing.T) {
 	}
 	call := begin(`{"n":1}`)
 	wantNoText(t, own.Run("approvals"), "app__write")
+	wantEqual(t, "its state", agent.Must("vantage_status", nil).Get("pending.0.state").Str, "awaiting_approval")
+	wantEqual(t, "the decisions", agent.Must("describe_tools", `{"names":["team__app__write","team__app__echo"]}`).Get("tools.#.decision").Raw, `["confirm","allow"]`)
 	own.Connect().Fails("invalid_arguments", "read_result", call)
 	repeated := agent.BeginCall("team__app__write", `{"n":1}`)
 	wantEqual(t, "approved", decide(true), true)
@@ -98,6 +100,19 @@ func TestAPersonsHubUsesTheTeamsAsASource(t *testing.T) {
 written = await call_tool("team__vant_set_memory", {"file": "long", "content": "x" * 50_000})
 notes = await call_tool("team__vant_get_memory", {"files": ["long"]})
 return [written["written"], len(notes["long"]), len(await call_tool("team__app__big", {"bytes": 2_000_000}))]`}).Get("result").Raw, "[true,50000,2000000]")
+
+	// The two memories are told apart, and names are translated between the hubs.
+	wantText(t, agent.Must("vant_search", `{"query":"what was decided"}`).Get("next").Str, "team__vant_search")
+	wantText(t, agent.Must("search_tools", `{"query":"vant_search"}`).Get(`tools.#(name=="team__vant_search")`).Raw, "the team's shared memory")
+	wantText(t, agent.Request("tools/list", nil).Raw, "search the team's with team__vant_search")
+	saved := agent.Must("team__save_script", object{"name": "two", "code": `async def main(text: str): return await call_tool("team__app__echo", {"text": 1 / len(text) and text})`})
+	wantEqual(t, "its name", saved.Get("tool").Str, "team__saved__two")
+	wantText(t, agent.Must("team__saved__two", `{"text":"hello"}`).Text(), "hello")
+	wantText(t, agent.Fails("script_error", "team__saved__two", `{"text":""}`).Get("next").Str, "team__vant_get_memory", "team__save_script")
+	agent.Fails("invalid_arguments", "team__save_script", object{"name": "three", "code": `async def main(): await call_tool("own__tool", {})`})
+	refused := own.Try("", "add", "pathless", "--url", team.URL)
+	wantText(t, refused.Stdout+refused.Stderr, "want /mcp at its end")
+	wantNoText(t, refused.Stdout+refused.Stderr, "Method Not Allowed Method Not Allowed")
 
 	// Clients without sessions are still two agents there, with a process each.
 	for range 2 {
@@ -129,6 +144,16 @@ return [written["written"], len(notes["long"]), len(await call_tool("team__app__
 	team.Replicas[0].Start()
 	wantEqual(t, "the lost call", running.Wait().Token(), "outcome_unknown")
 	wantEqual(t, "its runs", len(app.Calls("slow")), 2)
+
+	// A call that the team's hub has turned away is known not to have run.
+	testkit.Await(t, "the team's hub to answer again", func() bool { return !agent.Call("team__app__echo", `{"text":"a"}`).IsError() })
+	team.Postgres.Kill()
+	var turnedAway testkit.Answer
+	testkit.Await(t, "a read to be turned away", func() bool {
+		turnedAway = agent.Call("team__app__echo", `{"text":"a"}`)
+		return turnedAway.IsError()
+	})
+	wantEqual(t, turnedAway.Text(), turnedAway.Token(), "source_unavailable")
 }
 
 func TestAProjectsFileCannotLeaveTheAskingToOthersUnseen(t *testing.T) {

@@ -8,6 +8,10 @@ const (
 	TeamCapability = "vantage/team"
 	// CategoryKey, in the _meta of a listed tool, has its category.
 	CategoryKey = "vantage/category"
+	// DecisionKey, in the _meta of a listed tool, has what the team's policy usually decides on it.
+	DecisionKey = "vantage/decision"
+	// NotTakenHeader, in an answer over HTTP, says why the hub did nothing with the request.
+	NotTakenHeader = "Vantage-Not-Taken"
 	// JSONKey, in the _meta of a result, says that a script gets its text parsed as JSON.
 	JSONKey = "vantage/json"
 )

@@ -54,6 +54,8 @@ type Tool struct {
 	// Outlives is set if a call starts work that goes on without its agent, and ends early only if [WasCancelled].
 	// limits.call_timeout does not apply, and any agent of the same principal and project may cancel the call.
 	Outlives bool
+	// TeamDecision is what a team's hub usually decides on the tool. It is empty unless the tool is such a hub's.
+	TeamDecision string
 	// Version, if set, changes whenever the tool does something else than before, which its description need not show.
 	Version string
 

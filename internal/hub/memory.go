@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/agent/tools"
 	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/door/socket"
@@ -27,6 +28,7 @@ func (h *hub) memorySpec(table config.Memory, route network.Settings) spec {
 		return memory.New(memory.Options{
 			Home: h.Home, Settings: settings, FindKey: h.secrets.FindKey, Model: h.model, Network: h.network.With(route),
 			Runner: h.tools, MaySearch: h.maySearchNotes, Log: slog.Default(), Team: h.teamMemory(),
+			TeamHint: func(caller *catalog.Caller) string { return tools.TeamMemoryHint(h.gate.View(caller)) },
 		})
 	}}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
+	"github.com/vantage-mcp/vantage-mcp/internal/gate/policy"
 )
 
 const maxDescribed = 20
@@ -63,7 +64,9 @@ func (s *Service) describe(ctx context.Context, call *catalog.Call, in describeA
 				}
 				continue
 			}
-			decision = view.Decision(entry)
+			if decision = view.Decision(entry); decision == config.Allow && entry.TeamDecision != "" {
+				decision = policy.Stricter(decision, config.Decision(entry.TeamDecision))
+			}
 			for _, rule := range view.Rules(entry) {
 				rules = append(rules, rule.String())
 			}

@@ -37,7 +37,7 @@ func (s *Service) newInstructions(caller *catalog.Caller, hits []*catalog.Entry)
 
 // searchHint tells what is behind search_tools, in a size that does not depend on how much that is.
 func searchHint(view gate.View) string {
-	const room = 330
+	room := 330
 	var hint string
 	var servers []*catalog.SourceTools
 	for _, src := range view.Sources() {
@@ -49,6 +49,9 @@ func searchHint(view gate.View) string {
 	}
 	if servers == nil {
 		return hint
+	}
+	if team := TeamMemoryHint(view); team != "" {
+		hint, room = hint+"\n"+team, room-len(team)-2
 	}
 	var list string
 	for _, topics := range []int{6, 3, 1, 0} {
@@ -95,5 +98,5 @@ func Instructions(view gate.View) string {
 	for _, src := range view.Sources() {
 		text += withoutHidden(view, src, src.Info.HubInstructions)
 	}
-	return text
+	return strings.TrimSpace(text + "\n" + TeamMemoryHint(view))
 }

@@ -32,12 +32,12 @@ func ownTools(surface config.Surface) []string {
 
 // A listedTool has no outputSchema, which a stored or waiting answer would break.
 type listedTool struct {
-	Name        string                      `json:"name"`
-	Title       string                      `json:"title,omitzero"`
-	Description string                      `json:"description"`
-	InputSchema jsontext.Value              `json:"inputSchema"`
-	Annotations annotations                 `json:"annotations,omitzero"`
-	Meta        map[string]catalog.Category `json:"_meta,omitzero"`
+	Name        string            `json:"name"`
+	Title       string            `json:"title,omitzero"`
+	Description string            `json:"description"`
+	InputSchema jsontext.Value    `json:"inputSchema"`
+	Annotations annotations       `json:"annotations,omitzero"`
+	Meta        map[string]string `json:"_meta,omitzero"`
 }
 
 type annotations struct {

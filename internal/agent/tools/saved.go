@@ -82,6 +82,11 @@ func (s *Service) CheckScript(ctx context.Context, caller *catalog.Caller, code 
 	if cause := whyNoSaving(s.Gate.View(caller)); cause != "" {
 		return failure.New(failure.DeniedByPolicy, "scripts cannot be saved here, because %s", cause).WithNext("Tell the user.")
 	}
+	if s.IsRelay(caller) {
+		if err := checkRelayedScript(s.Gate.View(caller), code); err != nil {
+			return err
+		}
+	}
 	err := s.Scripts.Check(ctx, code, s.scriptLimits(caller))
 	if failure.Is(err, failure.ScriptError) {
 		cause := failure.From(err)

@@ -139,6 +139,11 @@ func (s *Service) pending(caller *catalog.Caller) (calls []PendingCall) {
 		}
 		calls = append(calls, call)
 	}
+	for i, call := range calls {
+		if asked := s.remote.blocking(call.ID); asked != nil {
+			calls[i].State, calls[i].Tool = string(failure.AwaitingApproval), asked.Tool
+		}
+	}
 	return calls
 }
 

@@ -76,7 +76,7 @@ func (h *mcpHandler) serveMessage(w http.ResponseWriter, r request, from bearer)
 		defer h.Lifetime.EndCall()
 	default:
 		w.Header().Set("Retry-After", "1")
-		http.Error(w, "the hub is exiting, and did nothing", http.StatusServiceUnavailable)
+		refuseForNow(w, "the hub is exiting, and did nothing")
 		return
 	}
 	if r.message.Method == "initialize" || r.message.Method == "server/discover" {
@@ -84,6 +84,12 @@ func (h *mcpHandler) serveMessage(w http.ResponseWriter, r request, from bearer)
 	}
 	r.Request = r.WithContext(ctx)
 	h.dispatch(w, r, from, agent)
+}
+
+// refuseForNow answers a request of which nothing was done. The header tells that from a proxy's 503, after which a call may have run.
+func refuseForNow(w http.ResponseWriter, reason string) {
+	w.Header().Set(catalog.NotTakenHeader, reason)
+	http.Error(w, reason, http.StatusServiceUnavailable)
 }
 
 // dispatch finds or makes the client that a request belongs to, and passes the request to the SDK.
@@ -106,7 +112,7 @@ func (h *mcpHandler) dispatch(w http.ResponseWriter, r request, from bearer, age
 	case session != "" && hasSessions:
 		c := h.useSession(r, from, session)
 		if c == nil && from.valid.Err() != nil { // the session may just have moved to another replica
-			http.Error(w, "the hub did nothing; try again", http.StatusServiceUnavailable)
+			refuseForNow(w, "the hub did nothing; try again")
 			return
 		} else if c == nil {
 			http.Error(w, "session not found; initialize again", http.StatusNotFound)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/config"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/failure"
 	"github.com/vantage-mcp/vantage-mcp/internal/system/replicas"
@@ -122,6 +123,7 @@ func refuseAsUnavailable(w http.ResponseWriter, r request, cause error) {
 		slog.Warn("a principal's home cannot be reached; check team.link and the firewall", "error", cause)
 	}
 	w.Header().Set("Retry-After", "5")
+	w.Header().Set(catalog.NotTakenHeader, reason)
 	answerWith(w, http.StatusServiceUnavailable, r.message.Fail(failure.New(failure.SourceUnavailable, "nothing was done, because %s", reason).
 		WithNext("Try again in a few seconds. If it goes on, tell the hub's operator.")))
 }

@@ -84,7 +84,7 @@ func (d *Door) withToken(serve func(http.ResponseWriter, *http.Request, bearer))
 		case errors.Is(err, identity.ErrRefused):
 			d.refuseToken(w, "it is wrong, has expired, or was rotated or revoked", `, error="invalid_token"`)
 		case err != nil:
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			refuseForNow(w, err.Error())
 		default:
 			defer d.Lifetime.Connect()()
 			serve(w, r, from)

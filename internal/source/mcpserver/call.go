@@ -38,7 +38,11 @@ func (inst *instance) call(ctx context.Context, tool *catalog.Tool, call *catalo
 		}
 		defer done()
 	}
-	params := slices.Concat([]byte(`{"name":`), wire.Quote(tool.Name), []byte(`,"arguments":`), call.Arguments, []byte("}"))
+	arguments := call.Arguments
+	if tool.TeamDecision != "" && tool.Name == saveScript {
+		arguments = inst.withTeamNames(arguments)
+	}
+	params := slices.Concat([]byte(`{"name":`), wire.Quote(tool.Name), []byte(`,"arguments":`), arguments, []byte("}"))
 	options.stillAllowed = call.StillAllowed
 	return inst.send(ctx, tool, "tools/call", params, options)
 }
@@ -101,7 +105,7 @@ func (inst *instance) send(ctx context.Context, tool *catalog.Tool, method strin
 			return nil, err
 		}
 		if tool != nil && live.isTeamHub() {
-			return (&teamCall{live: live, tool: inst.name + catalog.Separator + tool.Name, options: options}).finish(ctx, result)
+			return (&teamCall{live: live, name: tool.Name, tool: inst.name + catalog.Separator + tool.Name, options: options}).finish(ctx, result)
 		}
 		inst.advise(result)
 		return result, nil

@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/vantage-mcp/vantage-mcp/internal/catalog"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/display"
 	"github.com/vantage-mcp/vantage-mcp/internal/data/wire"
 	"github.com/vantage-mcp/vantage-mcp/internal/source"
@@ -66,15 +68,22 @@ func (t *httpTransport) refusal(ctx context.Context, response *http.Response) er
 	if problem := t.loginProblem(ctx, response); problem != nil {
 		return problem
 	}
-	detail := fmt.Sprintf("HTTP %s %s", response.Status, display.Shorten(strings.Join(strings.Fields(t.session.instance.Secrets.Redact(string(body))), " "), 300))
+	notTaken := response.Header.Get(catalog.NotTakenHeader)
+	detail := "HTTP " + response.Status
+	if said := strings.Join(strings.Fields(t.session.instance.Secrets.Redact(cmp.Or(notTaken, string(body)))), " "); !strings.Contains(response.Status, said) {
+		detail += " " + display.Shorten(said, 300)
+	}
+	if (refusal.status == http.StatusNotFound || refusal.status == http.StatusMethodNotAllowed) && strings.Trim(response.Request.URL.Path, "/") == "" {
+		detail += "; the url has no path, and most servers, a team's hub among them, want /mcp at its end"
+	}
 	switch isForbidden := refusal.status == http.StatusUnauthorized || refusal.status == http.StatusForbidden; {
 	case isForbidden && t.session.instance.Logins == nil: // a member of a team can mend none of this
 		refusal.error = fmt.Errorf("%w: %w %s; check its headers and secrets, or use `vantage-mcp login` if it has OAuth", errNotTaken, errRefused, detail)
-	case refusal.status >= http.StatusInternalServerError:
+	case refusal.status >= http.StatusInternalServerError && notTaken == "":
 		refusal.error = errors.New(detail)
 	case refusal.status < http.StatusBadRequest:
 		refusal.error = fmt.Errorf("%w: %w HTTP %s, to %.200q; if you trust that address, make it the server's url", errNotTaken, errRefused, response.Status, response.Header.Get("Location"))
-	case message.RPCError() != nil && !isForbidden:
+	case message.RPCError() != nil && !isForbidden && notTaken == "":
 		refusal.error = message.RPCError()
 	default:
 		refusal.error = fmt.Errorf("%w: %w %s", errNotTaken, errRefused, detail)

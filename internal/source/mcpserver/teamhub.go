@@ -33,6 +33,7 @@ func (g serverDetails) isTeamHub() bool {
 // call goes on, we collect the result by its id, in the same session.
 type teamCall struct {
 	live    *session
+	name    string // of the tool, as the team's hub knows it
 	tool    string // as this hub's agents know it
 	options requestOptions
 
@@ -47,10 +48,12 @@ func (c *teamCall) finish(ctx context.Context, result *catalog.Result) (*catalog
 		problem := failureIn(result)
 		switch {
 		case problem == nil:
+			c.live.instance.adoptAnswer(ctx, c.live, c.name, result)
 			return withJSONValue(result), nil
 		case problem.ID == "" || problem.Token != failure.AwaitingApproval && problem.Token != failure.StillRunning:
 			result.Release()
 			problem.Message, problem.ID = "the team's hub says: "+problem.Message, ""
+			problem.Next = c.live.instance.withOurNames(problem.Next)
 			return nil, problem
 		}
 		var state catalog.RemoteState

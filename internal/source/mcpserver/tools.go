@@ -133,7 +133,7 @@ func (inst *instance) currentTools() *toolSet {
 }
 
 func isSameTool(a, b *catalog.Tool) bool {
-	return a == b || a.Title == b.Title && a.Returns == b.Returns && a.Definition() == b.Definition()
+	return a == b || a.Title == b.Title && a.Returns == b.Returns && a.TeamDecision == b.TeamDecision && a.Definition() == b.Definition()
 }
 
 func (inst *instance) parseTool(listed jsontext.Value) *catalog.Tool {
@@ -148,6 +148,9 @@ func (inst *instance) parseTool(listed jsontext.Value) *catalog.Tool {
 		// The schema is formatted the same way whether it came from the server or the cache, or else grants would lapse.
 		tool.InputSchema = jsontext.Value(schema.Raw)
 		tool.InputSchema.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) //nolint:errcheck // it was scanned
+	}
+	if tool.TeamDecision = strings.Clone(fields["_meta"].Get(catalog.DecisionKey).Str); tool.TeamDecision != "" {
+		tool.Description = inst.withOurNames(tool.Description)
 	}
 	tool.Returns = schema.Returns(fields["outputSchema"])
 	if tool.Category, tool.CategoryIsOwners = inst.settings.Categories.Of(tool.Name); !tool.CategoryIsOwners {

@@ -46,6 +46,8 @@ type Options struct {
 	Runner ScriptRunner
 	// MaySearch, if set, says whether policy lets a caller search the notes without asking.
 	MaySearch func(*catalog.Caller) bool
+	// TeamHint, if set, returns a sentence on the memory of a team that the caller can search too, or nothing.
+	TeamHint func(*catalog.Caller) string
 	// Model, if set, lets search go by meaning too.
 	Model *meaning.Model
 	Log   *slog.Logger // nil discards
@@ -70,6 +72,7 @@ type Source struct {
 	network   network.Network
 	runner    ScriptRunner
 	maySearch func(*catalog.Caller) bool
+	teamHint  func(*catalog.Caller) string
 	model     *meaning.Model
 	team      *brain.Team
 	tools     func() []*catalog.Tool
@@ -97,6 +100,7 @@ func New(options Options) *Source {
 		s.settings.AutoSync = true
 	}
 	s.runner, s.maySearch = options.Runner, options.MaySearch
+	s.teamHint = options.TeamHint
 	s.tools = sync.OnceValue(s.offeredTools)
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	return s

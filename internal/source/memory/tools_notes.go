@@ -140,6 +140,7 @@ func (s *Source) searchTool() *catalog.Tool {
 					if err == nil && !slices.ContainsFunc(answer.Results, func(match brain.Match) bool { return !match.ByMeaningAlone }) {
 						answer.Next = "No note has these words. These are the closest in meaning, and may not answer."
 					}
+					answer.Next = s.withTeamHint(call, answer.Next)
 					return answer, err
 				}
 			}
@@ -163,6 +164,15 @@ func (s *Source) searchTool() *catalog.Tool {
 				answer.InProject, err = b.Names(ctx, own)
 				answer.InProject = slices.DeleteFunc(answer.InProject, func(name string) bool { _, listed := slices.BinarySearch(answer.Titles, name); return !listed })
 			}
+			answer.Next = s.withTeamHint(call, answer.Next)
 			return answer, err
 		})
+}
+
+// withTeamHint follows every search, since even a note with the right words may not be the one that the team has.
+func (s *Source) withTeamHint(call scopedCall, next string) string {
+	if s.teamHint == nil || strings.HasPrefix(call.Caller.Agent, VantAgentPrefix) {
+		return next
+	}
+	return strings.TrimSpace(s.teamHint(call.Caller.Caller) + " " + next)
 }
