@@ -57,6 +57,7 @@ func TestMistakesAreRefusedWithTheirLine(t *testing.T) {
 		"[servers.a]\ncategories = { x = 'read' }":      "not one of",
 
 		"[servers.a]\nenv = { PORT = 80 }":     "a text in quotes",
+		"[servers.a]\ncommand =\u00a0'x'":      "no-break space",
 		"[servers.a]\nargs = '-y'":             "a list",
 		"[servers.a]\nprefix = 'false'":        "true or false",
 		"[limits]\nresult_bytes = '2048'":      "a whole number",

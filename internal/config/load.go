@@ -118,6 +118,9 @@ func explainDecodeError(err error) error {
 	if strings.Contains(message, "escape") {
 		return fmt.Errorf(`%s; put a text with backslashes in single quotes, as in 'C:\Users'`, message)
 	}
+	if strings.Contains(message, "U+00C2") { // the decoder names only the first byte of a character
+		return errors.New("a character that TOML does not allow here, most likely a no-break space from a web page; type the line anew")
+	}
 	_, goType, isMismatch := strings.Cut(message, " of type ")
 	if !isMismatch {
 		return errors.New(message)
