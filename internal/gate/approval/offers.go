@@ -33,7 +33,7 @@ func (r *request) offer() (*Offer, error) {
 	}
 	if own := r.entry.Source.Info.Offer; own != nil && slices.Contains(own.Tools, r.entry.Name) {
 		if !isDistinct(r.call.Caller) {
-			return nil, errNotDistinct
+			return nil, errors.New("such a grant would be for one agent's session, and this caller has none")
 		}
 		return &Offer{Label: own.Label, Warning: own.Warning, Tools: own.Tools, SessionOnly: true, scope: own.Scope}, nil
 	}
