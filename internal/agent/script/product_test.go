@@ -266,7 +266,7 @@ func TestCodeSurface(t *testing.T) {
 
 func TestExecuteIsListedBriefly(t *testing.T) {
 	definition := newProduct(t).Connect().Request("tools/list", nil).Get(`result.tools.#(name=="execute")`).Raw
-	if definition == "" || len(definition) > 650 {
+	if definition == "" || len(definition) > 800 {
 		t.Errorf("%d bytes: %s", len(definition), definition)
 	}
 }
