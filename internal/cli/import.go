@@ -66,6 +66,9 @@ func (a *app) importServers(ctx context.Context, setup install.Setup, names []st
 		failed = errReported
 	}
 	showImport(plan)
+	if setup.DryRun {
+		note("This was a dry run, so nothing was changed.")
+	}
 	if len(plan.Moves) == 0 || setup.DryRun {
 		return failed
 	}
