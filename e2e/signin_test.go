@@ -25,6 +25,7 @@ func TestOnlyTheOwnerReachesTheConsolesRoutes(t *testing.T) {
 
 	// The routes are read from the source, so that a new one is covered too.
 	source, _ := os.ReadFile(filepath.Join(testkit.Root(), "internal", "door", "console", "routes.go"))
+	source = regexp.MustCompile(`(?s)if c.Team != nil \{.*?return mux`).ReplaceAll(source, nil) // a team's own routes have a test of their own
 	routes := regexp.MustCompile(`"(GET|POST) (/api/\S+)":`).FindAllStringSubmatch(string(source), -1)
 	wantEqual(t, "routes found", len(routes) >= 20, true)
 	token := p.Token()
