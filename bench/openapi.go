@@ -16,9 +16,9 @@ import (
 )
 
 const fastMCPServer = `
-import json, sys, httpx
+import json, sys, httpx2
 from fastmcp import FastMCP
-FastMCP.from_openapi(json.load(open(sys.argv[1])), client=httpx.AsyncClient(base_url=sys.argv[2]), validate_output=False).run(show_banner=False, log_level="ERROR")
+FastMCP.from_openapi(json.load(open(sys.argv[1])), client=httpx2.AsyncClient(base_url=sys.argv[2]), validate_output=False).run(show_banner=False, log_level="ERROR")
 `
 
 // openAPI puts GitHub's description in front of a stand-in on loopback.
