@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -63,6 +64,15 @@ var features = []feature{
 		const code = `len([await call_tool("app__echo", {"text": word}) for word in %q.split()])`
 		return object{"code": fmt.Sprintf(code, w.text.words(10*w.size))}, fmt.Sprintf(`"result":%d,`, 10*w.size)
 	}},
+	{name: "The same as one of 20 / 200 saved scripts", tool: "saved__echo7", steps: 3, input: func(w *world, _ *door) (object, string) {
+		return object{"words": w.text.words(10 * w.size)}, strconv.Itoa(1000 + 10*w.size)
+	}},
+	{name: "Save a script among them", tool: "save_script", steps: 3, input: func(w *world, _ *door) (object, string) {
+		return w.savedScript(0), "saved__echo0"
+	}},
+	{name: "A script that shows a picture of 0.2 / 2 megapixels", tool: "execute", steps: 1, input: func(w *world, _ *door) (object, string) {
+		return object{"code": fmt.Sprintf(showGradient, 200*w.size)}, "4242"
+	}},
 
 	{name: "Memory, 1,000 / 10,000 notes: read", tool: "vant_get_memory", steps: 20, input: func(w *world, _ *door) (object, string) {
 		note := w.choice.IntN(len(w.notes))
@@ -101,6 +111,21 @@ var features = []feature{
 		return object{"action": "save", "name": name}, name
 	}},
 	{name: "Scene: snapshot of 128 pixels", tool: "vantage_snapshot", steps: 1, input: fixed(object{"size": 128}, "128")},
+}
+
+// showGradient makes a BMP that is 1,000 pixels wide, which the hub has to decode and encode for the agent.
+const showGradient = `import struct
+rows = %d
+pixels = (bytes(range(250)) * 12) * rows
+show(struct.pack("<2sI4xIIiiHH24x", b"BM", 54 + len(pixels), 54, 40, 1000, rows, 1, 24) + pixels)
+4242`
+
+// savedScript returns the arguments that save a script, with a new description each time.
+func (w *world) savedScript(number int) object {
+	const code = `async def main(words: str):
+    %q
+    return 1000 + len([await call_tool("app__echo", {"text": word}) for word in words.split()])`
+	return object{"name": fmt.Sprint("echo", number), "code": fmt.Sprintf(code, w.text.words(8))}
 }
 
 func fixed(arguments object, want string) func(*world, *door) (object, string) {

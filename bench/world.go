@@ -71,6 +71,9 @@ func (r *run) newWorld(size int) *world {
 	write := agent.BeginCall("app__write", nil)
 	p.AsOwner("approve", p.AwaitApproval().Get("id").Str, "--for", "hour", "--source")
 	write.Wait()
+	for i := range 20 * size {
+		agent.Must("save_script", w.savedScript(i))
+	}
 	agent.Must("vant_sync", nil)
 	agent.Must("vant_create_branch", object{"name": "side"})
 	agent.Must("vantage_start", object{"headless": true})
