@@ -29,9 +29,10 @@ func (c *Console) waitingHere() (calls []waitingCall) {
 // A board has the calls that wait on each replica, and this replica's open consoles. All of them read the one board,
 // and a change wakes only those whose viewer may see it.
 type board struct {
-	mu sync.Mutex
-	// calls has an entry for each replica that answers, even if nothing waits there.
-	calls    map[string][]waitingCall
+	mu    sync.Mutex
+	calls map[string][]waitingCall
+	// silent has the replicas that gave no answer to the last question. One that has not been asked yet is not among them.
+	silent   map[string]bool
 	watchers map[*watcher]owner.Rights
 }
 
@@ -39,7 +40,7 @@ type board struct {
 type watcher struct{ woken chan struct{} }
 
 func newBoard() *board {
-	return &board{calls: map[string][]waitingCall{}, watchers: map[*watcher]owner.Rights{}}
+	return &board{calls: map[string][]waitingCall{}, silent: map[string]bool{}, watchers: map[*watcher]owner.Rights{}}
 }
 
 // watch adds a console, or renews its viewer's rights.
@@ -67,8 +68,8 @@ func (b *board) isWatched(by func(owner.Rights) bool) bool {
 	return false
 }
 
-// set records what waits on a replica. One that does not answer is taken off the board.
-func (b *board) set(replica string, calls []waitingCall, answers bool) {
+// set records what waits on a replica, or that it gave no answer.
+func (b *board) set(replica string, calls []waitingCall, isSilent bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	changed := map[waitingCall]bool{}
@@ -79,8 +80,11 @@ func (b *board) set(replica string, calls []waitingCall, answers bool) {
 			changed[call] = true
 		}
 	}
-	if b.calls[replica] = calls; !answers {
+	if b.calls[replica] = calls; len(calls) == 0 {
 		delete(b.calls, replica)
+	}
+	if b.silent[replica] = isSilent; !isSilent {
+		delete(b.silent, replica)
 	}
 	for w, rights := range b.watchers {
 		for call := range changed {
@@ -111,11 +115,10 @@ func (b *board) seenWith(rights owner.Rights) (seen []waitingCall) {
 	return seen
 }
 
-// answering lists the replicas that answer.
-func (b *board) answering() []string {
+func (b *board) isSilent(replica string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.Collect(maps.Keys(b.calls))
+	return b.silent[replica]
 }
 
 // holderOf returns the replica on which a call waits, or nothing.

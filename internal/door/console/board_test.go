@@ -21,7 +21,7 @@ func TestAChangeWakesOnlyTheConsolesThatMaySeeIt(t *testing.T) {
 		calls []waitingCall
 		woken string
 	}{{[]waitingCall{first}, "[7]"}, {[]waitingCall{first, second}, "[9]"}, {[]waitingCall{first, second}, "[]"}, {nil, "[7 9]"}} {
-		b.set("replica", step.calls, step.calls != nil)
+		b.set("replica", step.calls, step.calls == nil)
 		var woken []int
 		for i, w := range watchers {
 			if len(w.woken) > 0 {

@@ -76,7 +76,7 @@ func (c *Console) follow(replica string) {
 		list, err := c.ask.waiting.Ask(ctx, replica, known)
 		cancel()
 		if err != nil || list.Digest != known {
-			c.board.set(replica, list.Calls, err == nil)
+			c.board.set(replica, list.Calls, err != nil)
 		}
 		pause := betweenQuestions
 		if known = list.Digest; err != nil {

@@ -57,7 +57,7 @@ func newQuestion[Q, A any](c *Console, name string, answer func(Q) A) *replicas.
 	return replicas.NewQuestion(c.Team.Replicas, "console "+name, func(_ context.Context, asked Q) (A, error) { return answer(asked), nil })
 }
 
-// askAnswering asks the replicas on the board at once, and yields each answer as it comes. It leaves out those that are slow.
+// askAnswering asks the replicas at once, and yields each answer as it comes. It leaves out those that are silent or slow.
 func askAnswering[Q, A any](ctx context.Context, c *Console, question *replicas.Question[Q, A], asked Q) iter.Seq2[string, A] {
 	return func(yield func(string, A) bool) {
 		ctx, cancel := context.WithTimeout(ctx, quickAnswer)
@@ -67,7 +67,7 @@ func askAnswering[Q, A any](ctx context.Context, c *Console, question *replicas.
 			answer  A
 			err     error
 		}
-		all := c.board.answering()
+		all := slices.DeleteFunc(c.liveReplicas(), c.board.isSilent)
 		replies := make(chan reply, len(all))
 		for _, replica := range all {
 			panics.Go(func() {
