@@ -41,8 +41,8 @@ type cache struct {
 	// unsure has the principals whose entries are to be read again, whether or not a change was noted.
 	unsure        map[string]bool
 	reviewedUnder *config.Team
-	// replaced has the tables that were in force within the last slipTime, with when each ended.
-	replaced map[*config.Team]time.Time
+	// lastInForce has the tables that were in force within the last slipTime, with when each was last seen.
+	lastInForce map[*config.Team]time.Time
 }
 
 // slipTime is how long an operator has to take back a slip in the config before clients are told to sign in again.
@@ -52,17 +52,16 @@ const slipTime = 10 * time.Minute
 func (c *cache) heldLately(found record) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.ContainsFunc(append(slices.Collect(maps.Keys(c.replaced)), c.reviewedUnder), func(team *config.Team) bool {
-		if team == nil {
-			return false
+	for team := range c.lastInForce {
+		if _, err := found.roles(team); err == nil {
+			return true
 		}
-		_, err := found.roles(team)
-		return err == nil
-	})
+	}
+	return false
 }
 
 func newCache() *cache {
-	return &cache{byHash: map[string]*entry{}, byName: map[string]map[string]*entry{}, unsure: map[string]bool{}, replaced: map[*config.Team]time.Time{}}
+	return &cache{byHash: map[string]*entry{}, byName: map[string]map[string]*entry{}, unsure: map[string]bool{}, lastInForce: map[*config.Team]time.Time{}}
 }
 
 func (c *cache) get(hash string) (Access, bool) {
@@ -84,6 +83,7 @@ func (c *cache) add(hash string, found record, team *config.Team) (Access, error
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.lastInForce[team] = time.Now() // it may be replaced before a review has seen it
 	e := c.byName[found.Name][found.ID]
 	if e != nil && !slices.Equal(roles, e.access.Roles) {
 		c.remove(e)
@@ -182,10 +182,8 @@ func (c *cache) review(team *config.Team, followed time.Time) (due, expired []st
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now, sameConfig := time.Now(), team == c.reviewedUnder
-	if !sameConfig {
-		c.replaced[c.reviewedUnder], c.reviewedUnder = now, team
-	}
-	maps.DeleteFunc(c.replaced, func(_ *config.Team, ended time.Time) bool { return now.Sub(ended) > slipTime })
+	c.reviewedUnder, c.lastInForce[team] = team, now
+	maps.DeleteFunc(c.lastInForce, func(_ *config.Team, seen time.Time) bool { return now.Sub(seen) > slipTime })
 	for name, entries := range c.byName {
 		isDue := false
 		for _, e := range entries {
