@@ -74,6 +74,7 @@ func (db *DB) listenUntilLost(life context.Context) error {
 	for {
 		notice, err := conn.WaitForNotification(life)
 		if err != nil {
+			db.Reset() // if the server has restarted, each of the other connections would fail one query
 			return err
 		}
 		db.notices.wake(notice.Payload)
