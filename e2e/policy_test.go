@@ -282,7 +282,7 @@ func TestACommandNamesOnlyItsOwnApproval(t *testing.T) {
 	first := p.AwaitApproval().Get("id").Str
 	wantNoText(t, p.Try("", "call", "app__write", `{"v": "B"}`).Stderr, first)
 	wantText(t, p.Try("", "call", "--only", "memory", "app__write", `{"v":"A"}`).Stderr, "denied_by_policy")
-	wantText(t, p.Try("1", "run", "-").Stderr, "blocked execute")
+	wantText(t, p.Try("1", "run", "-").Stderr, "policy blocks execute")
 }
 
 func TestAScriptThatWaitsSaysForWhat(t *testing.T) {

@@ -110,7 +110,7 @@ func serve(message gjson.Result) {
 		answer(id, fmt.Sprintf(`{"protocolVersion":%s,"capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"fake","version":"1"},"instructions":%q}`,
 			params.Get("protocolVersion").Raw, *guidance))
 	case method == "server/discover":
-		answer(id, `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`)
+		answer(id, fmt.Sprintf(`{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}},"instructions":%q}`, *guidance))
 	case method == "tools/list":
 		tools, next := list(), ""
 		if from, _ := strconv.Atoi(params.Get("cursor").Str); *endless {
