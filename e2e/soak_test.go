@@ -125,7 +125,13 @@ func TestSoak(t *testing.T) {
 
 	servers := slices.Concat(s.fake.Starts(), s.places[1].server.Starts(), s.places[2].server.Starts())
 	p.Run("stop")
-	testkit.Await(t, "every server to end", func() bool { return len(s.own(servers)) == 0 })
+	// A long soak starts more servers than there are process ids, so Blender, which outlives the hub, may have one of theirs.
+	testkit.Await(t, "every server to end", func() bool { return !slices.ContainsFunc(s.own(servers), isFakeServer) })
+}
+
+func isFakeServer(pid int) bool {
+	commandLine, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return strings.Contains(string(commandLine), "fakeserver")
 }
 
 func (s *soak) work(length time.Duration, kill func(*rand.Rand)) {
