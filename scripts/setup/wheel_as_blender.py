@@ -3,6 +3,7 @@
 The wheel is all of Blender but its window and its program. As in Blender, the arguments take effect in order.
 """
 
+import atexit
 import os
 import runpy
 import sys
@@ -48,4 +49,8 @@ def main() -> int:
     return 0
 
 
-sys.exit(main())
+# The wheel can wait forever for one of its threads while Python exits, so that part of the exit is skipped.
+status = main()
+atexit._run_exitfuncs()
+sys.stdout.flush()
+os._exit(status)
